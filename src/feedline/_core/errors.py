@@ -1,0 +1,39 @@
+"""Errors that belong to single samples."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+
+class DataError(RuntimeError):
+    """A sample's data cannot be read or decoded. The only error that a pipeline ever skips.
+
+    `source` names the file or record, and `operator` the step that failed. The pipeline fills in both.
+    """
+
+    __module__ = "feedline"
+
+    def __init__(self, cause: str, source: str = "", operator: str = "") -> None:
+        super().__init__(cause)
+        self.cause, self.source, self.operator = cause, source, operator
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.operator, self.source, self.cause)))
+
+
+class SampleErrors(Exception):
+    """Carries the errors of some samples, by their index in the batch, from an operator to the runtime.
+
+    The runtime adds the names of the operator and the file, so messages need neither.
+    """
+
+    def __init__(self, errors: Mapping[int, BaseException]) -> None:
+        super().__init__(errors)
+        self.errors = dict(errors)
+
+
+def refuse(wrong: np.ndarray, reason: Callable[[int], str], kind: type[Exception] = ValueError) -> None:
+    """Fails the samples for which `wrong`, with one row per sample, holds anywhere."""
+    if wrong.any():
+        indices = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1)).tolist()
+        raise SampleErrors({index: kind(reason(index)) for index in indices})

@@ -1,0 +1,95 @@
+"""Aligned buffers, and a pool that takes each back when its last view dies."""
+
+import threading
+from collections import deque
+
+import numpy as np
+
+SLACK = 128  # bytes on each side of a buffer that vector loads may run into
+_ALIGNMENT = 64
+_SMALLEST_POOLED = 1 << 16  # below this, malloc reuses memory well enough
+_PATIENCE = 8  # batches for which an unused buffer is kept
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.ctypes.data
+
+
+def allocate(size: int) -> np.ndarray:
+    """`size` uninitialised, aligned bytes with `SLACK` around them."""
+    whole = np.empty(size + 2 * SLACK + _ALIGNMENT, np.uint8)
+    start = SLACK + -address_of(whole) % _ALIGNMENT
+    return whole[start : start + size]
+
+
+class View:
+    """Shows memory to NumPy, which then keeps this object, and with it `owner`, alive."""
+
+    def __init__(
+        self,
+        address: int,
+        shape: tuple[int, ...],
+        typestr: str,
+        strides: tuple[int, ...] | None,
+        owner: object,
+    ) -> None:
+        self.owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, False),
+            "shape": shape,
+            "typestr": typestr,
+            "strides": strides,
+        }
+
+
+class _Lease:
+    def __init__(self, buffer: np.ndarray, returns: deque[np.ndarray]) -> None:
+        self.buffer, self.returns = buffer, returns
+
+    def __del__(self) -> None:
+        self.returns.append(self.buffer)  # takes no lock: the collector may run on any thread, at any time
+
+
+class Pool:
+    """Reuses large buffers, since fresh pages cost more to fault in than to fill."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._returns: deque[np.ndarray] = deque()
+        self._free: list[tuple[int, np.ndarray]] = []  # with the time of return, the latest last
+        self._time = 0
+
+    def allocate(self, size: int) -> np.ndarray:
+        """As `allocate`. The memory is reused once the result and all views of it are gone."""
+        if size < _SMALLEST_POOLED:
+            return allocate(size)
+        buffer = self._reuse(size)
+        if buffer is None:
+            buffer = allocate(size + size // 4)  # ragged batches vary; untouched pages cost nothing
+        return np.asarray(View(address_of(buffer), (size,), "|u1", None, _Lease(buffer, self._returns)))
+
+    def _reuse(self, size: int) -> np.ndarray | None:
+        with self._lock:
+            self._collect()
+            for index in reversed(range(len(self._free))):
+                if size <= len(self._free[index][1]) <= 2 * size:
+                    return self._free.pop(index)[1]
+        return None
+
+    def _collect(self) -> None:
+        while self._returns:
+            self._free.append((self._time, self._returns.popleft()))
+
+    def tick(self) -> None:
+        """Marks the end of a batch, and frees what has not been wanted for a few of them."""
+        with self._lock:
+            self._collect()
+            self._time += 1
+            while self._free and self._free[0][0] < self._time - _PATIENCE:
+                del self._free[0]
+
+    def clear(self) -> None:
+        with self._lock:
+            self._returns.clear()
+            self._returns, self._free = deque(maxlen=0), []  # later leases are freed on return

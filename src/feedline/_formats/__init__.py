@@ -1,0 +1,1 @@
+"""File lists, folders and other ways of storing a data set."""

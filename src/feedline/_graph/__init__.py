@@ -1,0 +1,1 @@
+"""Immutable nodes and edges."""

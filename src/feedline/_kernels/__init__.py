@@ -1,0 +1,1 @@
+"""Compiled loops over raw memory, and the tools to write them."""

@@ -1,0 +1,123 @@
+"""The loop in which worker threads live, and the queue of tapes that feeds it. Neither needs the GIL.
+
+All records are arrays of int64; the constants are byte offsets into them. The locks are CPython's own,
+which work on every platform and which any thread may release.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from feedline._kernels.jit import MOST_ARGUMENTS, Kernel, inline
+from feedline._kernels.memory import I64, call, i64, pointer, put_i64
+
+# A queue. The wake-up locks of the sleeping workers follow it.
+MUTEX, HEAD, STOPPED, PYTHON, SLEEPER_COUNT, SLEEPERS = range(0, 48, 8)
+# A tape. Its steps follow it.
+NEXT, CURSOR, UNFINISHED, COUNT, CHUNK, URGENT, DONE, FAILED, SCRATCH, SCRATCH_SIZE, STEP_COUNT, STEPS = (
+    range(0, 96, 8)
+)
+# A step. A kernel of 0 stands for Python code, which gets the whole chunk.
+KERNEL, LEAD, ROWS, ROW_SIZE, ADDRESS_MASK, STEP_SIZE = range(0, 48, 8)
+
+SCRATCH_ORIGIN = -(1 << 62)  # scratch addresses count from here until a worker puts in its own base
+
+_acquire = types.ExternalFunction("PyThread_acquire_lock", types.int32(types.int64, types.int32))
+_release = types.ExternalFunction("PyThread_release_lock", types.void(types.int64))
+
+
+@intrinsic
+def _call_with_row(_: Any, kernel: Any, row: Any) -> Any:
+    """In C the caller cleans up, so a kernel may be passed more arguments than it takes."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        cells = [builder.add(args[1], I64(8 * index)) for index in range(MOST_ARGUMENTS)]
+        values = [builder.load(pointer(builder, cell, I64)) for cell in cells]
+        return builder.call(
+            builder.inttoptr(args[0], ir.FunctionType(I64, [I64] * len(values)).as_pointer()), values
+        )
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@inline
+def _run_chunk(queue: int, tape: int, worker: int, start: int, stop: int) -> None:
+    python, steps = i64(queue + PYTHON), tape + STEPS
+    scratch = i64(tape + SCRATCH) + worker * i64(tape + SCRATCH_SIZE) - SCRATCH_ORIGIN
+    for number in range(i64(tape + STEP_COUNT)):
+        step = steps + number * STEP_SIZE
+        if i64(step + KERNEL) == 0:
+            call(python, (tape, number, start, stop, 0))
+            return
+        rows, row_size, mask = i64(step + ROWS), i64(step + ROW_SIZE), i64(step + ADDRESS_MASK)
+        for sample in range(start, stop):
+            for column in range(row_size >> 3):
+                cell = rows + sample * row_size + 8 * column
+                if mask >> column & 1 and i64(cell) < 0:
+                    put_i64(cell, i64(cell) + scratch)
+        if i64(step + LEAD):
+            call(i64(step + LEAD), (rows + start * row_size, row_size, stop - start))
+    for sample in range(start, stop):
+        for number in range(i64(tape + STEP_COUNT)):
+            step = steps + number * STEP_SIZE
+            if i64(i64(tape + FAILED) + 8 * sample) or i64(queue + STOPPED):
+                break
+            status = _call_with_row(i64(step + KERNEL), i64(step + ROWS) + sample * i64(step + ROW_SIZE))
+            if status:
+                call(python, (tape, number, sample, sample + 1, status))
+
+
+@Kernel
+def serve(queue: int, worker: int, wake_up: int) -> int:
+    """Runs chunks until the queue is stopped and empty. `wake_up` is a lock that this worker holds."""
+    mutex = i64(queue + MUTEX)
+    _acquire(mutex, types.int32(1))
+    while True:
+        tape = i64(queue + HEAD)
+        if tape == 0:
+            if i64(queue + STOPPED):
+                _release(mutex)
+                return 0
+            put_i64(queue + SLEEPERS + 8 * i64(queue + SLEEPER_COUNT), wake_up)
+            put_i64(queue + SLEEPER_COUNT, i64(queue + SLEEPER_COUNT) + 1)
+            _release(mutex)
+            _acquire(wake_up, types.int32(1))
+            _acquire(mutex, types.int32(1))
+            continue
+        start = i64(tape + CURSOR)
+        stop = min(start + i64(tape + CHUNK), i64(tape + COUNT))
+        put_i64(tape + CURSOR, stop)
+        if stop == i64(tape + COUNT):
+            put_i64(queue + HEAD, i64(tape + NEXT))
+        _release(mutex)
+        _run_chunk(queue, tape, worker, start, stop)
+        _acquire(mutex, types.int32(1))
+        put_i64(tape + UNFINISHED, i64(tape + UNFINISHED) - (stop - start))
+        if i64(tape + UNFINISHED) == 0:
+            _release(i64(tape + DONE))
+
+
+@Kernel
+def submit(queue: int, tape: int) -> int:
+    """Queues a tape and waits for it; a tape of 0 stops the queue. Returns whether it is stopped."""
+    mutex = i64(queue + MUTEX)
+    _acquire(mutex, types.int32(1))
+    wanted, queued = i64(queue + SLEEPER_COUNT), tape != 0 and i64(queue + STOPPED) == 0
+    if queued:
+        link = queue + HEAD
+        while i64(link) and i64(i64(link) + URGENT) >= i64(tape + URGENT):
+            link = i64(link) + NEXT
+        put_i64(tape + NEXT, i64(link))
+        put_i64(link, tape)
+        wanted = min(wanted, (i64(tape + COUNT) - 1) // i64(tape + CHUNK) + 1)
+    else:
+        put_i64(queue + STOPPED, 1)
+    for _ in range(wanted):
+        put_i64(queue + SLEEPER_COUNT, i64(queue + SLEEPER_COUNT) - 1)
+        _release(i64(queue + SLEEPERS + 8 * i64(queue + SLEEPER_COUNT)))
+    _release(mutex)
+    if queued:
+        _acquire(i64(tape + DONE), types.int32(1))
+    return i64(queue + STOPPED)

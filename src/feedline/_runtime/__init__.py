@@ -1,0 +1,1 @@
+"""Runs a plan: order, threads, prefetching and bad samples."""

@@ -1,0 +1,1 @@
+"""How an operator is declared, and how its arguments are checked."""

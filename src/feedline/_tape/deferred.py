@@ -1,0 +1,112 @@
+"""Batches that are not computed until something needs their data.
+
+This is how hot operators fuse. Each returns a `Deferred` that wraps its input; a crop narrows what the
+batches before it will compute; and the last one of a chain puts all their steps on one tape.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+
+import numpy as np
+
+from feedline._core.batch import Batch, Stored, Strided, packed_strides
+from feedline._kernels.jit import Address, Kernel
+from feedline._kernels.memory import copy_bytes
+from feedline._tape.tape import Tape
+
+
+class Deferred(Batch):
+    """Subclasses set `dtype`, `layout` and `shapes`, define `_write`, and may do better than the rest.
+
+    The runtime gives a deferred batch to one consumer only, and stores it first where there are several.
+    """
+
+    operator = ""  # the runtime fills this in, for error messages
+
+    @abstractmethod
+    def _write(self, tape: Tape, target: Strided) -> None:
+        """Adds the steps that fill `target`, which has this batch's shapes and type, and any strides.
+
+        They must not write one byte outside it.
+        """
+
+    def _place(self, tape: Tape) -> Strided:
+        """Adds the steps that leave the samples in scratch memory, with whatever strides come cheapest."""
+        target = scratch_like(self, tape)
+        self._write(tape, target)
+        return target
+
+    def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
+        """Must give exactly the values that cutting the whole result would."""
+        return _Cropped(self, starts, shapes)
+
+    def crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
+        cropped = self._crop(starts, shapes)
+        if isinstance(cropped, Deferred):
+            cropped.operator = self.operator
+        return cropped
+
+
+def scratch_like(batch: Batch, tape: Tape) -> Strided:
+    """Scratch memory for one packed sample of `batch` at a time."""
+    size = batch.shapes.prod(axis=1).max(initial=0) * batch.dtype.itemsize
+    addresses = np.full(len(batch), tape.scratch(size))
+    strides = packed_strides(batch.shapes, batch.dtype.itemsize)
+    return Strided(addresses, batch.shapes, strides, batch.dtype, batch.layout, None, True)
+
+
+def place(batch: Batch, tape: Tape, *, slack: bool = False) -> Strided:
+    """Where the steps that are added next will find the samples. `slack` allows reads just past them."""
+    if isinstance(batch, Deferred):
+        outer, tape.operator = tape.operator, batch.operator or tape.operator
+        placed = batch._place(tape)
+        tape.operator = outer
+    else:
+        assert isinstance(batch, Stored)
+        placed = batch.strided()
+        tape.keep(placed)
+    if slack and not placed.has_slack:
+        original, placed = placed, scratch_like(placed, tape)
+        _copy(original, tape, placed)
+    return placed
+
+
+def write(batch: Batch, tape: Tape, target: Strided) -> None:
+    """Adds the steps that put any batch into `target`."""
+    if isinstance(batch, Deferred):
+        outer, tape.operator = tape.operator, batch.operator or tape.operator
+        batch._write(tape, target)
+        tape.operator = outer
+    else:
+        _copy(place(batch, tape), tape, target)
+
+
+@Kernel
+def _copy_packed(source: Address, target: Address, size: int) -> int:
+    copy_bytes(target, source, size)
+    return 0
+
+
+def _copy(source: Strided, tape: Tape, target: Strided) -> None:
+    if source.is_packed and target.is_packed:
+        tape.add(
+            _copy_packed,
+            source.addresses,
+            target.addresses,
+            source.shapes.prod(axis=1) * source.dtype.itemsize,
+        )
+    else:
+        tape.add_python(lambda _, data, out: np.copyto(out, data), source, target)
+
+
+class _Cropped(Deferred):
+    def __init__(self, whole: Deferred, starts: np.ndarray, shapes: np.ndarray) -> None:
+        self.whole, self.starts, self.shapes = whole, starts, shapes
+        self.dtype, self.layout = whole.dtype, whole.layout
+
+    def _place(self, tape: Tape) -> Strided:
+        return place(self.whole, tape).crop(self.starts, self.shapes)
+
+    def _write(self, tape: Tape, target: Strided) -> None:
+        _copy(self._place(tape), tape, target)

@@ -1,0 +1,46 @@
+"""Workers and memory together: turns deferred batches into stored ones."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from feedline._core.batch import Batch, Dense, Stored, Strided, packed_strides
+from feedline._core.memory import Pool, address_of
+from feedline._tape.deferred import write
+from feedline._tape.tape import Tape
+from feedline._tape.workers import Failure, Workers
+
+
+class Engine:
+    def __init__(self, threads: int) -> None:
+        self.pool = Pool()
+        self.workers = Workers(threads, self.pool)
+
+    def tape(self, count: int, urgent: bool = False) -> Tape:
+        return Tape(count, self.workers.count, urgent)
+
+    def allocate(self, shapes: np.ndarray, dtype: np.dtype, layout: str = "") -> Stored:
+        """An uninitialised batch of packed samples, which is `Dense` if their shapes are equal."""
+        if len(shapes) and (shapes == shapes[0]).all():
+            shape = (len(shapes), *shapes[0].tolist())
+            array = self.pool.allocate(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
+            return Dense(array, layout, has_slack=True)
+        sizes = shapes.prod(axis=1) * dtype.itemsize
+        buffer = self.pool.allocate(int(sizes.sum()))
+        addresses = sizes.cumsum() - sizes + address_of(buffer)
+        return Strided(addresses, shapes, packed_strides(shapes, dtype.itemsize), dtype, layout, buffer, True)
+
+    def store(self, batches: Sequence[Batch]) -> tuple[list[Stored], dict[int, Failure]]:
+        """Computes or copies batches of one length into new memory, on one tape.
+
+        The samples that failed hold arbitrary values.
+        """
+        tape, targets = self.tape(len(batches[0])), []
+        for batch in batches:
+            target = self.allocate(batch.shapes, batch.dtype, batch.layout)
+            target.sources = batch.sources
+            if tape.count:
+                write(batch, tape, target.strided())
+            targets.append(target)
+        return targets, self.workers.run(tape)

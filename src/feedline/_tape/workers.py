@@ -1,0 +1,156 @@
+"""The threads that run tapes."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from feedline._core.memory import Pool, address_of
+from feedline._kernels import queue
+from feedline._tape.tape import Tape
+
+_new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
+_free_lock = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_free_lock", ctypes.pythonapi))
+_take_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
+    ("PyThread_acquire_lock", ctypes.pythonapi)
+)
+_Callback = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 5)
+
+
+class Stopped(Exception):
+    """The workers were stopped before a tape was done."""
+
+
+class _Lock:
+    def __init__(self, held: bool) -> None:
+        self.address = _new_lock()
+        if held:
+            _take_lock(self.address, 0)
+
+    def __del__(self, free: Callable[[int], None] = _free_lock) -> None:
+        free(self.address)
+
+
+@dataclass(slots=True)
+class Failure:
+    error: BaseException
+    operator: str
+
+
+@dataclass(slots=True)
+class _Running:
+    tape: Tape
+    function: Callable[[int], None] | None
+    failed: np.ndarray
+    failures: dict[int, Failure] = field(default_factory=dict)
+
+
+class Workers:
+    """`count` threads, started on first use, that stay in compiled code unless a sample needs Python."""
+
+    def __init__(self, count: int, pool: Pool) -> None:
+        self.count, self._pool = count, pool
+        self._running: dict[int, _Running] = {}
+        self._mutex, self._own = _Lock(held=False), threading.local()
+        self._starting = threading.Lock()
+        self._threads: list[threading.Thread] = []
+        self._callback: object = None
+        self._queue = np.zeros(queue.SLEEPERS // 8 + count, np.int64)
+        self._queue[queue.MUTEX // 8] = self._mutex.address
+        self._address = address_of(self._queue)
+
+    def run(self, tape: Tape) -> dict[int, Failure]:
+        """Runs a tape to its end, and returns the samples that failed."""
+        steps: list[int] = []
+        for step in tape.steps:
+            kernel, lead = step.kernel, step.lead.address if step.lead else 0
+            steps += kernel.address, lead, address_of(step.rows), 8 * step.rows.shape[1], kernel.address_mask
+        return self._run(tape, steps, None)
+
+    def map(self, function: Callable[[int], None], count: int) -> dict[int, Failure]:
+        """Calls `function(sample)` for each sample, with the GIL, and returns those that raised."""
+        return self._run(Tape(count, self.count), [0] * (queue.STEP_SIZE // 8), function)
+
+    def _run(
+        self, tape: Tape, steps: list[int], function: Callable[[int], None] | None
+    ) -> dict[int, Failure]:
+        if not tape.count or not steps:
+            return {}
+        if not self._threads:
+            self._start()
+        if not hasattr(self._own, "done"):
+            self._own.done = _Lock(held=True)
+        scratch = self._pool.allocate(tape.scratch_size * self.count) if tape.has_scratch else None
+        fields = [0, 0, tape.count, tape.count, tape.chunk, tape.urgent, self._own.done.address, 0]
+        fields += (
+            0 if scratch is None else address_of(scratch),
+            tape.scratch_size,
+            len(tape.steps) or 1,
+            *steps,
+        )
+        record = np.zeros(len(fields) + tape.count, np.int64)
+        record[: len(fields)] = fields
+        address = address_of(record)
+        record[queue.FAILED // 8] = address + 8 * len(fields)
+        running = self._running[address] = _Running(tape, function, record[len(fields) :])
+        stopped = queue.submit.without_gil(self._address, address)
+        del self._running[address]
+        if stopped:
+            raise Stopped
+        return running.failures
+
+    def _start(self) -> None:
+        serve = queue.serve.without_gil
+
+        def work(worker: int) -> None:
+            wake_up = _Lock(held=True)
+            serve(self._address, worker, wake_up.address)
+
+        with self._starting:
+            if self._threads or self.stopped:
+                return
+            self._callback = callback = _Callback(self._python_step)
+            self._queue[queue.PYTHON // 8] = ctypes.cast(callback, ctypes.c_void_p).value
+            for worker in range(self.count):
+                thread = threading.Thread(
+                    target=work, args=(worker,), name=f"feedline-worker-{worker}", daemon=True
+                )
+                thread.start()
+                self._threads.append(thread)
+
+    def _python_step(self, address: int, number: int, start: int, stop: int, status: int) -> int:
+        running = self._running[address]
+        step = None if running.function else running.tape.steps[number]
+        for sample in range(start, stop):
+            if self.stopped:
+                break
+            try:
+                if running.function:
+                    running.function(sample)
+                elif step and step.recover:
+                    step.recover(
+                        sample,
+                        status,
+                        dict(zip(step.kernel.parameters, step.rows[sample].tolist(), strict=True)),
+                    )
+                else:
+                    raise RuntimeError(f"a kernel failed with status {status}")
+            except BaseException as error:  # it travels to the caller like a result
+                running.failures[sample] = Failure(error, step.operator if step else "")
+                running.failed[sample] = 1
+        return 0
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self._queue[queue.STOPPED // 8])
+
+    def stop(self) -> list[threading.Thread]:
+        """Abandons all tapes, and returns the threads, each of which ends after its current sample."""
+        with self._starting:
+            if self._threads:
+                queue.submit.without_gil(self._address, 0)
+            else:
+                self._queue[queue.STOPPED // 8] = 1
+        return self._threads

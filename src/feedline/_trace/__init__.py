@@ -1,0 +1,1 @@
+"""Records the user's calls as a graph."""
