@@ -1,0 +1,207 @@
+"""A strided copy of any rank that can normalise, change the type, and interleave or separate channels.
+
+The caller names up to three axes for the inner loops. Where their strides are those that the kernel's
+form expects, or mirrored, it moves 16 pixels at a time; any other strides give the same result, slowly.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from feedline._kernels.elements import (
+    decode,
+    encode,
+    fence,
+    gather,
+    held_as,
+    store_past_cache,
+    vector_of,
+)
+from feedline._kernels.jit import Kernel
+from feedline._kernels.variants import variant
+from feedline._kernels.vectors import (
+    Value,
+    Variable,
+    constant,
+    elementwise,
+    int64,
+    load,
+    loop,
+    minimum,
+    select,
+    store,
+    when,
+)
+
+BLOCK = 16
+LARGEST_GROUP = 4
+
+
+class Form(NamedTuple):
+    source: str  # NumPy's names of the types
+    target: str
+    affine: str = ""  # the type in which `(x - mean) * scale + shift` is computed, if it is
+    group: int = 1  # channels that move together
+    padding: int = 0  # channels of zeros that follow them in the target
+    source_interleaved: bool = False
+    target_interleaved: bool = False
+
+
+class _Axis(NamedTuple):
+    size: Value
+    source: Value  # strides
+    target: Value
+
+
+def converter(form: Form) -> Kernel:
+    return variant(_convert, form, 2)
+
+
+def _convert(
+    form: Form,
+    source: Value,
+    target: Value,
+    geometry: Value,
+    rank: Value,
+    group_axis: Value,
+    x_axis: Value,
+    row_axis: Value,
+    channel_axis: Value,
+    table: Value,
+    stream: Value,
+) -> None:
+    """`geometry` holds the source's shape, its strides and the target's. An axis of -1 is absent.
+
+    `table` has a mean, scale and shift per index of `channel_axis`, which is neither x nor the rows.
+    `stream` says that the target is too large to stay in the cache.
+    """
+
+    def axis(index: Value) -> _Axis:
+        cells = [load(geometry + 8 * (part * rank + select(index < 0, 0, index)), int64) for part in range(3)]
+        return _Axis(select(index < 0, 1, cells[0]), cells[1], cells[2])
+
+    def is_outer(index: Value) -> Value:
+        return (index != group_axis) & (index != x_axis) & (index != row_axis)
+
+    group, x, rows = axis(group_axis), axis(x_axis), axis(row_axis)
+    joined = (rows.source == x.size * x.source) & (rows.target == x.size * x.target)
+    x = x._replace(size=select(joined, x.size * rows.size, x.size))
+    rows = rows._replace(size=select(joined, 1, rows.size))
+    planes, target_bits = Variable(1), Variable(target | rows.target)
+    with loop(0, rank) as index:
+        outer = axis(select(is_outer(index), index, -1))
+        planes.value *= outer.size
+        target_bits.value |= select(is_outer(index), outer.target, 0)
+    copier = _PlaneCopier(form, group, x, rows, select(stream != 0, target_bits.value, 1))
+
+    with loop(0, select(x.size * rows.size > 0, planes.value, 0)) as plane:
+        start, to, rest, channel = Variable(source), Variable(target), Variable(plane), Variable(0)
+        with loop(0, rank) as countdown, when(is_outer(index := rank - 1 - countdown)):
+            outer = axis(index)
+            position = rest.value % outer.size
+            rest.value //= outer.size
+            start.value += position * outer.source
+            to.value += position * outer.target
+            channel.value = select(index == channel_axis, position, channel.value)
+        steps = [select(channel_axis < 0, 0, channel.value + each) for each in range(form.group)]
+        copier.copy(start.value, to.value, _read_terms(form, table, steps))
+    with when(copier.streams):
+        fence()
+
+
+def _read_terms(form: Form, table: Value, channels: list[Value]) -> list[list[Value]]:
+    if not form.affine:
+        return [[] for _ in channels]
+    real, size = held_as(form.affine), np.dtype(form.affine).itemsize
+    return [[load(table + (3 * channel + term) * size, real) for term in range(3)] for channel in channels]
+
+
+class _PlaneCopier:
+    """Emits the loops over rows, pixels and a group of channels."""
+
+    def __init__(self, form: Form, group: _Axis, x: _Axis, rows: _Axis, target_bits: Value) -> None:
+        self.form, self.group, self.x, self.rows = form, group, x, rows
+        self.channels = form.group + form.padding
+        self.source_size, self.target_size = np.dtype(form.source).itemsize, np.dtype(form.target).itemsize
+        self.source_pixel = self.source_size * (form.group if form.source_interleaved else 1)
+        self.target_pixel = self.target_size * (self.channels if form.target_interleaved else 1)
+        fits = (x.size >= BLOCK) & (x.target == self.target_pixel)
+        if form.source_interleaved:
+            fits &= group.source == self.source_size
+        if form.target_interleaved:
+            fits &= group.target == self.target_size
+        elif self.channels > 1:
+            target_bits |= group.target
+        self.forward = fits & (x.source == self.source_pixel)
+        self.backward = fits & (x.source == -self.source_pixel)
+        self.streams = (target_bits | x.size * self.target_pixel) & 15 == 0
+
+    def copy(self, source: Value, target: Value, terms: list[list[Value]]) -> None:
+        x, rows = self.x, self.rows
+        for mirrored, applies in enumerate((self.forward, self.backward)):
+            with when(applies), loop(0, rows.size) as row, loop(0, x.size, BLOCK) as start:
+                start = minimum(start, x.size - BLOCK)  # the last block overlaps the one before it
+                first = (-start - (BLOCK - 1) if mirrored else start) * self.source_pixel
+                self._block(
+                    source + row * rows.source + first,
+                    target + row * rows.target + start * self.target_pixel,
+                    terms,
+                    bool(mirrored),
+                )
+        with when(~(self.forward | self.backward)), loop(0, rows.size) as row, loop(0, x.size) as at:
+            self._pixel(
+                source + row * rows.source + at * x.source, target + row * rows.target + at * x.target, terms
+            )
+
+    def _element(self, bits: Value, terms: list[Value]) -> Value:
+        form = self.form
+        if form.source == form.target and not terms:
+            return bits
+        value = decode(bits, form.source)
+        if terms:
+            mean, scale, shift = terms
+            value = value.to(mean.dtype) - mean
+            value = elementwise("fmuladd", value, value.like(scale), value.like(shift))
+        return encode(value, form.target)
+
+    def _pixel(self, source: Value, target: Value, terms: list[list[Value]]) -> None:
+        form = self.form
+        for channel in range(self.channels):
+            if channel < form.group:
+                bits = load(source + channel * self.group.source, held_as(form.source))
+                value = self._element(bits, terms[channel])
+            else:
+                value = constant(0, held_as(form.target))
+            store(target + channel * self.group.target, value)
+
+    def _block(self, source: Value, target: Value, terms: list[list[Value]], mirrored: bool) -> None:
+        form = self.form
+        step = BLOCK * self.source_size if form.source_interleaved else self.group.source
+        loaded = [load(source + part * step, held_as(form.source), BLOCK) for part in range(form.group)]
+        results = [self._part(loaded, terms, part, mirrored) for part in range(self.channels)]
+        step = BLOCK * self.target_size if form.target_interleaved else self.group.target
+        for applies, put in ((self.streams, store_past_cache), (~self.streams, store)):
+            with when(applies):
+                for part, result in enumerate(results):
+                    put(target + part * step, result)
+
+    def _part(self, loaded: list[Value], terms: list[list[Value]], part: int, mirrored: bool) -> Value:
+        """The `part`th vector that a block puts into the target."""
+        form = self.form
+        if form.target_interleaved:
+            cells = [divmod(part * BLOCK + lane, self.channels) for lane in range(BLOCK)]
+        else:
+            cells = [(lane, part) for lane in range(BLOCK)]
+        padded = [channel >= form.group for _, channel in cells]
+        if all(padded):
+            return constant(0, held_as(form.target), BLOCK)
+        cells = [(BLOCK - 1 - x if mirrored else x, min(channel, form.group - 1)) for x, channel in cells]
+        lanes = [x * form.group + c if form.source_interleaved else c * BLOCK + x for x, c in cells]
+        patterns = [vector_of([terms[c][term] for _, c in cells]) for term in range(len(terms[0]))]
+        result = self._element(gather(loaded, lanes), patterns)
+        if not any(padded):
+            return result
+        zeros = constant(0, result.dtype, BLOCK)
+        return gather([result, zeros], [lane + BLOCK * zero for lane, zero in enumerate(padded)])

@@ -1,0 +1,113 @@
+"""Deferred windows that may reach outside their samples."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from feedline._core.batch import Batch, Strided
+from feedline._tape.convert import copy, row_addresses
+from feedline._tape.deferred import Deferred, place, write
+from feedline._tape.tape import Tape
+
+BORDERS = ("edge", "reflect_1001", "reflect_101", "wrap")
+
+
+def pad(
+    batch: Batch, starts: np.ndarray, shapes: np.ndarray, fill: ArrayLike = 0, channel_axis: int | None = None
+) -> Batch:
+    """A window of each sample, with `fill` wherever it lies outside; `starts` may be negative.
+
+    `fill` is a number, or broadcasts to (samples, channels), and should fit the batch's type. The
+    channels lie along `channel_axis`, by default the layout's C.
+    """
+    if ((starts >= 0) & (starts + shapes <= batch.shapes)).all():
+        return batch.crop(starts, shapes)
+    values = np.atleast_2d(np.asarray(fill).astype(batch.dtype))
+    return _Padded(
+        batch, starts, shapes, values, batch.layout.find("C") if channel_axis is None else channel_axis
+    )
+
+
+def extend(batch: Batch, starts: np.ndarray, shapes: np.ndarray, border: str) -> Batch:
+    """As `pad`, but what lies outside repeats the sample, which is not empty, by one of `BORDERS`."""
+    return _Extended(batch, starts, shapes, border)
+
+
+class _Padded(Deferred):
+    def __init__(
+        self, source: Batch, starts: np.ndarray, shapes: np.ndarray, fill: np.ndarray, channel_axis: int
+    ) -> None:
+        self.source, self.starts, self.shapes, self.fill = source, starts, shapes, fill
+        self.dtype, self.layout = source.dtype, source.layout
+        self.channel_axis = channel_axis if fill.shape[1] > 1 else -1
+        assert fill.shape[1] == 1 or (channel_axis >= 0 and (shapes[:, channel_axis] <= fill.shape[1]).all())
+
+    def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
+        if self.channel_axis >= 0 and starts[:, self.channel_axis].any():
+            return super()._crop(starts, shapes)
+        return pad(self.source, self.starts + starts, shapes, self.fill, self.channel_axis)
+
+    def _write(self, tape: Tape, target: Strided) -> None:
+        first = self.starts.clip(0, self.source.shapes)
+        sizes = (self.starts + self.shapes).clip(0, self.source.shapes) - first
+        before = (-self.starts).clip(0, self.shapes)
+        write(self.source.crop(first, sizes), tape, target.crop(before, sizes))
+
+        # The margins are two slabs per axis, each without what the earlier ones covered.
+        filler = self._filler(tape, target)
+        starts, shapes = np.zeros_like(before), self.shapes.copy()
+        for axis in range(self.ndim):
+            end = before[:, axis] + sizes[:, axis]
+            for start, size in ((0, before[:, axis]), (end, self.shapes[:, axis] - end)):
+                if size.any():
+                    starts[:, axis], shapes[:, axis] = start, size
+                    copy(tape, filler.crop(starts, shapes), target.crop(starts, shapes))
+            starts[:, axis], shapes[:, axis] = before[:, axis], sizes[:, axis]
+
+    def _filler(self, tape: Tape, target: Strided) -> Strided:
+        """The fill values in this batch's shape. One row of them is in memory, laid out as the target's."""
+        largest = self.shapes.max(axis=0).tolist()
+        order = sorted(range(self.ndim), key=lambda axis: (abs(target.strides[0, axis]), -axis))
+        x = next((axis for axis in order if largest[axis] > 4 and axis != self.channel_axis), order[0])
+        stored = [axis for axis in order if axis == self.channel_axis or order.index(axis) <= order.index(x)]
+        row = np.empty((len(self.fill), *(max(largest[axis], 1) for axis in reversed(stored))), self.dtype)
+        spread = [-1 if axis == self.channel_axis else 1 for axis in reversed(stored)]
+        channels = max(largest[self.channel_axis], 1) if self.channel_axis >= 0 else 1
+        row[...] = self.fill[:, :channels].reshape(len(row), *spread)
+        strides = np.zeros_like(self.shapes)
+        strides[:, stored] = row.strides[:0:-1]
+        addresses = np.broadcast_to(row_addresses(row, tape), len(self))
+        return Strided(addresses, self.shapes, strides, self.dtype, self.layout, row, False)
+
+
+class _Extended(Deferred):
+    def __init__(self, source: Batch, starts: np.ndarray, shapes: np.ndarray, border: str) -> None:
+        self.source, self.starts, self.shapes, self.border = source, starts, shapes, border
+        self.dtype, self.layout = source.dtype, source.layout
+
+    def _write(self, tape: Tape, target: Strided) -> None:
+        def gather(sample: int, data: np.ndarray, out: np.ndarray) -> None:
+            if not out.size:
+                return
+            for axis, (start, size) in enumerate(zip(self.starts[sample].tolist(), out.shape, strict=True)):
+                if start >= 0 and start + size <= data.shape[axis]:
+                    data = data[(slice(None),) * axis + (slice(start, start + size),)]
+                else:
+                    data = data.take(
+                        _fold(np.arange(start, start + size), data.shape[axis], self.border), axis
+                    )
+            out[...] = data
+
+        tape.add_python(gather, place(self.source, tape), target)
+
+
+def _fold(indices: np.ndarray, size: int, border: str) -> np.ndarray:
+    if border == "edge" or size == 1:
+        return indices.clip(0, size - 1)
+    if border == "wrap":
+        return indices % size
+    repeats_edge = border == "reflect_1001"
+    period = 2 * size if repeats_edge else 2 * size - 2
+    indices = indices % period
+    return np.where(indices < size, indices, period - repeats_edge - indices)
