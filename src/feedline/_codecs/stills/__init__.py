@@ -1,0 +1,1 @@
+"""One module per image format. `feedline._codecs.images` chooses among them."""

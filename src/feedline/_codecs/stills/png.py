@@ -1,0 +1,59 @@
+"""PNG through libpng."""
+
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+
+from feedline._codecs.stills.common import (
+    ImageInfo,
+    damaged,
+    library_decode,
+    trailing_zeros,
+    truncated,
+    zero_filled,
+)
+from feedline._codecs.stills.tags import exif_orientation
+from feedline._core.enums import DALIImageType
+from feedline._core.errors import DataError
+
+NAME = "PNG"
+SIGNATURE = rb"\x89PNG\r\n\x1a\n"
+
+_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
+_PALETTE = 3
+_END = b"\0\0\0\0IEND\xae\x42\x60\x82"
+
+
+def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    """Each whole chunk, with its length, type and checksum."""
+    at = 8
+    while at + 12 <= len(data):
+        size, kind = struct.unpack_from(">I4s", data, at)
+        if not kind.isalpha() or at + size + 12 > len(data):
+            return
+        yield kind, data[at : at + size + 12]
+        if kind == b"IEND":
+            return
+        at += size + 12
+
+
+def probe(data: memoryview) -> ImageInfo:
+    kind, width, height, bits, colour = struct.unpack_from(">4sIIBB", data, 12)
+    if kind != b"IHDR" or colour not in _CHANNELS:
+        raise damaged(NAME, "it does not start with a valid IHDR chunk")
+    exif = next((chunk[8:-4] for kind, chunk in _chunks(data) if kind == b"eXIf"), None)
+    orientation = 1 if exif is None else exif_orientation(exif)
+    return ImageInfo(NAME, height, width, _CHANNELS[colour], 8 if colour == _PALETTE else bits, orientation)
+
+
+def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.ndarray:
+    chunks = list(_chunks(data))
+    # Profiles and text change no pixel, and often have flaws that libpng would stop at.
+    needed = [chunk for kind, chunk in chunks if kind in (b"IHDR", b"PLTE", b"IDAT")]
+    try:
+        return library_decode(NAME, "png_decode", b"".join([data[:8], *needed, _END]))
+    except DataError:
+        if b"IEND" in bytes(data[-1024:]) or (chunks and chunks[-1][0] == b"IEND"):
+            raise
+        raise zero_filled(NAME, zeros) if (zeros := trailing_zeros(data)) > 16 else truncated(NAME) from None

@@ -1,0 +1,123 @@
+"""File lists: a name and its labels on each line, as people, scripts and spreadsheets write them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from feedline._core.errors import DataError
+from feedline._formats.labels import LabelError, LabelParser, is_number
+from feedline._formats.list_layout import LabelColumns, Layout, Row, detect, looks_like_file
+from feedline._formats.list_text import Speller, is_plain, lines_of
+from feedline._formats.listing import FileTable, PathLike, TableBuilder, blocks, by_position
+
+_SAMPLE = 24  # lines from which the layout is worked out
+
+
+class NoLabels(DataError):
+    """The list has names alone."""
+
+
+def read_file_list(
+    path: PathLike,
+    root: PathLike | None = None,
+    *,
+    label_type: str | None = None,
+    label_columns: LabelColumns = None,
+    classes: Sequence[str] | None = None,
+) -> FileTable:
+    """Names are relative to `root`, or else to the list's folder. docs/files.md describes the options."""
+    path = os.fspath(path)
+    root = os.fspath(root) if root else os.path.dirname(path)
+    try:
+        with open(path, "rb", buffering=0) as stream:
+            return _read(lines_of(stream, path), path, root, label_type, label_columns, classes)
+    except OSError as error:
+        raise DataError(f"cannot read the file list: {error.strerror}", path) from None
+    except LabelError as error:
+        raise DataError(f"line {error.line}: {error}", path) from None
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    head, used = [], 0
+    for line in lines:
+        head.append(line)
+        used += bool(line.strip(" \t,;")) and not line.startswith("# ")
+        if used == _SAMPLE:
+            break
+    return head
+
+
+def _read(
+    lines: Iterator[str],
+    path: str,
+    root: str,
+    label_type: str | None,
+    label_columns: LabelColumns,
+    classes: Sequence[str] | None,
+) -> FileTable:
+    speller, head = Speller(root), _head(lines)
+    as_words = label_type in ("class", "text") or classes is not None
+    layout = detect(head, speller.find, label_columns, as_words)
+    if layout.width and not layout.label_columns and label_columns is None:
+        cause = "there is no label after the name. Pass label_columns=0 to label files by their position"
+        raise NoLabels(f"line {layout.first_line}: {cause}", path)
+    table, labels = TableBuilder(), LabelParser(label_type, classes, decimal_comma=layout.delimiter == ";")
+    for rows in blocks(layout.rows(chain(head, lines)), 1 + 8192 // max(1, layout.width)):
+        if not _are_regular(rows, layout) or (layout.words < 0 and not as_words):
+            rows = [row for row in rows if _is_sample(row, layout, speller, as_words)]
+        names = [cells[layout.name_column] for _, cells in rows]
+        table.add(root, names if is_plain("".join(names)) else list(map(speller.name, names)))
+        cells = [cells[column] for _, cells in rows for column in layout.label_columns]
+        labels.add(
+            cells if "".join(cells).isascii() else list(map(speller.label, cells)), [row[0] for row in rows]
+        )
+    if not table.count:
+        raise DataError("no files found: the list is empty", path)
+    return table.finish(labels.finish(table.count) if layout.label_columns else by_position(table.count))
+
+
+def _are_regular(rows: list[Row], layout: Layout) -> bool:
+    """Whether `_is_sample` would pass every row, which this finds much sooner."""
+    if rows[0][0] < layout.first_line or {len(cells) for _, cells in rows} != {layout.width}:
+        return False
+    names = [cells[layout.name_column] for _, cells in rows]
+    joined = "\0".join(["", *names, ""])
+    if "\0\0" in joined or "\0#" in joined or "\n" in joined:
+        return False
+    if layout.has_suffixes:
+        return all(looks_like_file("x" + ending) for ending in {name[name.rfind(".") :] for name in names})
+    return set(names).isdisjoint(layout.header)
+
+
+def _is_sample(row: Row, layout: Layout, speller: Speller, as_words: bool) -> bool:
+    """False for titles and comments. Raises for a line that is none of the three."""
+    line, cells = row
+    if line < layout.first_line or tuple(cells) == layout.header:
+        return False
+    if cells[0].startswith("#") and not speller.find(cells[0]):
+        return False
+    shown = (layout.delimiter or " ").join(cells)[:200]
+    if len(cells) > layout.width:
+        raise LabelError(line, f"{shown!r} has {len(cells)} columns, where other lines have {layout.width}")
+    if len(cells) < layout.width and not layout.delimiter:
+        raise LabelError(line, f"{shown!r} is not a name and {layout.width - 1} label(s), as other lines are")
+    cells += [""] * (layout.width - len(cells))
+    name = cells[layout.name_column]
+    if "\n" in name and not speller.find(name):
+        raise LabelError(line, "a quotation mark is not closed on this line")
+    if not name or (layout.has_suffixes and not looks_like_file(name) and not speller.find(name)):
+        raise LabelError(
+            line, f"{shown!r} is not laid out as the other lines are: {name[:200]!r} is not a file"
+        )
+    if (
+        layout.words < 0
+        and not as_words
+        and len(words := cells[1].split()) > 1
+        and any(map(is_number, words))
+    ):
+        raise LabelError(
+            line,
+            f"{cells[1]!r} may be one label or several. Pass label_type='class' if it is the name of a class, "
+            "or choose columns, as in label_columns=[1]",
+        )
+    return True
