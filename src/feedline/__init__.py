@@ -1,0 +1,33 @@
+"""Fast, dependable data loading for deep learning, with NVIDIA DALI's Python API."""
+
+import importlib as _importlib
+import typing as _typing
+
+from feedline import data_node, fn, ops, pipeline, tensors, types
+from feedline._core.errors import DataError
+from feedline.pipeline import Pipeline, pipeline_def
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "Pipeline",
+    "data_node",
+    "fn",
+    "newaxis",
+    "ops",
+    "pipeline",
+    "pipeline_def",
+    "tensors",
+    "types",
+]
+
+# These are imported on first use, since most programs need none of them.
+_LAZY = {"Loader": "feedline.loader", "check": "feedline._check.run", "newaxis": "feedline._trace.indexing"}
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name in _LAZY:
+        return getattr(_importlib.import_module(_LAZY[name]), name)
+    if name in ("math", "plugin"):
+        return _importlib.import_module(f"feedline.{name}")
+    raise AttributeError(f"module 'feedline' has no attribute {name!r}")

@@ -37,3 +37,33 @@ def refuse(wrong: np.ndarray, reason: Callable[[int], str], kind: type[Exception
     if wrong.any():
         indices = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1)).tolist()
         raise SampleErrors({index: kind(reason(index)) for index in indices})
+
+
+# DALI reports most failures of a run as RuntimeError, and programs catch that.
+class OperatorValueError(ValueError, RuntimeError):
+    pass
+
+
+class OperatorTypeError(TypeError, RuntimeError):
+    pass
+
+
+class OperatorIndexError(IndexError, RuntimeError):
+    pass
+
+
+_WITH_CONTEXT: dict[type[BaseException], type[Exception]] = {
+    ValueError: OperatorValueError,
+    TypeError: OperatorTypeError,
+    IndexError: OperatorIndexError,
+    RuntimeError: RuntimeError,
+}
+
+
+def explained(error: BaseException, before: str, after: str = "") -> BaseException:
+    """The error with context around its message. One of any other kind keeps its type and gets a note."""
+    if type(error) in _WITH_CONTEXT:
+        message = f"{before}: {error}" + (f"\n{after}" if after else "")
+        return _WITH_CONTEXT[type(error)](message).with_traceback(error.__traceback__)
+    error.add_note(f"In {before}. {after}".strip())
+    return error

@@ -13,16 +13,14 @@ class Tickets:
 
     A sample's ordinal is its place in the endless stream of samples, and keys its random numbers.
     Readers turn it into a position by their own order, unless `positions` dictates one.
-    `attempt` counts the bad samples that these stand in for.
     """
 
     ordinals: np.ndarray
     positions: np.ndarray | None = None
-    attempt: int = 0
 
     def __len__(self) -> int:
         return len(self.ordinals)
 
     def take(self, indices: np.ndarray) -> Tickets:
         positions = None if self.positions is None else self.positions[indices]
-        return Tickets(self.ordinals[indices], positions, self.attempt)
+        return Tickets(self.ordinals[indices], positions)

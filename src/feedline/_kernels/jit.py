@@ -24,6 +24,13 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit a compiler that 
     )
 
 
+def is_compiling() -> bool:
+    """Whether another thread is in the compiler."""
+    if idle := _compiling.acquire(blocking=False):
+        _compiling.release()
+    return not idle
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """A helper for other compiled code, always inlined. Each costs compile time; an intrinsic costs less."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)

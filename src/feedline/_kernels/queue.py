@@ -21,6 +21,8 @@ NEXT, CURSOR, UNFINISHED, COUNT, CHUNK, URGENT, DONE, FAILED, SCRATCH, SCRATCH_S
 )
 # A step. A kernel of 0 stands for Python code, which gets the whole chunk.
 KERNEL, LEAD, ROWS, ROW_SIZE, ADDRESS_MASK, STEP_SIZE = range(0, 48, 8)
+# What a worker is doing.
+ON_TAPE, ON_STEP, ON_SAMPLE = range(0, 24, 8)
 
 SCRATCH_ORIGIN = -(1 << 62)  # scratch addresses count from here until a worker puts in its own base
 
@@ -43,13 +45,15 @@ def _call_with_row(_: Any, kernel: Any, row: Any) -> Any:
 
 
 @inline
-def _run_chunk(queue: int, tape: int, worker: int, start: int, stop: int) -> None:
+def _run_chunk(queue: int, tape: int, worker: int, activity: int, start: int, stop: int) -> None:
     python, steps = i64(queue + PYTHON), tape + STEPS
     scratch = i64(tape + SCRATCH) + worker * i64(tape + SCRATCH_SIZE) - SCRATCH_ORIGIN
     for number in range(i64(tape + STEP_COUNT)):
         step = steps + number * STEP_SIZE
+        put_i64(activity + ON_STEP, number)
+        put_i64(activity + ON_SAMPLE, start)
         if i64(step + KERNEL) == 0:
-            call(python, (tape, number, start, stop, 0))
+            call(python, (activity, start, stop, 0))
             return
         rows, row_size, mask = i64(step + ROWS), i64(step + ROW_SIZE), i64(step + ADDRESS_MASK)
         for sample in range(start, stop):
@@ -64,13 +68,15 @@ def _run_chunk(queue: int, tape: int, worker: int, start: int, stop: int) -> Non
             step = steps + number * STEP_SIZE
             if i64(i64(tape + FAILED) + 8 * sample) or i64(queue + STOPPED):
                 break
+            put_i64(activity + ON_STEP, number)
+            put_i64(activity + ON_SAMPLE, sample)
             status = _call_with_row(i64(step + KERNEL), i64(step + ROWS) + sample * i64(step + ROW_SIZE))
             if status:
-                call(python, (tape, number, sample, sample + 1, status))
+                call(python, (activity, sample, sample + 1, status))
 
 
 @Kernel
-def serve(queue: int, worker: int, wake_up: int) -> int:
+def serve(queue: int, worker: int, activity: int, wake_up: int) -> int:
     """Runs chunks until the queue is stopped and empty. `wake_up` is a lock that this worker holds."""
     mutex = i64(queue + MUTEX)
     _acquire(mutex, types.int32(1))
@@ -92,7 +98,9 @@ def serve(queue: int, worker: int, wake_up: int) -> int:
         if stop == i64(tape + COUNT):
             put_i64(queue + HEAD, i64(tape + NEXT))
         _release(mutex)
-        _run_chunk(queue, tape, worker, start, stop)
+        put_i64(activity + ON_TAPE, tape)
+        _run_chunk(queue, tape, worker, activity, start, stop)
+        put_i64(activity + ON_TAPE, 0)
         _acquire(mutex, types.int32(1))
         put_i64(tape + UNFINISHED, i64(tape + UNFINISHED) - (stop - start))
         if i64(tape + UNFINISHED) == 0:

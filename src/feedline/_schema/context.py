@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feedline._core.batch import Sources
 from feedline._core.errors import SampleErrors
 from feedline._core.settings import Settings
 from feedline._core.shared import Shared
@@ -24,6 +25,8 @@ class Context:
     engine: Engine
     settings: Settings
     shared: Shared
+    operator: str
+    sources: Sources | None
     data_set: str  # identifies the reader that feeds this node, alike in every process; "" if there is none
 
     @property
@@ -33,15 +36,20 @@ class Context:
 
     def uniform(self, width: int) -> np.ndarray:
         """The first `width` of each sample's random numbers: doubles in [0, 1), a row per sample."""
-        return philox.uniform(self.seed, self.tickets.ordinals, width, self.tickets.attempt)
+        return philox.uniform(self.seed, self.tickets.ordinals, width)
+
+    def tape(self) -> Tape:
+        """An empty tape, for work whose results planning needs."""
+        tape = self.engine.tape(self.size, urgent=True)
+        tape.operator, tape.sources = self.operator, self.sources
+        return tape
 
     def run(self, tape: Tape) -> None:
-        """Runs a tape whose results planning needs."""
         _raise_any(self.engine.workers.run(tape))
 
     def map(self, function: Callable[[int], None]) -> None:
         """Calls `function(sample)` for every sample, on the worker threads."""
-        _raise_any(self.engine.workers.map(function, self.size))
+        _raise_any(self.engine.workers.map(function, self.tape()))
 
 
 def _raise_any(failures: dict[int, Failure]) -> None:

@@ -37,6 +37,7 @@ class Engine:
         The samples that failed hold arbitrary values.
         """
         tape, targets = self.tape(len(batches[0])), []
+        tape.sources = next((batch.sources for batch in batches if batch.sources), None)
         for batch in batches:
             target = self.allocate(batch.shapes, batch.dtype, batch.layout)
             target.sources = batch.sources

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline._core.batch import Strided
+from feedline._core.batch import Sources, Strided
 from feedline._core.memory import SLACK, address_of
 from feedline._kernels.jit import MOST_ARGUMENTS, Address, Kernel
 from feedline._kernels.queue import SCRATCH_ORIGIN
@@ -45,6 +45,7 @@ class Tape:
         self.steps: list[Step] = []
         self.scratch_size = SLACK
         self.operator = ""  # takes the blame for the steps that are added next
+        self.sources: Sources | None = None  # names the samples, should one of them stall
         self._held: list[object] = []
 
     def scratch(self, size: int) -> int:

@@ -16,7 +16,7 @@ _free_lock = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_free_lock", cty
 _take_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
     ("PyThread_acquire_lock", ctypes.pythonapi)
 )
-_Callback = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 5)
+_Callback = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
 
 
 class Stopped(Exception):
@@ -59,7 +59,8 @@ class Workers:
         self._callback: object = None
         self._queue = np.zeros(queue.SLEEPERS // 8 + count, np.int64)
         self._queue[queue.MUTEX // 8] = self._mutex.address
-        self._address = address_of(self._queue)
+        self._activities = np.zeros((count, 16), np.int64)  # rows so wide share no cache line
+        self._address, self._activities_address = address_of(self._queue), address_of(self._activities)
 
     def run(self, tape: Tape) -> dict[int, Failure]:
         """Runs a tape to its end, and returns the samples that failed."""
@@ -69,9 +70,9 @@ class Workers:
             steps += kernel.address, lead, address_of(step.rows), 8 * step.rows.shape[1], kernel.address_mask
         return self._run(tape, steps, None)
 
-    def map(self, function: Callable[[int], None], count: int) -> dict[int, Failure]:
-        """Calls `function(sample)` for each sample, with the GIL, and returns those that raised."""
-        return self._run(Tape(count, self.count), [0] * (queue.STEP_SIZE // 8), function)
+    def map(self, function: Callable[[int], None], tape: Tape) -> dict[int, Failure]:
+        """Calls `function(sample)`, with the GIL, for each sample of a tape that has no steps."""
+        return self._run(tape, [0] * (queue.STEP_SIZE // 8), function)
 
     def _run(
         self, tape: Tape, steps: list[int], function: Callable[[int], None] | None
@@ -106,7 +107,7 @@ class Workers:
 
         def work(worker: int) -> None:
             wake_up = _Lock(held=True)
-            serve(self._address, worker, wake_up.address)
+            serve(self._address, worker, address_of(self._activities[worker]), wake_up.address)
 
         with self._starting:
             if self._threads or self.stopped:
@@ -120,27 +121,37 @@ class Workers:
                 thread.start()
                 self._threads.append(thread)
 
-    def _python_step(self, address: int, number: int, start: int, stop: int, status: int) -> int:
-        running = self._running[address]
-        step = None if running.function else running.tape.steps[number]
+    def _python_step(self, activity: int, start: int, stop: int, status: int) -> int:
+        doing = self._activities[(activity - self._activities_address) // self._activities.strides[0]]
+        running = self._running[int(doing[queue.ON_TAPE // 8])]
+        step = None if running.function else running.tape.steps[doing[queue.ON_STEP // 8]]
         for sample in range(start, stop):
             if self.stopped:
                 break
+            doing[queue.ON_SAMPLE // 8] = sample
             try:
                 if running.function:
                     running.function(sample)
                 elif step and step.recover:
-                    step.recover(
-                        sample,
-                        status,
-                        dict(zip(step.kernel.parameters, step.rows[sample].tolist(), strict=True)),
-                    )
+                    arguments = zip(step.kernel.parameters, step.rows[sample].tolist(), strict=True)
+                    step.recover(sample, status, dict(arguments))
                 else:
                     raise RuntimeError(f"a kernel failed with status {status}")
             except BaseException as error:  # it travels to the caller like a result
                 running.failures[sample] = Failure(error, step.operator if step else "")
                 running.failed[sample] = 1
         return 0
+
+    def activities(self) -> list[str]:
+        """What each busy worker is on."""
+        lines = []
+        for worker, (address, number, sample) in enumerate(self._activities[:, :3].tolist()):
+            if (running := self._running.get(address)) and sample < running.tape.count:
+                tape = running.tape
+                operator = tape.steps[number].operator if number < len(tape.steps) else ""
+                source = tape.sources(sample) if tape.sources else f"sample {sample}"
+                lines.append(f"thread {worker} is in {operator or tape.operator}, on {source}")
+        return lines
 
     @property
     def stopped(self) -> bool:

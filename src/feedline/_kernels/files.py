@@ -1,0 +1,37 @@
+"""Reads whole files without the GIL, on systems that have POSIX calls."""
+
+import os
+
+from numba import types
+
+from feedline._kernels.jit import Kernel
+from feedline._kernels.memory import atomic_add, put_i64
+
+IS_AVAILABLE = os.name == "posix"
+
+_open = types.ExternalFunction("open", types.int32(types.int64, types.int32))
+_seek = types.ExternalFunction("lseek", types.int64(types.int32, types.int64, types.int32))
+_read = types.ExternalFunction("pread", types.int64(types.int32, types.int64, types.int64, types.int64))
+_close = types.ExternalFunction("close", types.int32(types.int32))
+_FLAGS = os.O_RDONLY | getattr(os, "O_CLOEXEC", 0) | getattr(os, "O_NONBLOCK", 0)  # a pipe must not block
+_SEEK_END = os.SEEK_END
+
+
+@Kernel
+def read_file(path: int, arena: int, capacity: int, used: int, limit: int, result: int) -> int:
+    """Takes room from an arena that all threads share, and leaves address and size at `result`.
+
+    Anything unusual (an error, a lack of room, a size that changes) is left to Python, by returning 1.
+    """
+    descriptor = _open(path, types.int32(_FLAGS))
+    if descriptor < 0:
+        return 1
+    size, status = _seek(descriptor, 0, types.int32(_SEEK_END)), 1
+    if 0 <= size <= min(limit, capacity):
+        offset = atomic_add(used, size + 64 & -64)
+        if offset + size < capacity and _read(descriptor, arena + offset, size + 1, 0) == size:
+            put_i64(result, arena + offset)
+            put_i64(result + 8, size)
+            status = 0
+    _close(descriptor)
+    return status

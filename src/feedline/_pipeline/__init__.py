@@ -1,0 +1,1 @@
+"""The `Pipeline` class and its parts."""

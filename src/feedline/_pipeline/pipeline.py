@@ -1,0 +1,307 @@
+"""The pipeline: a graph, and the settings to run it with."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from feedline._core.enums import PipelineAPIType
+from feedline._core.errors import DataError, explained
+from feedline._pipeline.checkpoints import dump_checkpoint
+from feedline._pipeline.configuration import Configuration
+from feedline._pipeline.outputs import Delivery, make_graph
+from feedline._trace import scope
+from feedline._trace.calls import suggestion
+from feedline._trace.data_node import DataNode
+
+if TYPE_CHECKING:
+    from feedline._graph.nodes import Graph, Node
+    from feedline._runtime.feed import Feed
+    from feedline._runtime.scheduler import Scheduler
+
+
+class Pipeline(Configuration):
+    """Reads, decodes and augments batches on background threads.
+
+    Give it a graph with `@pipeline_def`, with `set_outputs`, or by overriding `define_graph`.
+    """
+
+    __module__ = "feedline.pipeline"
+
+    _outputs: tuple[Any, ...] | None = None
+    _graph: Graph | None = None
+    _scheduler: Scheduler | None = None
+    _is_closed = False
+    _api_type: PipelineAPIType | None = None
+    _checks_api = True
+
+    # Defining the graph
+
+    @staticmethod
+    def current() -> Pipeline | None:
+        """The pipeline whose graph is being defined on this thread."""
+        return scope.current_pipeline()
+
+    @staticmethod
+    def push_current(pipeline: Pipeline | None) -> Pipeline | None:
+        previous = scope.current_pipeline()
+        scope.stack.pipelines.append(pipeline)
+        return previous
+
+    @staticmethod
+    def pop_current() -> None:
+        scope.stack.pipelines.pop()
+
+    def __enter__(self) -> Self:
+        """Makes this the current pipeline. Leaving the block does not close it."""
+        Pipeline.push_current(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        Pipeline.pop_current()
+
+    def define_graph(self) -> Any:
+        """Subclasses return the outputs from here."""
+        raise RuntimeError(
+            "the pipeline has no graph; call set_outputs, override define_graph or use @pipeline_def"
+        )
+
+    def iter_setup(self) -> None:
+        """Subclasses may call `feed_input` from here, once before each batch is started."""
+
+    def set_outputs(self, *output_data_nodes: Any) -> None:
+        """Each output is a node, a constant, or a list, tuple or dict of them. A lone dict names the outputs."""
+        if self._scheduler is not None:
+            raise RuntimeError("the outputs cannot be changed once the pipeline is built")
+        self._outputs, self._graph = output_data_nodes, None
+
+    def _set_returned(self, returned: Any) -> None:
+        self.set_outputs(
+            *(returned if isinstance(returned, list | tuple) else [] if returned is None else [returned])
+        )
+
+    def add_sink(self, edge: DataNode) -> None:
+        """Has a node computed although no output needs it."""
+        self._sinks.append(edge._edge.node)
+
+    def _traced(self) -> Graph:
+        if self._graph is None:
+            with self:
+                if self._outputs is None:
+                    self._set_returned(self.define_graph())
+                self._graph = make_graph(self._outputs or (), self._sinks)
+        return self._graph
+
+    # Building
+
+    def build(self) -> None:
+        """Checks the graph and opens the readers. Everything that needs this calls it."""
+        self._built()
+
+    def _built(self) -> Scheduler:
+        if self._is_closed:
+            raise RuntimeError("the pipeline is closed")
+        if self._scheduler is None:
+            from feedline._runtime.scheduler import Scheduler
+
+            graph = self._traced()
+            self._deliver = Delivery(graph, self._gpu, *self._expected_outputs)
+            scheduler = Scheduler(graph, self._options())
+            if self._checkpoint is not None:
+                self._restore(scheduler, self._checkpoint)
+            self._scheduler = scheduler
+            self.start_py_workers()
+        return self._scheduler
+
+    def start_py_workers(self) -> None:
+        """Starts the processes of parallel sources. Call it before CUDA is used, if they are to be forked."""
+        for feed in self._built().feeds.values():
+            feed.start_workers()
+
+    def close(self) -> None:
+        """Ends the threads and processes. Batches that were handed out stay valid."""
+        self._is_closed = True
+        if self._scheduler is not None:
+            self._scheduler.close()
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self._traced().outputs)
+
+    def output_dtype(self) -> list[Any]:
+        self._built()
+        return list(self._deliver.dtypes)
+
+    def output_ndim(self) -> list[Any]:
+        self._built()
+        return list(self._deliver.ndims)
+
+    def reader_meta(self, name: str | None = None) -> dict[str, Any]:
+        """The size and sharding of the named reader, or of each by its name."""
+        readers = self._built().readers.items()
+        metas = {
+            node.name or f"__{node.operator.class_name}_{number}": reader.order.meta()
+            for number, (node, reader) in enumerate(readers)
+        }
+        if name is not None and name not in metas:
+            raise KeyError(f"no reader that the outputs need is named {name!r}{suggestion(name, metas)}")
+        return metas if name is None else metas[name]
+
+    def epoch_size(self, name: str | None = None) -> Any:
+        """The number of samples, over all shards, of the named reader, or of each by its name."""
+        if name is not None:
+            return self.reader_meta(name)["epoch_size"]
+        return {name: meta["epoch_size"] for name, meta in self.reader_meta().items()}
+
+    # Running
+
+    @property
+    def _setup(self) -> Callable[[], None] | None:
+        is_overridden = getattr(self.iter_setup, "__func__", None) is not Pipeline.iter_setup
+        return self.iter_setup if is_overridden else None
+
+    def run(self, cuda_stream: Any = None, /, **pipeline_inputs: Any) -> Any:
+        """The next batch: a tuple with an entry per output, or a dict if they are named.
+
+        Keywords feed the external sources of those names first.
+        """
+        self._check_api_type(PipelineAPIType.BASIC)
+        for name, data in pipeline_inputs.items():
+            self.feed_input(name, data)
+        self._prefetch()
+        return self.outputs()
+
+    def schedule_run(self) -> None:
+        """Starts batches until the prefetch queue is full."""
+        self._check_api_type(PipelineAPIType.SCHEDULED)
+        self._prefetch()
+
+    def _prefetch(self) -> None:
+        self._built().fill(self._setup)
+
+    def share_outputs(self, cuda_stream: Any = None) -> Any:
+        """Waits for the oldest batch that was started, and returns it as `run` does."""
+        self._check_api_type(PipelineAPIType.SCHEDULED)
+        return self.outputs()
+
+    def release_outputs(self) -> None:
+        """Has nothing to release: a batch's memory is reused when the last reference to it dies."""
+        self._check_api_type(PipelineAPIType.SCHEDULED)
+
+    def outputs(self, cuda_stream: Any = None) -> Any:
+        """`release_outputs` and `share_outputs` in one."""
+        result = self._built().next(self._setup)
+        return self._deliver(result.outputs or [])
+
+    def reset(self) -> None:
+        """Starts the next epoch of the external sources, once one of them has raised `StopIteration`."""
+        if self._scheduler is not None:
+            self._scheduler.reset()
+
+    def empty(self) -> bool:
+        """Whether no batch is in flight."""
+        return self._scheduler is None or not self._scheduler.in_flight
+
+    def feed_input(
+        self,
+        data_node: DataNode | str,
+        data: Any,
+        layout: str | None = None,
+        cuda_stream: Any = None,
+        use_copy_kernel: bool = False,
+    ) -> None:
+        """Queues a batch for an `external_source` without a source of its own, given as a node or by name."""
+        if found := self._feed(data_node):
+            node, feed = found
+            try:
+                feed.put(data, layout)
+            except (TypeError, ValueError, RuntimeError) as error:
+                raise explained(error, f"feed_input for {node.title}") from error.__cause__
+
+    def _feed(self, wanted: DataNode | str) -> tuple[Node, Feed] | None:
+        """None for a node that no output needs."""
+        feeds = self._built().feeds
+        for node, feed in feeds.items():
+            if node.name == wanted if isinstance(wanted, str) else node.serial == wanted._edge.node.serial:
+                return node, feed
+        if isinstance(wanted, str):
+            names = [node.name for node in feeds if node.name]
+            raise KeyError(
+                f"no external_source that the outputs need is named {wanted!r}{suggestion(wanted, names)}"
+            )
+        if wanted._edge.node.operator.kind.name != "FEED":
+            raise TypeError(f"only an external_source can be fed, not {wanted._edge.node.title}")
+        return None
+
+    def input_feed_count(self, input_name: str) -> int:
+        """How many batches to feed before the first run, for the prefetch queue to be full."""
+        self._feed(input_name)
+        return self._built().options.depth
+
+    def enable_api_check(self, enable: bool) -> None:
+        """Whether mixing `run`, `schedule_run` and iterators is an error."""
+        self._checks_api = enable
+
+    def _check_api_type(self, api_type: PipelineAPIType) -> None:
+        if self._checks_api:
+            self._api_type = api_type if self._api_type is None else self._api_type
+            if self._api_type is not api_type:
+                ways = {PipelineAPIType.BASIC: "run()", PipelineAPIType.SCHEDULED: "schedule_run()"}
+                first, second = (ways.get(each, "an iterator") for each in (self._api_type, api_type))
+                raise RuntimeError(
+                    f"this pipeline is already driven by {first}; do not mix that with {second}"
+                )
+
+    @contextlib.contextmanager
+    def _check_api_type_scope(self, api_type: PipelineAPIType) -> Iterator[None]:
+        self._check_api_type(api_type)
+        outer, self._checks_api = self._checks_api, False
+        try:
+            yield
+        finally:
+            self._checks_api = outer
+
+    # What happened
+
+    def bad_samples(self) -> list[DataError]:
+        """The samples that were skipped or dropped so far, each once, with `source`, `operator` and `cause`."""
+        return list(self._scheduler.bad_samples.listed.values()) if self._scheduler else []
+
+    def stats(self) -> dict[str, int]:
+        """Counters that operators keep, such as how many images took which decoder. Prefetched batches count."""
+        return self._scheduler.counts() if self._scheduler else {}
+
+    # Storing
+
+    def checkpoint(self, filename: str | os.PathLike[str] | None = None) -> bytes:
+        """Where the batches delivered so far end. Pass it as `checkpoint=` to a pipeline with the same graph."""
+        data = self._snapshot()({})
+        if filename is not None:
+            Path(filename).write_bytes(data)
+        return data
+
+    def _snapshot(self) -> Callable[[dict[str, Any]], bytes]:
+        """Notes the place cheaply. The result makes the checkpoint, with any further entries in it."""
+        if not self._enable_checkpointing:
+            raise RuntimeError("checkpoints need a pipeline that was made with enable_checkpointing=True")
+        scheduler = self._built()
+        state, fixed = scheduler.snapshot(), {"seed": scheduler.options.seed, **self._shape_of_run(scheduler)}
+        return lambda more: dump_checkpoint({**fixed, "state": state(), **more})
+
+    def _shape_of_run(self, scheduler: Scheduler) -> dict[str, Any]:
+        return {
+            "batch_size": self.max_batch_size,
+            "readers": [len(reader.table) for reader in scheduler.readers.values()],
+            "external_sources": len(scheduler.feeds),
+        }
+
+    def _restore(self, scheduler: Scheduler, saved: dict[str, Any]) -> None:
+        for key, value in self._shape_of_run(scheduler).items():
+            if saved.get(key) != value:
+                raise ValueError(
+                    f"the checkpoint is of another pipeline: it has {key} {saved.get(key)}, not {value}"
+                )
+        scheduler.restore(saved["state"])

@@ -1,0 +1,128 @@
+"""Puts a graph's nodes into stages, and gives each its seed."""
+
+import hashlib
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
+
+from feedline._graph.nodes import Edge, Graph, Node
+from feedline._plan.rewrites import REWRITES
+from feedline._schema.operator import Kind
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One node that works on batches, or a chain of nodes that is run on one sample after another."""
+
+    nodes: tuple[Node, ...]
+    reads: tuple[Edge, ...]  # from earlier stages
+    stores: tuple[Edge, ...]  # those of them that must be in memory first
+    keeps: tuple[Edge, ...]  # for later stages
+    frees: tuple[Edge, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    graph: Graph
+    stages: tuple[Stage, ...]
+    readers: tuple[Node, ...]
+    feeds: tuple[Node, ...]
+    outputs: tuple[Edge, ...]
+    seeds: dict[Node, int]
+    reader_of: dict[Node, Node]  # the reader, if any, at the end of a node's first inputs
+    mixes_samples: bool
+
+
+def derive_seed(*parts: object) -> int:
+    digest = hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little") >> 1
+
+
+def _seeds(nodes: list[Node], pipeline_seed: int) -> dict[Node, int]:
+    streams: dict[int, int] = {}
+    seeds = {}
+    for node in (node for node in nodes if node.operator.is_random):
+        number = streams.setdefault((node.draws_like or node).serial, len(streams))
+        seeds[node] = derive_seed(pipeline_seed, number) if node.seed is None else derive_seed(node.seed)
+    return seeds
+
+
+def _groups(nodes: list[Node]) -> list[list[Node]]:
+    """Nodes on batches go as early as they can, which makes the chains on samples as long as they can be."""
+    waits, users = {}, defaultdict(list)
+    ready: dict[bool, deque[Node]] = {False: deque(), True: deque()}
+    for node in nodes:
+        waits[node] = len(node.edges)
+        for edge in node.edges:
+            users[edge.node].append(node)
+        if not node.edges:
+            ready[False].append(node)
+
+    def finish(node: Node) -> Node:
+        for user in users[node]:
+            waits[user] -= 1
+            if not waits[user]:
+                ready[user.operator.kind is Kind.SAMPLES].append(user)
+        return node
+
+    groups = []
+    while ready[False] or ready[True]:
+        while ready[False]:
+            groups.append([finish(ready[False].popleft())])
+        chain = []
+        while ready[True]:
+            chain.append(finish(ready[True].popleft()))
+        groups.append(chain)
+    return [group for group in groups if group and group[0].operator.kind is not Kind.FEED]
+
+
+def _stages(nodes: list[Node], outputs: tuple[Edge, ...]) -> tuple[Stage, ...]:
+    uses = Counter(set(outputs))
+    for node in nodes:
+        uses.update(edge for index, edge in enumerate(node.inputs) if node.operator.input(index).uses_data)
+        uses.update(node.argument_inputs.values())
+    stages, needed_later = [], set(outputs)
+    for group in reversed(_groups(nodes)):
+        members, stores = set(group), []
+        for node in group:
+            stores += node.argument_inputs.values()
+            for index, edge in enumerate(node.inputs):
+                wanted = node.operator.input(index)
+                if wanted.needs_storing or (wanted.uses_data and uses[edge] > 1):
+                    stores.append(edge)
+        reads = tuple(
+            dict.fromkeys(edge for node in group for edge in node.edges if edge.node not in members)
+        )
+        made = [Edge(node, index) for node in group for index in range(node.output_count)]
+        keeps = tuple(edge for edge in made if edge in needed_later)
+        frees = tuple(edge for edge in reads if edge not in needed_later)
+        stores = [edge for edge in dict.fromkeys(stores) if edge.node not in members]
+        stages.append(Stage(tuple(group), reads, tuple(stores), keeps, frees))
+        needed_later.update(reads)
+    return tuple(reversed(stages))
+
+
+def make_plan(graph: Graph, seed: int) -> Plan:
+    for rewrite in REWRITES:
+        graph = rewrite(graph)
+    nodes, outputs = graph.nodes(), tuple(graph.output_edges)
+    named: dict[str, Node] = {}
+    reader_of: dict[Node, Node] = {}
+    for node in nodes:
+        if node.name and (other := named.setdefault(node.name, node)) is not node:
+            raise ValueError(
+                f"two operators are named {node.name!r}, at {other.origin} and {node.origin}; rename one"
+            )
+        if node.operator.kind is Kind.READER:
+            reader_of[node] = node
+        elif node.inputs and node.inputs[0].node in reader_of:
+            reader_of[node] = reader_of[node.inputs[0].node]
+    return Plan(
+        graph,
+        _stages(nodes, outputs),
+        readers=tuple(node for node in nodes if node.operator.kind is Kind.READER),
+        feeds=tuple(node for node in nodes if node.operator.kind is Kind.FEED),
+        outputs=outputs,
+        seeds=_seeds(nodes, seed),
+        reader_of=reader_of,
+        mixes_samples=any(node.operator.mixes_samples for node in nodes),
+    )

@@ -1,0 +1,68 @@
+"""Runs a chain of plain operators on one sample after another."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from feedline._core.batch import Ragged, Sample, Sources
+from feedline._core.errors import explained
+from feedline._core.nested import Nested
+from feedline._graph.nodes import Edge, Node
+from feedline._plan.plan import Stage
+
+
+def refuse_nested(node: Node, values: Mapping[Edge, Any]) -> None:
+    for index, edge in enumerate(node.edges):
+        if isinstance(values.get(edge), Nested) and not (
+            index < len(node.inputs) and node.operator.input(index).takes_nested
+        ):
+            raise TypeError(
+                "these samples are lists, tuples or dicts; pick a part first, as in x[0] or x['mask']"
+            )
+
+
+class Chain:
+    def __init__(self, stage: Stage, values: Mapping[Edge, Any], count: int) -> None:
+        for node in stage.nodes:
+            try:
+                refuse_nested(node, values)
+            except TypeError as error:
+                raise explained(error, node.title, node.whereabouts) from None
+        self._stage = stage
+        self._inputs = {edge: values[edge] for edge in stage.reads}
+        self._results: list[list[Sample]] = [[]] * count
+        self.last_node = [stage.nodes[0]] * count
+
+    def run_sample(self, index: int) -> None:
+        samples = {edge: Sample(batch.sample(index), batch.layout) for edge, batch in self._inputs.items()}
+        for node in self._stage.nodes:
+            self.last_node[index], operator, arguments = node, node.operator, dict(node.arguments)
+            for name, edge in node.argument_inputs.items():
+                arguments[name] = operator.arguments[name].convert(samples[edge].data)
+            results = operator.function(*[samples[edge] for edge in node.inputs], **arguments)
+            for slot, result in enumerate(results if isinstance(results, tuple | list) else [results]):
+                sample = result if isinstance(result, Sample) else Sample(result)
+                sample.data = np.asarray(sample.data)  # NumPy gives scalars for results with no axes
+                samples[Edge(node, slot)] = sample
+        self._results[index] = [samples[edge] for edge in self._stage.keeps]
+
+    def keep(self, indices: np.ndarray) -> None:
+        self._results = [self._results[index] for index in indices.tolist()]
+
+    def results(self, values: Mapping[Edge, Any]) -> dict[Edge, Ragged]:
+        sources: dict[Node, Sources | None] = {}
+        for node in self._stage.nodes:
+            inherited = (
+                sources[edge.node] if edge.node in sources else values[edge].sources for edge in node.inputs
+            )
+            sources[node] = next(filter(None, inherited), None)
+        batches = {}
+        for edge, samples in zip(self._stage.keeps, zip(*self._results, strict=True), strict=True):
+            if len(kinds := {(sample.data.ndim, sample.data.dtype) for sample in samples}) > 1:
+                names = sorted(f"{ndim}-D {dtype}" for ndim, dtype in kinds)
+                error = TypeError(f"the results differ in type or rank: {', '.join(names)}")
+                raise explained(error, edge.node.title, edge.node.whereabouts)
+            batches[edge] = Ragged([sample.data for sample in samples], samples[0].layout)
+            batches[edge].sources = sources[edge.node]
+        return batches

@@ -1,0 +1,42 @@
+"""What the scheduler needs of a source of data that is outside the graph."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from feedline._core.batch import Stored
+from feedline._core.nested import Nested
+from feedline._runtime.waiting import Patience
+
+
+class Feed(ABC):
+    """Every method is called on the caller's thread."""
+
+    def is_ready(self, needed: bool) -> bool:
+        """Whether to pull now. `needed` is false for a batch that would only be prefetched."""
+        return True
+
+    @abstractmethod
+    def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
+        """The next batch of each output. `StopIteration` ends the epoch."""
+
+    def put(self, data: Any, layout: str | None) -> None:
+        """Takes a batch from `Pipeline.feed_input`."""
+        raise RuntimeError("it has a source of its own, so it cannot be fed")
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Starts the next epoch, after some feed of the pipeline has ended this one."""
+
+    @abstractmethod
+    def state(self) -> Any:
+        """JSON from which `restore` goes on with the next pull. Taken after every pull, if checkpointing is on."""
+
+    @abstractmethod
+    def restore(self, state: Any) -> None: ...
+
+    def start_workers(self) -> None:  # noqa: B027
+        """Starts worker processes, if it has any and they are not running."""
+
+    def close(self) -> None:  # noqa: B027
+        """Not called when a pipeline is collected, so what must be released needs a finalizer as well."""

@@ -1,0 +1,118 @@
+"""One batch in flight, and what becomes of its bad samples."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from feedline._core.batch import Ragged, Stored
+from feedline._core.errors import DataError
+from feedline._core.nested import Nested, leaves
+from feedline._core.tickets import Tickets
+from feedline._graph.nodes import Edge
+from feedline._kernels.philox import uniform
+from feedline._runtime.crew import Crew
+from feedline._runtime.evaluation import Evaluation, Program, Value, map_value, packed
+
+_MOST_ATTEMPTS = 64
+_STAND_IN_KEY = 0x57A2D
+_FAR = 1 << 48  # stand-ins take ordinals that no run reaches
+
+
+@dataclass(slots=True)
+class Result:
+    outputs: list[Stored | Nested] | None  # None if the batch has no samples
+    tickets: Tickets
+    slots: np.ndarray  # for each sample, the index of its ticket
+    stand_ins: np.ndarray  # for each sample, whether it replaces a bad one
+    errors: list[DataError] = field(default_factory=list)
+
+
+class Job:
+    def __init__(self, program: Program, tickets: Tickets, fed: Mapping[Edge, Value], on_error: str) -> None:
+        self._program, self.tickets, self.fed, self._on_error = program, tickets, fed, on_error
+        self._evaluation: Evaluation | None = None
+        self.outcome: Result | BaseException | None = None
+        self.state: dict[str, Any] = {}  # of the pipeline, once this batch is delivered
+        self.done = threading.Lock()
+
+    def start(self, crew: Crew, in_flight: int) -> None:
+        self.done = threading.Lock()  # held until the outcome is there
+        self.done.acquire()
+        crew.start(lambda: self._run(crew), in_flight)
+
+    @property
+    def doing(self) -> str:
+        return self._evaluation.doing if self._evaluation else ""
+
+    def _run(self, crew: Crew) -> None:
+        try:
+            result = self._evaluate(crew, self.tickets)
+            if result.errors and self._on_error == "skip" and not self.fed:
+                result = self._replace_lost(crew, result)
+            crew.engine.pool.tick()
+            self.outcome = result
+        except BaseException as error:  # it travels to the caller like a result
+            self.outcome = error
+        self.done.release()
+
+    def _evaluate(self, crew: Crew, tickets: Tickets) -> Result:
+        self._evaluation = evaluation = Evaluation(
+            self._program, crew, tickets, self.fed, self._on_error != "raise"
+        )
+        outputs = evaluation.run()
+        errors = [error for _, error in sorted(evaluation.lost.items())]
+        return Result(outputs, tickets, evaluation.slots, np.zeros(len(evaluation.slots), bool), errors)
+
+    def _replace_lost(self, crew: Crew, first: Result) -> Result:
+        everyone, errors, parts = np.arange(len(self.tickets)), list(first.errors), [first]
+        attempts, missing = np.zeros(len(everyone), np.int64), np.delete(everyone, first.slots)
+        for attempt in range(1, _MOST_ATTEMPTS + 1):
+            attempts[missing] = attempt
+            if self._program.plan.mixes_samples:  # the good samples' results depend on the stand-ins
+                missing, parts = everyone, []
+            part = self._evaluate(crew, self._stand_ins(missing, attempts[missing]))
+            part.slots, missing = missing[part.slots], np.delete(missing, part.slots)
+            parts.append(part)
+            errors += part.errors
+            if not len(missing):
+                return Result(_merge(parts, crew), self.tickets, everyone, attempts > 0, errors)
+        raise RuntimeError(
+            f"no good sample was found to stand in for a bad one in {_MOST_ATTEMPTS} attempts, so most of the "
+            f"data seems to be unreadable. The first error: {errors[0]}"
+        )
+
+    def _stand_ins(self, slots: np.ndarray, attempts: np.ndarray) -> Tickets:
+        """They depend on no seed, so readers that are in step stay so."""
+        tickets = self.tickets.take(slots)
+        draws = uniform(_STAND_IN_KEY, tickets.ordinals, attempts.max() + 1)[np.arange(len(slots)), attempts]
+        ordinals = np.where(attempts, _FAR + (draws * _FAR).astype(np.int64), tickets.ordinals)
+        if tickets.positions is None:
+            return Tickets(ordinals)
+        size = min(len(reader.table) for reader in self._program.readers.values())
+        return Tickets(ordinals, np.where(attempts, ordinals % size, tickets.positions))
+
+
+def _merge(parts: Sequence[Result], crew: Crew) -> list[Stored | Nested]:
+    """The outputs of results that each hold some slots of one batch."""
+    parts = [part for part in parts if part.outputs is not None]
+    places = sorted(
+        (slot, number, index) for number, part in enumerate(parts) for index, slot in enumerate(part.slots)
+    )
+
+    def interleave(batches: Sequence[Stored]) -> Stored:
+        merged = Ragged([batches[number].sample(index) for _, number, index in places], batches[0].layout)
+        names = [batches[number].source(index) for _, number, index in places]
+        merged.sources = names.__getitem__
+        return packed(merged, crew)
+
+    def merge_output(values: Sequence[Stored | Nested]) -> Stored | Nested:
+        columns = zip(
+            *(leaves(value.tree if isinstance(value, Nested) else value) for value in values), strict=True
+        )
+        merged = map_value(lambda _: interleave(next(columns)), values[0])
+        return Nested(merged.tree, len(places)) if isinstance(merged, Nested) else merged
+
+    return [merge_output(values) for values in zip(*(part.outputs or [] for part in parts), strict=True)]

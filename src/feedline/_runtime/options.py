@@ -1,0 +1,23 @@
+"""How a pipeline is to be run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from feedline._core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Options:
+    batch_size: int
+    threads: int
+    depth: int  # batches in flight
+    seed: int
+    settings: Settings
+    on_error: str
+    max_errors: int | float
+    stall_warning: float | None
+    timeout: float | None
+    checkpointing: bool
+    py_num_workers: int
+    py_start_method: str
+    py_callback_pickler: Any

@@ -1,0 +1,239 @@
+"""Keeps batches in flight and delivers them in order. All of it runs on the caller's thread."""
+
+import os
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from feedline._core.batch import Dense, Stored
+from feedline._core.nested import Nested
+from feedline._core.tickets import Tickets
+from feedline._graph.nodes import Edge, Graph, Node
+from feedline._kernels.jit import is_compiling
+from feedline._plan.plan import make_plan
+from feedline._runtime.bad_samples import BadSamples
+from feedline._runtime.crew import Crew
+from feedline._runtime.evaluation import Program, Value, map_value
+from feedline._runtime.feed import Feed
+from feedline._runtime.job import Job, Result
+from feedline._runtime.options import Options
+from feedline._runtime.order import open_reader
+from feedline._runtime.waiting import POLL, Patience
+
+Setup = Callable[[], None] | None  # the user's `iter_setup`
+
+
+def _open_feed(node: Node, options: Options) -> Feed:
+    from feedline._runtime.feeds.opening import open_feed
+
+    return open_feed(node, options)
+
+
+def _without_samples(batch: Stored) -> Stored:
+    shape = batch.shapes[0].tolist() if len(batch) and batch.is_uniform else [0] * batch.ndim
+    return Dense(np.empty((0, *shape), batch.dtype), batch.layout)
+
+
+class Scheduler:
+    def __init__(self, graph: Graph, options: Options) -> None:
+        self.options, self.plan = options, make_plan(graph, options.seed)
+        self.readers = {
+            node: open_reader(node, options.batch_size, self.plan.seeds[node]) for node in self.plan.readers
+        }
+        self.feeds = {node: _open_feed(node, options) for node in self.plan.feeds}
+        self.bad_samples = BadSamples(options.max_errors)
+        self._program = Program(self.plan, self.readers, options.settings)
+        self._jobs: deque[Job] = deque()
+        self._iteration = 0  # of the next batch to start
+        self._is_exhausted = False
+        self._dictated: Iterator[Tickets] | None = None
+        self._pulled: dict[Edge, Value] = {}
+        self._empty_outputs: list[Stored | Nested] | None = None
+        self._delivered = self._state()
+        self._hire()
+
+    def _hire(self) -> None:
+        self._crew = Crew(self.options.threads, self.options.depth + 1)
+        self._close_crew = weakref.finalize(self, self._crew.close)
+
+    def _survive_fork(self) -> None:
+        if self._crew.pid != os.getpid():
+            self._hire()
+            for job in self._jobs:
+                if job.outcome is None:
+                    job.start(self._crew, len(self._jobs))
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._jobs)
+
+    def counts(self) -> dict[str, int]:
+        return self._crew.shared.counts()
+
+    def dictate(self, tickets: Iterator[Tickets] | None) -> None:
+        """Forgets what is in flight and takes tickets from here, until they end. None gives back the usual ones."""
+        self._jobs.clear()
+        self._dictated, self._is_exhausted, self._iteration = tickets, False, self._delivered["iteration"]
+
+    def fill(self, setup: Setup = None) -> None:
+        """Starts batches until the queue is full, or a feed has no more."""
+        self._survive_fork()
+        while len(self._jobs) < self.options.depth and not self._is_exhausted:
+            if self._jobs and isinstance(self._jobs[-1].outcome, BaseException) and (self.feeds or setup):
+                return  # the caller hears of an error before a source is asked again
+            try:
+                if not self._start_next(setup):
+                    return
+            except StopIteration:
+                self._is_exhausted = True
+            except TimeoutError:
+                if not self._jobs:
+                    raise
+                return
+            except Exception as error:
+                failed = Job(self._program, Tickets(np.arange(0)), {}, "raise")
+                failed.outcome, failed.state = error, self._state()
+                self._jobs.append(failed)
+                return
+
+    def _start_next(self, setup: Setup) -> bool:
+        if setup:
+            setup()
+        if not all(
+            feed.is_ready(not self._jobs) or Edge(node, 0) in self._pulled
+            for node, feed in self.feeds.items()
+        ):
+            return False
+        fed = self._pull()
+        if self._dictated is not None:
+            tickets = next(self._dictated)
+        else:
+            first = self._iteration * self.options.batch_size
+            tickets = Tickets(np.arange(first, first + self._batch_size(fed)))
+        self._iteration += 1
+        job = Job(self._program, tickets, fed, self.options.on_error)
+        job.state = self._state()
+        job.start(self._crew, len(self._jobs) + 1)
+        self._jobs.append(job)
+        return True
+
+    def _pull(self) -> dict[Edge, Value]:
+        """A batch from every feed. What an interrupted call has pulled is kept for the next."""
+        failure = None
+        for node, feed in self.feeds.items():
+            if Edge(node, 0) not in self._pulled:
+                try:
+                    batches = feed.pull(self._patience())
+                except TimeoutError:
+                    raise
+                except Exception as error:  # the others give up this batch too, and so stay in step
+                    failure = failure or error
+                else:
+                    self._pulled.update((Edge(node, slot), batch) for slot, batch in enumerate(batches))
+        fed, self._pulled = self._pulled, {}
+        if failure:
+            raise failure
+        return fed
+
+    def _batch_size(self, fed: dict[Edge, Value]) -> int:
+        sizes = {len(batch): edge.node for edge, batch in fed.items()}
+        if self.readers or not sizes:
+            sizes[self.options.batch_size] = next(iter(self.readers), None)  # type: ignore[assignment]
+        if len(sizes) > 1:
+            told = " and ".join(f"{size} from {node.title} at {node.origin}" for size, node in sizes.items())
+            raise RuntimeError(f"all inputs must have the same batch size, but there came {told}")
+        return next(iter(sizes))
+
+    def _patience(self) -> Patience:
+        return Patience(self.options.stall_warning, self.options.timeout)
+
+    def next(self, setup: Setup = None, skip_empty: bool = True) -> Result:
+        """The next batch, with `outputs` always set. One that has lost all its samples is passed over."""
+        self._survive_fork()
+        while True:
+            if not self._jobs:
+                self.fill(setup)
+            if not self._jobs:
+                raise StopIteration
+            self._wait(self._jobs[0])
+            job = self._jobs.popleft()
+            self._delivered, result, job.outcome = job.state, job.outcome, None
+            if self.options.depth > 1 and not self.feeds and not setup:
+                self.fill()  # nobody can tell, so the queue stays full while the caller is away
+            if not isinstance(result, Result):
+                assert result is not None
+                try:
+                    raise result
+                finally:
+                    del result  # or this frame and the traceback keep each other, and the pipeline, alive
+            self.bad_samples.add(result.errors, len(result.slots))
+            if result.outputs is None:
+                if result.errors and skip_empty and (self._jobs or self._can_go_on(setup)):
+                    continue
+                result.outputs = self._outputs_without_samples(job)
+            elif self._empty_outputs is None:
+                self._empty_outputs = [map_value(_without_samples, output) for output in result.outputs]
+            return result
+
+    def _can_go_on(self, setup: Setup) -> bool:
+        return bool(setup) or all(feed.is_ready(False) for feed in self.feeds.values())
+
+    def _outputs_without_samples(self, job: Job) -> list[Stored | Nested]:
+        """No operator runs on an empty batch, so types and ranks are those of an earlier one."""
+        unknown = Dense(np.empty(0, np.uint8))
+        return self._empty_outputs or [
+            map_value(_without_samples, job.fed.get(edge, unknown)) for edge in self.plan.outputs
+        ]
+
+    def _wait(self, job: Job) -> None:
+        def explain() -> str:
+            if is_compiling():
+                return "kernels are being compiled, which happens once per machine"
+            return (
+                "; ".join(self._crew.engine.workers.activities())
+                or f"the batch is being planned in {job.doing}"
+            )
+
+        if job.outcome is None:
+            patience = self._patience()
+            while not job.done.acquire(timeout=POLL):
+                if not self._close_crew.alive:
+                    raise RuntimeError("the pipeline was closed")
+                patience.check(explain)
+
+    def reset(self) -> None:
+        """Starts the feeds' next epoch, if one of them has ended this one."""
+        if self._is_exhausted:
+            self._is_exhausted = False
+            for feed in self.feeds.values():
+                feed.reset()
+            if self._jobs:
+                self._jobs[-1].state = self._state()
+            else:
+                self._delivered = self._state()
+
+    def _state(self) -> dict[str, Any]:
+        feeds = [feed.state() for feed in self.feeds.values()] if self.options.checkpointing else []
+        return {"iteration": self._iteration, "feeds": feeds}
+
+    def snapshot(self) -> Callable[[], dict[str, Any]]:
+        """Notes cheaply where the delivered batches end. Calling the result gives that as JSON."""
+        delivered, mark, bad_samples = self._delivered, self.bad_samples.mark(), self.bad_samples
+        return lambda: {**delivered, "bad_samples": bad_samples.state(mark)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._jobs.clear()
+        self._iteration, self._is_exhausted = state["iteration"], False
+        for feed, saved in zip(self.feeds.values(), state["feeds"], strict=True):
+            feed.restore(saved)
+        self.bad_samples.restore(state["bad_samples"])
+        self._delivered = self._state()
+
+    def close(self) -> None:
+        self._jobs.clear()
+        self._close_crew()
+        for feed in self.feeds.values():
+            feed.close()

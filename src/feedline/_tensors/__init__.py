@@ -1,0 +1,1 @@
+"""Batches and tensors as users hold them."""

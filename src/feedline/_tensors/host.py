@@ -1,0 +1,218 @@
+"""Tensors and batches in host memory. None of their views is a copy."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline._core.batch import Dense, Ragged, Stored
+from feedline._core.enums import DALIDataType, dali_dtype, numpy_dtype
+from feedline._core.errors import OperatorValueError
+from feedline._core.memory import address_of
+
+
+def _as_array(data: Any) -> np.ndarray:
+    is_foreign = hasattr(data, "__dlpack__") and not hasattr(data, "__array_interface__")
+    array = np.from_dlpack(data) if is_foreign else np.asarray(data)
+    dali_dtype(array.dtype)
+    return np.asarray(array, order="C")
+
+
+def checked_layout(layout: str | None, ndim: int) -> str:
+    if layout and len(layout) != ndim:
+        raise ValueError(f"the layout {layout!r} does not fit a tensor with {ndim} axes")
+    return layout or ""
+
+
+def raw_address(pointer: Any) -> int:
+    return int(pointer if isinstance(pointer, int) else ctypes.cast(pointer, ctypes.c_void_p).value or 0)
+
+
+def _same_size_type(dtype: DALIDataType, old: np.dtype) -> np.dtype:
+    if (new := numpy_dtype(dtype)).itemsize != old.itemsize:
+        raise ValueError(f"{old} cannot be reinterpreted as {new}, which has another size")
+    return new
+
+
+class TensorCPU:
+    """One array, with a layout. NumPy and the frameworks take it through the array protocol or DLPack."""
+
+    __module__ = "feedline.tensors"
+
+    def __init__(self, data: Any, layout: str | None = None, is_pinned: bool = False) -> None:
+        self._array, self._source = _as_array(data), ""
+        self._layout = checked_layout(layout, self._array.ndim)
+
+    @property
+    def dtype(self) -> DALIDataType:
+        return dali_dtype(self._array.dtype)
+
+    def shape(self) -> list[int]:
+        return list(self._array.shape)
+
+    def ndim(self) -> int:
+        return self._array.ndim
+
+    def layout(self) -> str:
+        return self._layout
+
+    def set_layout(self, layout: str | None) -> None:
+        self._layout = checked_layout(layout, self._array.ndim)
+
+    def source_info(self) -> str:
+        """The file or record that the sample came from."""
+        return self._source
+
+    def get_property(self, name: str) -> str | None:
+        return {"layout": self._layout, "source_info": self._source}.get(name)
+
+    def as_cpu(self) -> TensorCPU:
+        return self
+
+    def data_ptr(self) -> int:
+        return address_of(self._array)
+
+    def reinterpret(self, new_type: DALIDataType) -> None:
+        self._array = self._array.view(_same_size_type(new_type, self._array.dtype))
+
+    def squeeze(self, dim: int | None = None) -> bool:
+        """Removes axis `dim`, or all axes, where the length is 1. Returns whether any was removed."""
+        shape = self._array.shape
+        chosen = range(len(shape)) if dim is None else [range(len(shape))[dim]]
+        axes = tuple(axis for axis in chosen if shape[axis] == 1)
+        self._array = self._array.squeeze(axes)
+        self._layout = "".join(name for axis, name in enumerate(self._layout) if axis not in axes)
+        return bool(axes)
+
+    def copy_to_external(self, ptr: Any, cuda_stream: Any = None, non_blocking: bool = False) -> None:
+        """Copies the bytes to an address in host memory."""
+        ctypes.memmove(raw_address(ptr), self.data_ptr(), self._array.nbytes)
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return self._array.__array_interface__
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
+
+    def __repr__(self) -> str:
+        return (
+            f"TensorCPU(\n{self._array},\ndtype={self.dtype}, layout={self._layout!r}, shape={self.shape()})"
+        )
+
+
+class TensorListCPU:
+    """A batch: samples of one type and rank, whose shapes may differ. It is valid for as long as it is held."""
+
+    __module__ = "feedline.tensors"
+
+    def __init__(self, data: Any, layout: str | None = None, is_pinned: bool = False) -> None:
+        batch: Stored
+        if isinstance(data, TensorListCPU | Stored):
+            batch = data if isinstance(data, Stored) else data._batch
+        elif isinstance(data, list | tuple):
+            arrays = [_as_array(sample) for sample in data]
+            if len({(array.dtype, array.ndim) for array in arrays}) > 1:
+                raise TypeError("the samples of a batch must have one type and one number of axes")
+            batch = Ragged(arrays, data[0].layout() if data and isinstance(data[0], TensorCPU) else "")
+        else:
+            batch = Dense(_as_array(data))
+        self._batch = batch.with_layout(checked_layout(layout, batch.ndim)) if layout else batch
+
+    @staticmethod
+    def broadcast(tensor: TensorCPU, num_samples: int) -> TensorListCPU:
+        """A batch in which every sample is the same tensor."""
+        return TensorListCPU([tensor] * num_samples)
+
+    def __len__(self) -> int:
+        return len(self._batch)
+
+    def __getitem__(self, index: int) -> TensorCPU:
+        tensor = TensorCPU(self.at(index), self._batch.layout)
+        tensor._source = self._batch.source(index % len(self))
+        return tensor
+
+    def __iter__(self) -> Iterator[TensorCPU]:
+        return map(self.__getitem__, range(len(self)))
+
+    def at(self, index: int) -> np.ndarray:
+        """One sample, as a NumPy array."""
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there is no sample {index} in a batch of {len(self)}")
+        return self._batch.sample(index % len(self))
+
+    @property
+    def dtype(self) -> DALIDataType:
+        return dali_dtype(self._batch.dtype)
+
+    def shape(self) -> list[tuple[int, ...]]:
+        return list(map(tuple, self._batch.shapes.tolist()))
+
+    def ndim(self) -> int:
+        return self._batch.ndim
+
+    def layout(self) -> str:
+        return self._batch.layout
+
+    def set_layout(self, layout: str | None) -> None:
+        self._batch = self._batch.with_layout(checked_layout(layout, self._batch.ndim))
+
+    def is_dense_tensor(self) -> bool:
+        """Whether all samples have one shape."""
+        return self._batch.is_uniform
+
+    def as_cpu(self) -> TensorListCPU:
+        return self
+
+    def as_array(self) -> np.ndarray:
+        """The batch as one NumPy array, with the samples along the first axis."""
+        try:
+            return self._batch.stack()
+        except ValueError as error:
+            advice = "resize or pad them in the pipeline, or take them one by one"
+            raise OperatorValueError(f"the batch is not one array, since {error}; {advice}") from None
+
+    def as_tensor(self) -> TensorCPU:
+        return TensorCPU(self.as_array(), self.layout() and "N" + self.layout())
+
+    def as_reshaped_tensor(self, shape: Sequence[int]) -> TensorCPU:
+        return TensorCPU(self._flat().reshape(shape))
+
+    def _flat(self) -> np.ndarray:
+        if self._batch.is_uniform:
+            return self._batch.stack().reshape(-1)
+        return np.concatenate([sample.reshape(-1) for sample in self._batch.samples()])
+
+    def reinterpret(self, new_type: DALIDataType) -> None:
+        old, dtype = self._batch, _same_size_type(new_type, self._batch.dtype)
+        if old.is_uniform:
+            self._batch = Dense(old.stack().view(dtype), old.layout)
+        else:
+            self._batch = Ragged([sample.view(dtype) for sample in old.samples()], old.layout)
+        self._batch.sources = old.sources
+
+    def data_ptr(self) -> int:
+        """The address of the first sample."""
+        return address_of(self.at(0)) if len(self) else 0
+
+    def copy_to_external(self, ptr: Any, cuda_stream: Any = None, non_blocking: bool = False) -> None:
+        """Copies the samples, back to back, to an address in host memory."""
+        TensorCPU(self._flat()).copy_to_external(ptr)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.as_array(), dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.as_array().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0
+
+    def __repr__(self) -> str:
+        return f"TensorListCPU(dtype={self.dtype}, layout={self.layout()!r}, num_samples={len(self)}, shape={self.shape()})"

@@ -1,0 +1,153 @@
+"""Checks a call of an operator, and adds its node to the graph."""
+
+from __future__ import annotations
+
+import difflib
+import operator as builtin_operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from feedline._core.enums import DALIDataType
+from feedline._core.errors import explained
+from feedline._schema.aliases import OLD_ARGUMENTS
+from feedline._trace.constants import ScalarConstant, constant_array
+from feedline._trace.data_node import DataNode
+from feedline._trace.scope import current_pipeline, users_line, warn
+
+if TYPE_CHECKING:
+    from feedline._graph.nodes import Node
+    from feedline._schema.operator import Operator
+
+COMMON_ARGUMENTS = {"device": None, "name": None, "seed": None, "preserve": False}
+
+
+def operators() -> Mapping[str, Operator]:
+    from feedline._operators.catalogue import catalogue  # brings in Numba, so not before it is needed
+
+    return catalogue()
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), 1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def call(name: str, /, *inputs: Any, **arguments: Any) -> Any:
+    """The operator's output, or a list if it has several. A list of nodes as an input makes one call each."""
+    operator, origin = operators()[name], users_line()
+    try:
+        arguments = check_arguments(operator, arguments)
+        sets, first, results = _input_sets(inputs), None, []
+        for number, each in enumerate(sets):
+            if number and arguments.get("name"):
+                arguments = {**arguments, "name": f"{first and first.name}_{number}"}
+            node, outputs = _add_node(operator, each, arguments, origin, first)
+            first = first or node
+            results.append(outputs[0] if len(outputs) == 1 else outputs or None)
+    except (TypeError, ValueError) as error:
+        raise explained(error, operator.title, f"The call is at {origin}.").with_traceback(None) from None
+    return results if len(sets) > 1 else results[0]
+
+
+def constant(value: Any, dtype: DALIDataType | None = None, layout: str = "", **common: Any) -> DataNode:
+    return call("_constant", value=constant_array(value, dtype), layout=layout, **common)
+
+
+def as_node(value: Any) -> DataNode:
+    return value if isinstance(value, DataNode) else constant(value)
+
+
+def check_arguments(operator: Operator, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments under their present names, converted, and without hints and those that are None."""
+    checked = {}
+    for name, value in given.items():
+        new_name, owners = OLD_ARGUMENTS.get(name, (None, ()))
+        if operator.name in owners and name not in operator.arguments:
+            advice = f"write {new_name}" if new_name else "it has no effect, so leave it out"
+            warn(f"{operator.title}: the argument {name} is deprecated; {advice}", DeprecationWarning)
+            if new_name is None:
+                continue
+            if given.get(new_name) is not None:
+                raise TypeError(f"{name} is the old name of {new_name}; give only the latter")
+            name = new_name
+        if argument := operator.arguments.get(name):
+            if isinstance(value, DataNode):
+                if not argument.per_sample:
+                    raise TypeError(
+                        f"{name} cannot differ from sample to sample; give {argument.wanted}, not a node"
+                    )
+                checked[name] = value
+            elif value is not None and value is not DALIDataType.NO_TYPE:
+                checked[name] = argument.convert(value.value if isinstance(value, ScalarConstant) else value)
+        elif name in COMMON_ARGUMENTS:
+            if value is not None:
+                checked[name] = value
+        elif name not in operator.hints:
+            known = [*operator.arguments, *COMMON_ARGUMENTS, *operator.hints]
+            raise TypeError(f"there is no argument {name!r}{suggestion(name, known)}")
+    if checked.get("device", "cpu") not in ("cpu", "gpu", "mixed"):
+        raise ValueError(f"device must be 'cpu', 'gpu' or 'mixed', not {checked['device']!r}")
+    return checked
+
+
+def _input_sets(inputs: Sequence[Any]) -> list[list[Any]]:
+    inputs = list(inputs)
+    while inputs and inputs[-1] is None:
+        inputs.pop()
+    columns = [
+        list(each)
+        if isinstance(each, list | tuple) and any(isinstance(part, DataNode) for part in each)
+        else [each]
+        for each in inputs
+    ]
+    if len(lengths := {len(column) for column in columns} - {1}) > 1:
+        raise ValueError(f"lists of inputs must have one length, not {sorted(lengths)}")
+    return [[column[number % len(column)] for column in columns] for number in range(max(lengths, default=1))]
+
+
+def _check_counts(operator: Operator, inputs: Sequence[Any], arguments: Mapping[str, Any]) -> None:
+    least = sum(each.is_required for each in operator.inputs)
+    most = len(inputs) if any(each.is_variadic for each in operator.inputs) else len(operator.inputs)
+    if not least <= len(inputs) <= most:
+        names = ", ".join(each.name for each in operator.inputs) or "none"
+        advice = "; arguments go by keyword" if len(inputs) > most else ""
+        raise TypeError(f"got {len(inputs)} positional inputs, but its inputs are: {names}{advice}")
+    for argument in operator.arguments.values():
+        if argument.is_required and argument.name not in arguments:
+            raise TypeError(f"the argument {argument.name} is missing; give {argument.wanted}")
+
+
+def _add_node(
+    operator: Operator,
+    inputs: Sequence[Any],
+    arguments: Mapping[str, Any],
+    origin: str,
+    draws_like: Node | None,
+) -> tuple[Node, list[DataNode]]:
+    from feedline._graph.nodes import Edge, Node
+
+    _check_counts(operator, inputs, arguments)
+    nodes = [as_node(each) for each in inputs]
+    own = {name: value for name, value in arguments.items() if name not in COMMON_ARGUMENTS}
+    count = operator.outputs
+    if callable(count):
+        count = count({name: argument.default for name, argument in operator.arguments.items()} | own)
+    seed = builtin_operator.index(arguments.get("seed", -1))
+    node = Node(
+        operator,
+        tuple(each._edge for each in nodes),
+        {name: value for name, value in own.items() if not isinstance(value, DataNode)},
+        {name: value._edge for name, value in own.items() if isinstance(value, DataNode)},
+        count,
+        arguments.get("device") or ("gpu" if any(each.device == "gpu" for each in nodes) else "cpu"),
+        arguments.get("name"),
+        seed if seed >= 0 else None,
+        bool(arguments.get("preserve")),
+        origin,
+        draws_like,
+    )
+    if (node.preserve or not operator.is_pure) and (pipeline := current_pipeline()) is not None:
+        pipeline._sinks.append(node)
+    return node, [
+        DataNode(Edge(node, slot), "cpu" if node.device == "cpu" else "gpu") for slot in range(count)
+    ]

@@ -1,0 +1,38 @@
+"""The pipeline whose graph is being defined on this thread, and the user's line that is defining it."""
+
+import os
+import sys
+import threading
+import warnings
+from typing import Any
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class _Stack(threading.local):
+    def __init__(self) -> None:
+        self.pipelines: list[Any] = []
+
+
+stack = _Stack()
+
+
+def current_pipeline() -> Any:
+    return stack.pipelines[-1] if stack.pipelines else None
+
+
+def _users_frame() -> tuple[Any, int]:
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
+def users_line() -> str:
+    frame, _ = _users_frame()
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warns, pointing at the user's line."""
+    warnings.warn(message, category, stacklevel=_users_frame()[1])

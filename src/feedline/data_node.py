@@ -1,0 +1,5 @@
+"""The type of the values that flow through a graph while it is defined."""
+
+from feedline._trace.data_node import DataNode
+
+__all__ = ["DataNode"]
