@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feedline._kernels.axes import Axes, Axis
 from feedline._kernels.elements import (
     decode,
     encode,
@@ -26,7 +27,6 @@ from feedline._kernels.vectors import (
     Variable,
     constant,
     elementwise,
-    int64,
     load,
     loop,
     minimum,
@@ -49,12 +49,6 @@ class Form(NamedTuple):
     target_interleaved: bool = False
 
 
-class _Axis(NamedTuple):
-    size: Value
-    source: Value  # strides
-    target: Value
-
-
 def converter(form: Form) -> Kernel:
     return variant(_convert, form, 2)
 
@@ -72,41 +66,24 @@ def _convert(
     table: Value,
     stream: Value,
 ) -> None:
-    """`geometry` holds the source's shape, its strides and the target's. An axis of -1 is absent.
+    """See `Axes` for the geometry.
 
     `table` has a mean, scale and shift per index of `channel_axis`, which is neither x nor the rows.
     `stream` says that the target is too large to stay in the cache.
     """
 
-    def axis(index: Value) -> _Axis:
-        cells = [load(geometry + 8 * (part * rank + select(index < 0, 0, index)), int64) for part in range(3)]
-        return _Axis(select(index < 0, 1, cells[0]), cells[1], cells[2])
-
-    def is_outer(index: Value) -> Value:
-        return (index != group_axis) & (index != x_axis) & (index != row_axis)
-
-    group, x, rows = axis(group_axis), axis(x_axis), axis(row_axis)
+    axes = Axes(geometry, rank, (group_axis, x_axis, row_axis))
+    group, x, rows = axes.inner
     joined = (rows.source == x.size * x.source) & (rows.target == x.size * x.target)
     x = x._replace(size=select(joined, x.size * rows.size, x.size))
     rows = rows._replace(size=select(joined, 1, rows.size))
-    planes, target_bits = Variable(1), Variable(target | rows.target)
-    with loop(0, rank) as index:
-        outer = axis(select(is_outer(index), index, -1))
-        planes.value *= outer.size
-        target_bits.value |= select(is_outer(index), outer.target, 0)
+    target_bits = Variable(target | rows.target)
+    with axes.each_outer() as (_, outer):
+        target_bits.value |= outer.target
     copier = _PlaneCopier(form, group, x, rows, select(stream != 0, target_bits.value, 1))
-
-    with loop(0, select(x.size * rows.size > 0, planes.value, 0)) as plane:
-        start, to, rest, channel = Variable(source), Variable(target), Variable(plane), Variable(0)
-        with loop(0, rank) as countdown, when(is_outer(index := rank - 1 - countdown)):
-            outer = axis(index)
-            position = rest.value % outer.size
-            rest.value //= outer.size
-            start.value += position * outer.source
-            to.value += position * outer.target
-            channel.value = select(index == channel_axis, position, channel.value)
-        steps = [select(channel_axis < 0, 0, channel.value + each) for each in range(form.group)]
-        copier.copy(start.value, to.value, _read_terms(form, table, steps))
+    with axes.each_plane(source, target, channel_axis) as (start, to, channel):
+        steps = [select(channel_axis < 0, 0, channel + each) for each in range(form.group)]
+        copier.copy(start, to, _read_terms(form, table, steps))
     with when(copier.streams):
         fence()
 
@@ -121,7 +98,7 @@ def _read_terms(form: Form, table: Value, channels: list[Value]) -> list[list[Va
 class _PlaneCopier:
     """Emits the loops over rows, pixels and a group of channels."""
 
-    def __init__(self, form: Form, group: _Axis, x: _Axis, rows: _Axis, target_bits: Value) -> None:
+    def __init__(self, form: Form, group: Axis, x: Axis, rows: Axis, target_bits: Value) -> None:
         self.form, self.group, self.x, self.rows = form, group, x, rows
         self.channels = form.group + form.padding
         self.source_size, self.target_size = np.dtype(form.source).itemsize, np.dtype(form.target).itemsize

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from feedline._core.batch import Batch, Strided
-from feedline._tape.convert import copy, row_addresses
+from feedline._tape.copy import copy, row_addresses
 from feedline._tape.deferred import Deferred, place, write
 from feedline._tape.tape import Tape
 
