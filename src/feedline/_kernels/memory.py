@@ -6,12 +6,14 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from feedline._kernels.bounds import checked
+
 I64 = ir.IntType(64)
 
 
 def pointer(builder: ir.IRBuilder, address: ir.Value, pointee: ir.Type) -> ir.Value:
     """Every access to raw memory gets its pointer here, so that a checked build can watch them all."""
-    return builder.inttoptr(address, pointee.as_pointer())
+    return builder.inttoptr(checked(builder, address, pointee), pointee.as_pointer())
 
 
 def _scalar_access(stored: types.Type) -> tuple[Any, Any]:
@@ -51,7 +53,8 @@ f64, put_f64 = _scalar_access(types.float64)
 @intrinsic
 def copy_bytes(_: Any, target: Any, source: Any, size: Any) -> Any:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
-        to, start = (builder.inttoptr(address, ir.IntType(8).as_pointer()) for address in args[:2])
+        addresses = [checked(builder, address, args[2]) for address in args[:2]]
+        to, start = (builder.inttoptr(address, ir.IntType(8).as_pointer()) for address in addresses)
         memcpy = builder.module.declare_intrinsic("llvm.memcpy", [to.type, start.type, I64])
         builder.call(memcpy, [to, start, args[2], ir.IntType(1)(0)])
 
@@ -66,6 +69,18 @@ def atomic_add(_: Any, address: Any, amount: Any) -> Any:
         return builder.atomic_rmw("add", pointer(builder, args[0], I64), args[1], "seq_cst")
 
     return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
+def swap_if(_: Any, address: Any, expected: Any, value: Any) -> Any:
+    """Atomically replaces an aligned uint32 if it is as expected, and returns whether it was."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        old, new = (builder.trunc(arg, ir.IntType(32)) for arg in args[1:])
+        outcome = builder.cmpxchg(pointer(builder, args[0], old.type), old, new, "seq_cst")
+        return builder.extract_value(outcome, 1)
+
+    return types.boolean(types.int64, types.int64, types.int64), emit
 
 
 @intrinsic

@@ -291,6 +291,14 @@ def multiply_pairs(first: Value, second: Any) -> Value:
     return found
 
 
+def multiply_rounded(first: Value, second: Any) -> Value:
+    """Each int16 product over 2**15, rounded half up."""
+    second, names = first.like(second), ("avx512.pmul.hr.sw.512", "avx2.pmul.hr.sw", "ssse3.pmul.hr.sw.128")
+    if has_feature("ssse3") and (found := _x86(names, int16, first, second)) is not None:
+        return found
+    return (first.to(int32) * second.to(int32) + (1 << 14) >> 15).to(int16)
+
+
 def pack(first: Value, second: Value, dtype: Any) -> Value:
     """Saturates int32 to int16, or int16 to 8 bits. Each 128 bits hold `first`'s lanes, then `second`'s."""
     name = {int16: "packssdw", int8: "packsswb", uint8: "packuswb"}[dtype]
