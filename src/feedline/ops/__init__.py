@@ -1,5 +1,6 @@
 """Operators as classes."""
 
+from feedline._trace.external_source import ExternalSource as ExternalSource
 from feedline._trace.namespaces import namespace as _namespace
 
 __getattr__, __dir__ = _namespace(__name__)

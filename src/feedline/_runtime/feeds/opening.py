@@ -1,0 +1,25 @@
+"""Chooses the feed for an `external_source` node."""
+
+from feedline._graph.nodes import Node
+from feedline._runtime.feed import Feed
+from feedline._runtime.feeds.assembly import Assembly
+from feedline._runtime.feeds.queued import QueuedFeed
+from feedline._runtime.feeds.serial import IndexedFeed, StreamFeed
+from feedline._runtime.options import Options
+from feedline._sources.kinds import SourceKind, source_kind
+from feedline._sources.producers import Indexed, Stream
+from feedline._sources.values import Importer
+
+
+def open_feed(node: Node, options: Options) -> Feed:
+    arguments, assemble = node.arguments, Assembly(node, options)
+    if (source := arguments.get("source")) is None:
+        return QueuedFeed(node, assemble)
+    kind, is_batched, copies = source_kind(source), arguments["batch"], not arguments.get("no_copy")
+    # A source may reuse its buffer on every call, so a lone sample cannot wait for the rest of its batch.
+    importer = Importer(options.settings.max_nesting, copies and not is_batched)
+    if kind is SourceKind.INDEXED:
+        producer = Indexed(source, assemble.unpack, importer, is_batched, bool(arguments.get("batch_info")))
+        return IndexedFeed(producer, assemble, copies and is_batched)
+    stream = Stream(source, kind, arguments["cycle"], assemble.unpack, importer, is_batched)
+    return StreamFeed(stream, assemble, copies and is_batched)

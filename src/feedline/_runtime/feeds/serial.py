@@ -1,0 +1,73 @@
+"""Sources that run on the caller's thread."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from feedline._core.batch import Stored
+from feedline._core.nested import Nested
+from feedline._runtime.feed import Feed
+from feedline._runtime.feeds.assembly import Assembly
+from feedline._runtime.waiting import Patience
+from feedline._sources.producers import Indexed, Stream
+from feedline._sources.states import decode, state_of
+
+
+class CountingFeed(Feed):
+    """The place of a source that is told which data to give."""
+
+    epoch = iteration = 0
+
+    def reset(self) -> None:
+        self.restore({"epoch": self.epoch + 1, "iteration": 0})
+
+    def state(self) -> Any:
+        return {"epoch": self.epoch, "iteration": self.iteration}
+
+    def restore(self, state: Any) -> None:
+        if not isinstance(state, dict) or state.keys() != {"epoch", "iteration"}:
+            raise ValueError("the checkpoint is of another kind of source")
+        self.epoch, self.iteration = int(state["epoch"]), int(state["iteration"])
+
+
+class IndexedFeed(CountingFeed):
+    def __init__(self, producer: Indexed, assemble: Assembly, copies: bool) -> None:
+        self._producer, self._assemble, self._copies = producer, assemble, copies
+        self._slots = range(assemble.unpack.batch_size)
+
+    def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
+        try:
+            trees = self._producer(self.epoch, self.iteration, self._slots)
+        except StopIteration:
+            raise
+        except Exception:
+            self.iteration += 1  # only this batch is lost
+            raise
+        self.iteration += 1
+        return self._assemble(trees, self._copies)
+
+
+def saved_stream(state: Any) -> dict[str, Any]:
+    try:
+        saved = decode(state)
+    except (ValueError, TypeError, KeyError):
+        saved = None
+    if not isinstance(saved, dict) or saved.keys() != {"of_iterator", "state"}:
+        raise ValueError("the checkpoint is of another kind of source")
+    return saved
+
+
+class StreamFeed(Feed):
+    def __init__(self, stream: Stream, assemble: Assembly, copies: bool) -> None:
+        self._stream, self._assemble, self._copies = stream, assemble, copies
+
+    def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
+        return self._assemble(self._stream(), self._copies)
+
+    def reset(self) -> None:
+        """A stream starts again when it ends, if at all."""
+
+    def state(self) -> Any:
+        return state_of(self._stream)
+
+    def restore(self, state: Any) -> None:
+        self._stream.load_state_dict(saved_stream(state))

@@ -1,0 +1,169 @@
+"""Calls a user's source, and gives the trees of a batch for each output. Runs in the caller or a worker."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline._core.errors import explained
+from feedline._core.source_info import BatchInfo, SampleInfo
+from feedline._sources.kinds import SourceKind
+from feedline._sources.values import Importer
+
+
+@dataclass(frozen=True)
+class Unpacker:
+    """Splits what a source gives into its outputs, and imports each."""
+
+    num_outputs: int | None
+    batch_size: int
+    max_nesting: int
+    title: str
+    whereabouts: str
+
+    @contextlib.contextmanager
+    def explaining(self, output: int | None = None) -> Iterator[None]:
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            raise self.explain(error, output) from None
+
+    def explain(self, error: Exception, output: int | None = None) -> BaseException:
+        where = self.title if output is None or self.num_outputs is None else f"{self.title}, output {output}"
+        return explained(error, where, self.whereabouts)
+
+    def __call__(self, value: Any, importer: Importer, sample: int | None = None) -> list[Any]:
+        """Of a whole batch, or of the sample with that index."""
+        output, trees = None, []
+        try:
+            for output, part in enumerate(self._split(value)):  # noqa: B007
+                trees.append(
+                    importer.batch(part, self.batch_size) if sample is None else importer.sample(part, sample)
+                )
+        except (TypeError, ValueError) as error:
+            raise self.explain(error, output) from None
+        return trees
+
+    def _split(self, value: Any) -> Any:
+        count = self.num_outputs
+        if count is None:
+            return (value,)
+        is_sequence = isinstance(value, list | tuple) or np.ndim(value) > 0
+        if not is_sequence or len(value) < count:
+            found = f"{len(value)}" if is_sequence else f"a {type(value).__name__}"
+            raise ValueError(
+                f"num_outputs={count} asks for a list or tuple of {count} items, but got {found}"
+            )
+        return value[:count]
+
+
+def by_output(samples: list[list[Any]]) -> list[Any]:
+    return [list(column) for column in zip(*samples, strict=True)]
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """A callable that is told which data to give, so that it can be asked for any, anywhere."""
+
+    source: Any
+    unpack: Unpacker
+    importer: Importer
+    is_batched: bool
+    wants_info: bool
+
+    def __call__(self, epoch: int, iteration: int, slots: range) -> list[Any]:
+        """`slots` chooses among the batch's samples, for a source that gives one at a time."""
+        source, unpack, importer = self.source, self.unpack, self.importer
+        if self.is_batched:
+            return unpack(source(BatchInfo(iteration, epoch) if self.wants_info else iteration), importer)
+        first = iteration * unpack.batch_size
+        return by_output(
+            [
+                unpack(source(SampleInfo(first + slot, slot, iteration, epoch)), importer, slot)
+                for slot in slots
+            ]
+        )
+
+
+def _has_state(thing: Any) -> bool:
+    return hasattr(thing, "state_dict") and hasattr(thing, "load_state_dict")
+
+
+class Stream:
+    """Any other source: it gives whatever comes next."""
+
+    def __init__(
+        self,
+        source: Any,
+        kind: SourceKind,
+        cycle: str,
+        unpack: Unpacker,
+        importer: Importer,
+        is_batched: bool,
+    ) -> None:
+        self._source, self._kind, self._cycle = source, kind, cycle
+        self._unpack, self._importer, self._is_batched = unpack, importer, is_batched
+        self._iterator: Any = None
+        self._samples: list[Any] = []  # outlasts a KeyboardInterrupt
+
+    def _running(self) -> Any:
+        if self._iterator is None and self._kind is not SourceKind.CALLABLE:
+            self._iterator = iter(self._source) if self._kind is SourceKind.ITERABLE else self._source()
+        return self._iterator
+
+    def _next(self) -> Any:
+        if self._kind is SourceKind.CALLABLE:
+            return self._source()
+        try:
+            return next(self._running())
+        except StopIteration:
+            if self._cycle == "no":
+                raise
+        self._iterator = None
+        if self._cycle == "raise":
+            raise StopIteration
+        return next(self._running())
+
+    def __call__(self) -> list[Any]:
+        if self._is_batched:
+            return self._unpack(self._next(), self._importer)
+        samples, failure = self._samples, None
+        for slot in range(len(samples), self._unpack.batch_size):
+            try:
+                samples.append(self._unpack(self._next(), self._importer, slot))
+            except StopIteration as end:
+                failure = failure or end
+                break
+            except (
+                Exception
+            ) as error:  # the rest of the batch is used up too, to keep step with other sources
+                failure = failure or error
+        self._samples = []
+        if failure:
+            try:
+                raise failure
+            finally:
+                del failure  # or this frame and the traceback keep each other alive
+        return by_output(samples)
+
+    def _keeper(self) -> Any:
+        """The object that knows the position, if any does."""
+        return next((each for each in (self._running(), self._source) if _has_state(each)), None)
+
+    def state_dict(self) -> dict[str, Any]:
+        if (keeper := self._keeper()) is None:
+            raise TypeError(
+                "nothing tells where its source stands. Use a callable that takes a SampleInfo, a BatchInfo "
+                "or the iteration, or give the source the methods state_dict and load_state_dict"
+            )
+        return {"of_iterator": keeper is self._iterator, "state": keeper.state_dict()}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        # An iterator gets its state once it is made, since `__iter__` often rewinds; an iterable, before.
+        self._iterator, self._samples = None, []
+        keeper = self._running() if saved["of_iterator"] else self._source
+        if not _has_state(keeper):
+            raise TypeError("the checkpoint holds a state for its source, which has no load_state_dict")
+        keeper.load_state_dict(saved["state"])

@@ -1,0 +1,220 @@
+"""From whatever a user holds to trees: lists, tuples and dicts with arrays for leaves."""
+
+import itertools
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline._core.enums import ELEMENT_TYPES
+
+Path = tuple[Any, ...]  # the keys that lead from a sample to one of its parts
+PYTHON_NUMBERS = frozenset({bool, int, float})
+_NUMBERS = (int, float, np.number, np.bool_)
+_ACCEPTED = (
+    "give arrays, tensors, numbers, bytes, strings or Pillow images, or lists, tuples and dicts of them"
+)
+
+
+@dataclass(slots=True)
+class Leaf:
+    """An array of which more is known. Other leaves are bare arrays and Python numbers."""
+
+    array: np.ndarray
+    layout: str = ""
+    source: str = ""
+    is_loose: bool = False  # made of Python numbers, which have no type of their own
+
+
+def place(sample: int | None, path: Path = ()) -> str:
+    """Names a part of a sample, or of the whole batch, in a message."""
+    whole = "the batch" if sample is None else f"sample {sample}"
+    return f"part {''.join(f'[{key!r}]' for key in path)} of {whole}" if path else whole
+
+
+def rebuilt(like: list[Any] | tuple[Any, ...], parts: list[Any]) -> Any:
+    """A list, tuple or named tuple, whichever `like` is."""
+    if isinstance(like, list):
+        return parts
+    return type(like)(*parts) if hasattr(like, "_fields") else tuple(parts)
+
+
+@dataclass(frozen=True)
+class Importer:
+    """With `copies`, a result shares no memory with the value, which its owner may then reuse."""
+
+    max_nesting: int
+    copies: bool
+
+    def sample(self, value: Any, index: int | None, path: Path = ()) -> Any:
+        kind = type(value)
+        if kind is np.ndarray and value.dtype in ELEMENT_TYPES:
+            return value.copy() if self.copies else value
+        if kind in PYTHON_NUMBERS:
+            return value
+        if isinstance(value, list | tuple | Mapping):
+            return self._container(value, index, path)
+        try:
+            plain = _plain(value)
+        except (TypeError, ValueError, RuntimeError, BufferError) as error:
+            raise TypeError(f"{place(index, path)} cannot be used: {error}") from None
+        if not isinstance(plain, Leaf):
+            return self.sample(plain, index, path)
+        plain.array = self.sample(plain.array, index, path)
+        return plain
+
+    def _container(self, value: Any, index: int | None, path: Path) -> Any:
+        self._check_depth(len(path), index, path)
+        if isinstance(value, Mapping):
+            return {key: self.sample(part, index, (*path, key)) for key, part in value.items()}
+        kinds: set[type] = set()
+        if not hasattr(value, "_fields") and self._has_only_numbers(value, kinds, len(path), index, path):
+            try:
+                array = np.array(value)
+            except ValueError:
+                pass  # rows of several lengths are parts of their own
+            else:
+                if array.dtype not in ELEMENT_TYPES:
+                    raise TypeError(f"{place(index, path)} holds numbers that are complex or beyond 64 bits")
+                return array if kinds - PYTHON_NUMBERS else Leaf(array, is_loose=True)
+        return rebuilt(value, [self.sample(part, index, (*path, key)) for key, part in enumerate(value)])
+
+    def _has_only_numbers(
+        self, value: Any, found: set[type], depth: int, index: int | None, path: Path
+    ) -> bool:
+        self._check_depth(depth, index, path)
+        kinds = set(map(type, value))
+        if kinds and kinds <= {list, tuple}:
+            return all(self._has_only_numbers(row, found, depth + 1, index, path) for row in value)
+        found |= kinds
+        return all(issubclass(kind, _NUMBERS) for kind in kinds)
+
+    def _check_depth(self, depth: int, index: int | None, path: Path) -> None:
+        if depth >= self.max_nesting:
+            raise ValueError(
+                f"{place(index, path[:3])} is nested more than max_nesting={self.max_nesting} deep; "
+                "flatten it, or raise that setting of the pipeline"
+            )
+
+    def batch(self, value: Any, most: int, path: Path = ()) -> Any:
+        """A list of samples, a leaf whose first axis counts them, or a dict of such batches."""
+        if type(value) is np.ndarray and value.dtype in ELEMENT_TYPES and value.ndim:
+            _check_size(len(value), most)
+            return value.copy() if self.copies else value
+        if isinstance(value, Mapping) and value:
+            self._check_depth(len(path), None, path)
+            return {key: self.batch(part, most, (*path, key)) for key, part in value.items()}
+        if hasattr(value, "is_dense_tensor"):  # another pipeline's output
+            value = list(value.as_cpu())
+        elif _is_array(value) or _is_capsule(value):
+            array, layout = value, ""
+            try:
+                if isinstance(plain := _plain(value), Leaf):
+                    array, layout = plain.array, plain.layout
+                else:
+                    array = plain
+            except (TypeError, ValueError, RuntimeError, BufferError) as error:
+                raise TypeError(f"{place(None, path)} cannot be used: {error}") from None
+            if isinstance(array, np.ndarray) and array.ndim:
+                return Leaf(self.batch(array, most, path), layout[1:])
+            value = array
+        is_scalar = isinstance(value, str | bytes | bytearray | Mapping | np.ndarray)
+        if is_scalar or not isinstance(value, Iterable):
+            raise TypeError(
+                f"{place(None, path)} is a lone {type(value).__name__}, where a list of samples or an array "
+                "of them is wanted; a source that gives one sample at a time needs batch=False"
+            )
+        if not isinstance(value, list | tuple):
+            value = list(itertools.islice(value, most + 1))
+        _check_size(len(value), most)
+        return [self.sample(sample, index, path) for index, sample in enumerate(value)]
+
+
+def _check_size(count: int, most: int) -> None:
+    if count > most:
+        raise ValueError(
+            f"the batch has {count} samples, but the pipeline's batch_size allows at most {most}; "
+            "a source that gives one sample at a time needs batch=False"
+        )
+
+
+def _is_image(value: Any) -> bool:
+    return "PIL.Image" in sys.modules and isinstance(value, sys.modules["PIL.Image"].Image)
+
+
+def _is_capsule(value: Any) -> bool:
+    return type(value).__name__ == "PyCapsule"
+
+
+def _is_array(value: Any) -> bool:
+    protocols = ("__array__", "__array_interface__", "__dlpack__")
+    return any(hasattr(value, name) for name in protocols) and not _is_image(value)
+
+
+@dataclass
+class _Capsule:
+    """Offers a bare DLPack capsule to NumPy, which takes only objects that make one."""
+
+    capsule: Any
+
+    def __dlpack__(self, **_: Any) -> Any:
+        return self.capsule
+
+
+def _plain(value: Any) -> Any:
+    """An array of an element type, a `Leaf` of one, or the Python objects that an array of others holds."""
+    if isinstance(value, str | os.PathLike):
+        value = os.fspath(value)
+        value = value.encode(errors="surrogateescape") if isinstance(value, str) else value
+    if isinstance(value, bytes | bytearray):
+        return np.frombuffer(value, np.uint8)
+    if isinstance(value, range):
+        return list(value)
+    if isinstance(value, int | float) and not isinstance(value, np.generic):
+        return int(value) if isinstance(value, int) else float(value)
+    if _is_image(value):
+        # NumPy would get the pixels of a 1-bit image as booleans whose bytes are 255.
+        pixels = np.asarray(value.convert("L")) > 0 if value.mode == "1" else _elements(np.asarray(value))
+        return Leaf(pixels, "HWC"[: pixels.ndim])
+    if hasattr(value, "as_cpu") and hasattr(value, "source_info"):
+        return Leaf(np.asarray(value.as_cpu()), value.layout(), value.source_info())
+    return _elements(_array(value))
+
+
+def _array(value: Any) -> np.ndarray:
+    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
+        is_foreign = value.is_floating_point() and str(value.dtype)[-7:] not in ("float32", "float64")
+        is_foreign = is_foreign and str(value.dtype) != "torch.float16"
+        return (value.float() if is_foreign else value).numpy(force=True)
+    if hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy
+        return value.get()
+    if _is_capsule(value):
+        return np.from_dlpack(_Capsule(value))  # type: ignore[arg-type]
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
+        return np.asarray(value)
+    if hasattr(value, "__dlpack__"):
+        return np.from_dlpack(value)
+    try:
+        return np.asarray(memoryview(value))
+    except TypeError:
+        found = "None" if value is None else f"a {type(value).__name__}"
+        raise TypeError(f"it is {found}; {_ACCEPTED}") from None
+
+
+def _elements(array: np.ndarray) -> Any:
+    dtype = array.dtype
+    if dtype in ELEMENT_TYPES:
+        return array
+    if dtype.kind in "OSUT":
+        items = array.tolist()
+        if array.ndim == 0 and _is_array(items):
+            raise TypeError(f"it is an array around another object; {_ACCEPTED}")
+        return items
+    if dtype.kind in "biuf" and dtype.newbyteorder("=") in ELEMENT_TYPES:
+        return array.astype(dtype.newbyteorder("="))
+    if dtype.name.startswith(("bfloat", "float8")):
+        return array.astype(np.float32)
+    raise TypeError(f"its elements are {dtype}, but a tensor holds booleans, integers or floats")
