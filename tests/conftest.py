@@ -16,7 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-PEERS = {"dali": "nvidia.dali", "torch": "torch", "jax": "jax", "paddle": "paddle"}
+PEERS = {"dali": "nvidia.dali", "torch": "torch", "jax": "jax", "paddle": "paddle", "tf": "tensorflow"}
 
 
 def is_installed(module):

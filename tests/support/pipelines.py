@@ -57,3 +57,8 @@ def assert_same_as_dali(operation, samples, layout=None, atol=0):
                 np.testing.assert_allclose(a.astype(np.float64), b.astype(np.float64), rtol=0, atol=atol)
             else:
                 np.testing.assert_array_equal(a, b)
+
+
+def numbered(files, count, library=feedline, **options):
+    """The outputs of a reader called "Reader" whose labels are 0 to count - 1."""
+    return library.fn.readers.file(files=files[:count], labels=list(range(count)), name="Reader", **options)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numbers
 import os
 import secrets
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
 from feedline._core.settings import Settings
-from feedline._pipeline.checkpoints import load_checkpoint
+from feedline._pipeline.stored import load_checkpoint
 from feedline._runtime.options import Options
 from feedline._trace.calls import suggestion
 
@@ -150,6 +150,23 @@ class Configuration:
     @property
     def is_restored_from_checkpoint(self) -> bool:
         return self._checkpoint is not None
+
+    def _storable_options(self) -> dict[str, Any]:
+        """Keywords that make a pipeline with the same results."""
+        defaults = asdict(Settings())
+        return {
+            "batch_size": self._max_batch_size,
+            "num_threads": self._num_threads,
+            "device_id": self._gpu,
+            "seed": self._seed,
+            "enable_checkpointing": self._enable_checkpointing,
+            "on_error": self._on_error,
+            "max_errors": self._max_errors,
+            **dict(
+                zip(("output_dtype", "output_ndim", "output_layout"), self._expected_outputs, strict=True)
+            ),
+            **{name: value for name, value in asdict(self._settings).items() if value != defaults[name]},
+        }
 
     def _options(self) -> Options:
         if self._max_batch_size is None:

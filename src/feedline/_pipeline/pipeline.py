@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from feedline._core.enums import PipelineAPIType
 from feedline._core.errors import DataError, explained
-from feedline._pipeline.checkpoints import dump_checkpoint
 from feedline._pipeline.configuration import Configuration
 from feedline._pipeline.outputs import Delivery, make_graph
+from feedline._pipeline.stored import dump_checkpoint, dump_pipeline, load_pipeline
 from feedline._trace import scope
 from feedline._trace.calls import suggestion
 from feedline._trace.data_node import DataNode
@@ -21,6 +21,19 @@ if TYPE_CHECKING:
     from feedline._graph.nodes import Graph, Node
     from feedline._runtime.feed import Feed
     from feedline._runtime.scheduler import Scheduler
+
+
+def _written(data: bytes, filename: str | os.PathLike[str] | None) -> bytes:
+    """Writes the file, if one is named, so that a kill at any moment leaves the old one or the new."""
+    if filename is not None:
+        path = Path(filename).resolve()
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)  # a pipe or a device
+        else:
+            partial = path.with_name(f".{path.name}.{os.getpid()}")
+            partial.write_bytes(data)
+            partial.replace(path)
+    return data
 
 
 class Pipeline(Configuration):
@@ -276,12 +289,62 @@ class Pipeline(Configuration):
 
     # Storing
 
+    def serialize(
+        self, define_graph: Callable[[], Any] | None = None, filename: str | os.PathLike[str] | None = None
+    ) -> bytes:
+        """The graph and the settings, for `deserialize`. `define_graph` supplies a graph if there is none yet."""
+        if define_graph is not None:
+            if not callable(define_graph):
+                raise TypeError("define_graph must be a function; to write a file, pass filename=")
+            with self:
+                self._set_returned(define_graph())
+        return _written(dump_pipeline(self._traced(), self._storable_options()), filename)
+
+    @classmethod
+    def deserialize(
+        cls,
+        serialized_pipeline: bytes | None = None,
+        filename: str | os.PathLike[str] | None = None,
+        **kwargs: Any,
+    ) -> Self:
+        """A built pipeline from the result of `serialize`, or from its file. Keywords override stored settings."""
+        if (serialized_pipeline is None) == (filename is None):
+            raise ValueError("give either serialized_pipeline or filename")
+        try:
+            graph, options = load_pipeline(
+                serialized_pipeline or (Path(filename).read_bytes() if filename else b"")
+            )
+        except ValueError as error:
+            raise ValueError(f"{filename}: {error}" if filename else str(error)) from None
+        pipeline = cls(**options | kwargs)
+        pipeline._graph = graph
+        pipeline.build()
+        return pipeline
+
+    def deserialize_and_build(self, serialized_pipeline: bytes) -> None:
+        """Takes the stored graph, and keeps this pipeline's own settings."""
+        self.set_outputs()
+        self._graph, _ = load_pipeline(serialized_pipeline)
+        self.build()
+
+    def save_graph_to_dot_file(
+        self,
+        filename: str | os.PathLike[str],
+        *,
+        show_tensors: bool = False,
+        show_ids: bool | None = None,
+        use_colors: bool = False,
+    ) -> None:
+        """Writes the graph for Graphviz, with edges named by their output and operators coloured by device."""
+        from feedline._graph.dot import to_dot
+
+        if show_ids is not None:
+            scope.warn("show_ids is deprecated and has no effect, as in DALI", DeprecationWarning)
+        _written(to_dot(self._traced(), show_tensors, use_colors).encode(), filename)
+
     def checkpoint(self, filename: str | os.PathLike[str] | None = None) -> bytes:
         """Where the batches delivered so far end. Pass it as `checkpoint=` to a pipeline with the same graph."""
-        data = self._snapshot()({})
-        if filename is not None:
-            Path(filename).write_bytes(data)
-        return data
+        return _written(self._snapshot()({}), filename)
 
     def _snapshot(self) -> Callable[[dict[str, Any]], bytes]:
         """Notes the place cheaply. The result makes the checkpoint, with any further entries in it."""

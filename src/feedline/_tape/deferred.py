@@ -13,6 +13,7 @@ import numpy as np
 from feedline._core.batch import Batch, Stored, Strided, packed_strides
 from feedline._kernels.jit import Address, Kernel
 from feedline._kernels.memory import copy_bytes
+from feedline._tape.copy import copy
 from feedline._tape.tape import Tape
 
 
@@ -97,7 +98,7 @@ def _copy(source: Strided, tape: Tape, target: Strided) -> None:
             source.shapes.prod(axis=1) * source.dtype.itemsize,
         )
     else:
-        tape.add_python(lambda _, data, out: np.copyto(out, data), source, target)
+        copy(tape, source, target)
 
 
 class _Cropped(Deferred):

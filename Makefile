@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+FRAMEWORKS = torch jax tf paddle
+
+.PHONY: demo test quick lint fuzz soak benchmark
+
+demo: $(VENV)/.base ## The training recipe, on generated photos or on DATA=folder
+	$(BIN)/feedline demo $${DATA:+"$$DATA"}
+
+test: lint ## Everything. Each framework gets a process of its own.
+	$(BIN)/pytest -q -n 2 -m "not gpu $(FRAMEWORKS:%=and not %)"
+	for framework in $(FRAMEWORKS); do $(BIN)/pytest -q -m "$$framework and not gpu" || exit 1; done
+
+quick: $(VENV)/.dev ## The tier for daily work
+	$(BIN)/pytest -q -n 2 -m "not slow and not dali and not gpu $(FRAMEWORKS:%=and not %)"
+
+lint: $(VENV)/.peers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+fuzz: $(VENV)/.dev
+	$(BIN)/python tools/fuzz_jpeg.py
+
+soak: $(VENV)/.dev
+	$(BIN)/python tools/soak_checker.py
+
+benchmark: $(VENV)/.peers ## On generated photos or on DATA=folder
+	$(BIN)/python benchmarks/training.py $${DATA:+"$$DATA"}
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(VENV)/.peers: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev,peers]"
+	touch $@

@@ -1,0 +1,25 @@
+"""The `feedline` command. Each subcommand is imported only when it is asked for."""
+
+import importlib
+
+import click
+
+import feedline
+
+_COMMANDS = ("check", "compile", "demo", "index", "run")
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"feedline._cli.{cmd_name}"), cmd_name)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(feedline.__version__)
+def main() -> None:
+    """Fast, dependable data loading for deep learning."""

@@ -1,0 +1,1 @@
+raise ImportError("feedline does not offer DALI's experimental.dynamic; see docs/differences.md")

@@ -1,0 +1,1 @@
+raise ImportError("feedline does not offer DALI's experimental.torchvision; see docs/differences.md")

@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from feedline import Pipeline, fn, types
+from tests.support.pipelines import arrays, build, ints, numbered, pull
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def graph(files):
+    data, labels = numbered(files, 11, random_shuffle=True)
+    images = fn.decoders.image(data, output_type=types.BGR) + np.arange(8, dtype=np.uint8)[:, None]
+    first, twin = fn.random_resized_crop([images, images], size=3, interp_type=types.INTERP_NN)
+    return labels, fn.cast(first[1:, ::-1] * fn.random.uniform(range=(1, 2)), dtype=types.INT16), twin
+
+
+def assert_same_stream(first, second):
+    for got, want in zip(pull(first, 4), pull(second, 4), strict=True):
+        assert np.array_equal(got, want)
+
+
+@given(st.integers(0, 12), st.integers(1, 3))
+def test_a_checkpoint_resumes_after_the_delivered_batches(numbered_files, steps, depth):
+    pipe = build(
+        lambda: graph(numbered_files), seed=None, enable_checkpointing=True, prefetch_queue_depth=depth
+    )
+    pull(pipe, steps)
+    assert_same_stream(build(lambda: graph(numbered_files), seed=99, checkpoint=pipe.checkpoint()), pipe)
+
+
+def test_resuming_replays_nothing(numbered_files):
+    saved = json.loads(build(lambda: numbered(numbered_files, 11)[1], enable_checkpointing=True).checkpoint())
+    saved["state"]["iteration"] = steps = 10**12
+    resumed = build(lambda: numbered(numbered_files, 11)[1], checkpoint=json.dumps(saved).encode())
+    assert ints(pull(resumed)[0]) == [(4 * steps + i) % 11 for i in range(4)]
+
+
+def test_a_checkpoint_of_another_pipeline_is_refused(numbered_files):
+    saved = build(lambda: numbered(numbered_files, 11), enable_checkpointing=True).checkpoint()
+    with pytest.raises(ValueError, match=r"another pipeline: it has readers \[11\], not \[12\]"):
+        build(lambda: numbered(numbered_files, 12), checkpoint=saved)
+    with pytest.raises(RuntimeError, match="enable_checkpointing=True"):
+        build(lambda: numbered(numbered_files, 12)).checkpoint()
+
+
+def test_a_serialised_pipeline_gives_the_same_stream(numbered_files, tmp_path):
+    data = build(lambda: graph(numbered_files), 3).serialize(filename=tmp_path / "graph")
+    empty = Pipeline(3, 1, seed=7)
+    empty.deserialize_and_build(data)
+    for copy in (Pipeline.deserialize(data), Pipeline.deserialize(filename=tmp_path / "graph"), empty):
+        assert_same_stream(copy, build(lambda: graph(numbered_files), 3))
+
+
+def test_a_source_is_not_stored_silently_and_the_copy_is_fed_by_name():
+    with pytest.warns(UserWarning, match="source is Python code"):
+        data = build(lambda: {"twice": [fn.external_source([[1]], cycle=True, name="x") * 2]}).serialize()
+    assert ints(arrays(Pipeline.deserialize(data).run(x=np.int32([3, 4]))["twice"][0])) == [6, 8]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-9], "not a whole feedline pipeline"),
+        (lambda data: b"\x08\x02\x10\x04\x1a\xff", "DALI"),
+        (lambda data: data.replace(b'"version":1', b'"version":99'), "upgrade feedline"),
+        (lambda data: data.replace(b"decoders.image", b"decoders.future"), "no operator 'decoders.future'"),
+        (lambda data: data.replace(b'"inputs":[[0,0]]', b'"inputs":[[0,5]]'), "damaged"),
+    ],
+)
+def test_what_is_no_pipeline_is_refused_by_name(numbered_files, tmp_path, damage, message):
+    (tmp_path / "graph").write_bytes(damage(build(lambda: graph(numbered_files)).serialize()))
+    with pytest.raises(ValueError, match=f"graph: .*{message}"):
+        Pipeline.deserialize(filename=tmp_path / "graph")
+
+
+def test_version_1_of_both_formats_opens_and_gives_the_batches_that_it_gave(numbered_files, monkeypatch):
+    monkeypatch.chdir(Path(numbered_files[0]).parent)
+    pipe = Pipeline.deserialize(
+        filename=SAMPLES / "pipeline-1.json", checkpoint=(SAMPLES / "checkpoint-1.json").read_bytes()
+    )
+    assert [output.as_array().tolist() for output in pipe.run()] == json.loads(
+        (SAMPLES / "batch-1.json").read_text()
+    )

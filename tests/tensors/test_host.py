@@ -1,0 +1,68 @@
+import ctypes
+
+import numpy as np
+import pytest
+
+import feedline
+from feedline import fn, types
+from feedline.tensors import TensorCPU, TensorListCPU
+from tests.support.pipelines import build, dali, numbered
+
+DATA = np.arange(24, dtype=np.int16).reshape(2, 3, 4, 1)
+
+
+def test_no_view_of_a_batch_is_a_copy(numbered_files):
+    (batch,) = build(lambda: fn.decoders.image(numbered(numbered_files, 4)[0])).run()
+    views = batch.as_array(), np.asarray(batch.as_tensor()), np.asarray(batch), np.from_dlpack(batch)
+    views += (
+        batch.at(0),
+        np.asarray(batch[0]),
+        np.from_dlpack(batch[-4]),
+        np.asarray(batch.as_reshaped_tensor([4, 144])),
+    )
+    assert {view.ctypes.data for view in views} == {batch.data_ptr()}
+    assert [sample.source_info() for sample in batch] == numbered_files[:4]
+
+
+@pytest.mark.dali
+def test_methods_answer_as_dalis_do():
+    def answers(tensors):
+        batch = tensors.TensorListCPU(DATA.copy(), "HWC")
+        sample, whole = batch[1], batch.as_tensor()
+        before = sample.shape(), sample.layout(), sample.ndim(), sample.dtype.value
+        squeezed = sample.squeeze(), sample.shape(), sample.layout()
+        return (
+            len(batch),
+            batch.shape(),
+            batch.ndim(),
+            batch.is_dense_tensor(),
+            whole.shape(),
+            whole.layout(),
+            before,
+            squeezed,
+        )
+
+    assert answers(feedline.tensors) == answers(dali().tensors)
+
+
+def test_a_ragged_batch_is_no_array_but_can_be_copied_out():
+    batch, target = (
+        TensorListCPU([TensorCPU(DATA[0], "HWC"), TensorCPU(DATA[1, :1], "HWC")]),
+        np.zeros(16, np.int16),
+    )
+    with pytest.raises(RuntimeError, match=r"sample 0 is \(3, 4, 1\), sample 1 is \(1, 4, 1\)"):
+        batch.as_array()
+    batch.copy_to_external(ctypes.c_void_p(target.ctypes.data))
+    assert target.tolist() == list(range(16)) and batch.layout() == "HWC"
+
+
+def test_reinterpreting_and_wrong_input():
+    batch = TensorListCPU(-DATA)
+    batch.reinterpret(types.UINT16)
+    assert batch.at(0)[0, 1, 0] == 65535
+    with pytest.raises(ValueError, match="another size"):
+        batch.reinterpret(types.UINT8)
+    with pytest.raises(ValueError, match="'HW' does not fit"):
+        TensorListCPU(DATA, "HW")
+    with pytest.raises(IndexError):
+        batch.at(2)
