@@ -136,7 +136,8 @@ def compare(root, threads, rounds):
             first, later = np.median(rates, axis=0)
             ratios = np.median(np.divide(rates, runs["DALI"]), axis=0)
             print(
-                f"{threads} threads, {consumer} consumer: {name:9} first {first:6.0f}/s {ratios[0]:5.2f}x DALI, later {later:6.0f}/s {ratios[1]:5.2f}x"
+                f"{threads} threads, {consumer} consumer: {name:9}",
+                f"first {first:6.0f}/s {ratios[0]:5.2f}x DALI, later {later:6.0f}/s {ratios[1]:5.2f}x",
             )
     kept = {
         name: statistics.median(b[1] / f[1] for b, f in zip(busy[name], free[name], strict=True))

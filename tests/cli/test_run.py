@@ -20,7 +20,8 @@ if __name__ == "__main__":
     pipe = pipeline_def(lambda: fn.random.coin_flip(probability=1))(batch_size=2, num_threads=1)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         child = pool.apply(whose)
-    grandchild = subprocess.check_output([sys.executable, "-c", "from nvidia import dali; print(dali.__name__)"], text=True)
+    code = "from nvidia import dali; print(dali.__name__)"
+    grandchild = subprocess.check_output([sys.executable, "-c", code], text=True)
     print(sys.argv[1:], pipe.run()[0].as_array().tolist(), child, grandchild.strip())
     sys.exit(3)
 """

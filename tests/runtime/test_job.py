@@ -126,7 +126,7 @@ def test_the_budget_is_a_count_of_different_samples_or_a_share(files, policy):
 
 @pytest.mark.parametrize("policy", ["skip", "drop"])
 def test_unreadable_data_stops_the_run_by_default(files, policy):
-    with pytest.raises(RuntimeError, match="page.png"):
+    with pytest.raises(RuntimeError, match=r"page\.png"):
         build(lambda: graph([files[3]] * 8), on_error=policy).run()
 
 

@@ -37,7 +37,7 @@ def test_a_wrong_call_says_what_to_change_and_where(call, error, message):
 
 
 def test_a_wrong_operator_name_gets_a_suggestion():
-    with pytest.raises(AttributeError, match="fn.decoders.imag; did you mean 'image'"):
+    with pytest.raises(AttributeError, match=r"fn.decoders.imag; did you mean 'image'"):
         fn.decoders.imag  # noqa: B018
 
 

@@ -82,7 +82,8 @@ def _stages(nodes: list[Node], outputs: tuple[Edge, ...]) -> tuple[Stage, ...]:
         uses.update(node.argument_inputs.values())
     stages, needed_later = [], set(outputs)
     for group in reversed(_groups(nodes)):
-        members, stores = set(group), []
+        members = set(group)
+        stores: list[Edge] = []
         for node in group:
             stores += node.argument_inputs.values()
             for index, edge in enumerate(node.inputs):

@@ -44,7 +44,7 @@ class Order:
             return permute(self._epoch_seed, positions, self.size, epochs)
         return permute(_SAME_ON_EVERY_RANK, positions, self.size) if self._mixed_shards else positions
 
-    def _locate(self, ordinals: np.ndarray) -> tuple[np.ndarray, np.ndarray | int, np.ndarray]:
+    def _locate(self, ordinals: np.ndarray) -> tuple[np.ndarray, Any, np.ndarray]:
         """The pass that each ordinal is in, the shard of that pass, and the offset into it."""
         first, count = self.options.shard_id, self.options.num_shards
         if self.options.pad_last_batch:

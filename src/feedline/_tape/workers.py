@@ -113,7 +113,7 @@ class Workers:
             if self._threads or self.stopped:
                 return
             self._callback = callback = _Callback(self._python_step)
-            self._queue[queue.PYTHON // 8] = ctypes.cast(callback, ctypes.c_void_p).value
+            self._queue[queue.PYTHON // 8] = ctypes.cast(callback, ctypes.c_void_p).value or 0
             for worker in range(self.count):
                 thread = threading.Thread(
                     target=work, args=(worker,), name=f"feedline-worker-{worker}", daemon=True

@@ -193,4 +193,4 @@ class TensorListGPU(_OnDevice):
         return TensorListCPU(batch)
 
     def __repr__(self) -> str:
-        return f"TensorListGPU(dtype={self.dtype}, layout={self._layout!r}, num_samples={len(self)}, shape={self.shape()})"
+        return f"TensorListGPU(dtype={self.dtype}, layout={self._layout!r}, shape={self.shape()})"

@@ -111,6 +111,7 @@ class TensorListCPU:
     """A batch: samples of one type and rank, whose shapes may differ. It is valid for as long as it is held."""
 
     __module__ = "feedline.tensors"
+    _batch: Stored
 
     def __init__(self, data: Any, layout: str | None = None, is_pinned: bool = False) -> None:
         batch: Stored
@@ -215,4 +216,4 @@ class TensorListCPU:
         return 1, 0
 
     def __repr__(self) -> str:
-        return f"TensorListCPU(dtype={self.dtype}, layout={self.layout()!r}, num_samples={len(self)}, shape={self.shape()})"
+        return f"TensorListCPU(dtype={self.dtype}, layout={self.layout()!r}, shape={self.shape()})"
