@@ -6,6 +6,7 @@ form expects, or mirrored, it moves 16 pixels at a time; any other strides give 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from feedline._kernels.vectors import (
     Variable,
     constant,
     elementwise,
+    int64,
     load,
     loop,
     minimum,
@@ -43,6 +45,7 @@ class Form(NamedTuple):
     source: str  # NumPy's names of the types
     target: str
     affine: str = ""  # the type in which `(x - mean) * scale + shift` is computed, if it is
+    truncate: bool = False  # rather than round to integers
     group: int = 1  # channels that move together
     padding: int = 0  # channels of zeros that follow them in the target
     source_interleaved: bool = False
@@ -58,20 +61,25 @@ def _convert(
     source: Value,
     target: Value,
     geometry: Value,
+    table: Value,
     rank: Value,
     group_axis: Value,
     x_axis: Value,
     row_axis: Value,
     channel_axis: Value,
-    table: Value,
+    has_flips: Value,
     stream: Value,
 ) -> None:
-    """See `Axes` for the geometry.
+    """See `Axes` for the geometry. With `has_flips`, a flag per axis follows it.
 
     `table` has a mean, scale and shift per index of `channel_axis`, which is neither x nor the rows.
     `stream` says that the target is too large to stay in the cache.
     """
-
+    corner = Variable(source)
+    with loop(geometry, geometry + 8 * rank * has_flips, 8) as cell, when(load(cell + 24 * rank, int64) != 0):
+        stride = load(cell + 8 * rank, int64)
+        corner.value += (load(cell, int64) - 1) * stride
+        store(cell + 8 * rank, -stride)
     axes = Axes(geometry, rank, (group_axis, x_axis, row_axis))
     group, x, rows = axes.inner
     joined = (rows.source == x.size * x.source) & (rows.target == x.size * x.target)
@@ -81,18 +89,20 @@ def _convert(
     with axes.each_outer() as (_, outer):
         target_bits.value |= outer.target
     copier = _PlaneCopier(form, group, x, rows, select(stream != 0, target_bits.value, 1))
-    with axes.each_plane(source, target, channel_axis) as (start, to, channel):
-        steps = [select(channel_axis < 0, 0, channel + each) for each in range(form.group)]
-        copier.copy(start, to, _read_terms(form, table, steps))
+    with axes.each_plane(corner.value, target, channel_axis) as (start, to, channel):
+
+        def terms(member: Value | int) -> list[Value]:
+            if not form.affine:
+                return []
+            size = np.dtype(form.affine).itemsize
+            cell = table + 3 * size * select(
+                channel_axis < 0, 0, channel + member * (channel_axis == group_axis).to(int64)
+            )
+            return [load(cell + term * size, held_as(form.affine)) for term in range(3)]
+
+        copier.copy(start, to, terms)
     with when(copier.streams):
         fence()
-
-
-def _read_terms(form: Form, table: Value, channels: list[Value]) -> list[list[Value]]:
-    if not form.affine:
-        return [[] for _ in channels]
-    real, size = held_as(form.affine), np.dtype(form.affine).itemsize
-    return [[load(table + (3 * channel + term) * size, real) for term in range(3)] for channel in channels]
 
 
 class _PlaneCopier:
@@ -104,7 +114,7 @@ class _PlaneCopier:
         self.source_size, self.target_size = np.dtype(form.source).itemsize, np.dtype(form.target).itemsize
         self.source_pixel = self.source_size * (form.group if form.source_interleaved else 1)
         self.target_pixel = self.target_size * (self.channels if form.target_interleaved else 1)
-        fits = (x.size >= BLOCK) & (x.target == self.target_pixel)
+        fits = (x.size >= BLOCK) & (group.size == form.group) & (x.target == self.target_pixel)
         if form.source_interleaved:
             fits &= group.source == self.source_size
         if form.target_interleaved:
@@ -115,22 +125,30 @@ class _PlaneCopier:
         self.backward = fits & (x.source == -self.source_pixel)
         self.streams = (target_bits | x.size * self.target_pixel) & 15 == 0
 
-    def copy(self, source: Value, target: Value, terms: list[list[Value]]) -> None:
+    def copy(self, source: Value, target: Value, terms_of: Callable[[Value | int], list[Value]]) -> None:
         x, rows = self.x, self.rows
         for mirrored, applies in enumerate((self.forward, self.backward)):
-            with when(applies), loop(0, rows.size) as row, loop(0, x.size, BLOCK) as start:
-                start = minimum(start, x.size - BLOCK)  # the last block overlaps the one before it
-                first = (-start - (BLOCK - 1) if mirrored else start) * self.source_pixel
-                self._block(
-                    source + row * rows.source + first,
-                    target + row * rows.target + start * self.target_pixel,
-                    terms,
-                    bool(mirrored),
-                )
-        with when(~(self.forward | self.backward)), loop(0, rows.size) as row, loop(0, x.size) as at:
-            self._pixel(
-                source + row * rows.source + at * x.source, target + row * rows.target + at * x.target, terms
-            )
+            with when(applies):
+                terms = [terms_of(member) for member in range(self.form.group)]
+                with loop(0, rows.size) as row, loop(0, x.size, BLOCK) as start:
+                    start = minimum(start, x.size - BLOCK)  # the last block overlaps the one before it
+                    first = (-start - (BLOCK - 1) if mirrored else start) * self.source_pixel
+                    to = target + row * rows.target + start * self.target_pixel
+                    self._block(source + row * rows.source + first, to, terms, bool(mirrored))
+        with when(~(self.forward | self.backward)):
+            self._copy_slowly(source, target, terms_of)
+
+    def _copy_slowly(self, source: Value, target: Value, terms_of: Callable[[Value], list[Value]]) -> None:
+        form, group, x, rows = self.form, self.group, self.x, self.rows
+        with loop(0, rows.size) as row:
+            source, target = source + row * rows.source, target + row * rows.target
+            with loop(0, group.size) as member:
+                terms = terms_of(member)
+                with loop(0, x.size) as at:
+                    bits = load(source + member * group.source + at * x.source, held_as(form.source))
+                    store(target + member * group.target + at * x.target, self._element(bits, terms))
+            with loop(group.size, group.size + form.padding) as member, loop(0, x.size) as at:
+                store(target + member * group.target + at * x.target, constant(0, held_as(form.target)))
 
     def _element(self, bits: Value, terms: list[Value]) -> Value:
         form = self.form
@@ -141,17 +159,7 @@ class _PlaneCopier:
             mean, scale, shift = terms
             value = value.to(mean.dtype) - mean
             value = elementwise("fmuladd", value, value.like(scale), value.like(shift))
-        return encode(value, form.target)
-
-    def _pixel(self, source: Value, target: Value, terms: list[list[Value]]) -> None:
-        form = self.form
-        for channel in range(self.channels):
-            if channel < form.group:
-                bits = load(source + channel * self.group.source, held_as(form.source))
-                value = self._element(bits, terms[channel])
-            else:
-                value = constant(0, held_as(form.target))
-            store(target + channel * self.group.target, value)
+        return encode(value, form.target, form.truncate)
 
     def _block(self, source: Value, target: Value, terms: list[list[Value]], mirrored: bool) -> None:
         form = self.form

@@ -29,8 +29,6 @@ from feedline._kernels.vectors import (
     uint32,
 )
 
-LARGEST_HALF = 65504.0
-
 
 def held_as(dtype: str) -> Any:
     """The Numba type that holds the bits of a NumPy type."""
@@ -88,14 +86,15 @@ def _from_half(bits: Value) -> Value:
 
 
 def _to_half(value: Value) -> Value:
-    """Rounds to the nearest, ties to even. `value` is within range, or not a number."""
-    if _converts_halves():
-        half = builder().fptrunc(value.code, _half_type(value.lanes))
-        return Value(builder().bitcast(half, llvm_type(uint16, value.lanes)), uint16)
+    """Rounds to the nearest and, as DALI does, halfway cases away from 0."""
     bits = value.view(uint32)
     rest = bits & 0x7FFFFFFF
-    subnormal = (rest.view(float32) + 0.5).view(uint32) - 0x3F000000  # the adder does the rounding
-    normal = (rest - (112 << 23) + 0xFFF + (rest >> 13 & 1)) >> 13
+    bits = select(rest == 0x7F800000, bits, bits | 1)  # the lowest bit breaks ties
+    if _converts_halves():
+        half = builder().fptrunc(bits.view(float32).code, _half_type(value.lanes))
+        return Value(builder().bitcast(half, llvm_type(uint16, value.lanes)), uint16)
+    subnormal = ((rest | 1).view(float32) + 0.5).view(uint32) - 0x3F000000  # the adder does the rounding
+    normal = minimum((rest - (112 << 23) + 0x1000) >> 13, 0x7C00)
     half = select(rest > 0x7F800000, 0x7E00, select(rest < 113 << 23, subnormal, normal))
     return (half | bits >> 16 & 0x8000).to(uint16)
 
@@ -105,19 +104,13 @@ def decode(bits: Value, dtype: str) -> Value:
     return _from_half(bits) if dtype == "float16" else bits
 
 
-def _clamp(value: Value, low: float, high: float) -> Value:
-    """Lets a NaN through."""
-    value = select(value < low, low, value)
-    return select(value > high, high, value)
-
-
-def encode(value: Value, dtype: str) -> Value:
-    """Numbers as elements of a tensor: halves round away from 0, and what is out of range saturates."""
+def encode(value: Value, dtype: str, truncate: bool = False) -> Value:
+    """Numbers as elements of a tensor. Integers saturate, and halves round away from 0 unless truncated."""
     target = held_as(dtype)
     if dtype == "bool":
         return (~(value == 0)).to(uint8)
     if dtype == "float16":
-        return _to_half(_clamp(value.to(float32), -LARGEST_HALF, LARGEST_HALF))
+        return _to_half(value.to(float32))
     if isinstance(target, types.Float):
         return value.to(target)
     if not value.is_real:
@@ -126,9 +119,10 @@ def encode(value: Value, dtype: str) -> Value:
         if target.maxval < value.dtype.maxval:
             value = minimum(value, target.maxval)
         return value.to(target)
-    real = np.dtype(str(value.dtype)).type
-    almost_half = constant(float(np.nextafter(real(0.5), real(0))), value.dtype, value.lanes)
-    value = value + (elementwise("copysign", almost_half, value) if target.signed else almost_half)
+    if not truncate:
+        real = np.dtype(str(value.dtype)).type
+        almost_half = constant(float(np.nextafter(real(0.5), real(0))), value.dtype, value.lanes)
+        value = value + (elementwise("copysign", almost_half, value) if target.signed else almost_half)
     if target.bitwidth < 32:
         value = select(value == value, value, 0.0) if target.signed else value
         return minimum(maximum(value, target.minval), target.maxval).to(int32).to(target)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from feedline._core.batch import Batch, Strided
-from feedline._tape.copy import copy
+from feedline._tape.copy import Conversion, copy
 from feedline._tape.deferred import Deferred, place
 from feedline._tape.tape import Tape
 
@@ -25,13 +26,14 @@ def convert(
     layout: str | None = None,
     channel_axis: int | None = None,
     padding: int = 0,
+    truncate: bool = False,
 ) -> Deferred:
     """`(batch - mean) * scale + shift`, flipped, transposed, and rounded and saturated to `dtype`.
 
     `mean`, `scale` and `shift` are numbers, or broadcast to (samples, channels). The channels lie along
     `channel_axis`, by default the layout's C. `flips` has a row per sample and a flag per axis of `batch`.
     `axes` is as in `np.transpose`, and the layout follows it unless one is given. `padding` appends
-    channels of zeros, up to four channels in all.
+    channels of zeros, up to four channels in all. `truncate` cuts fractions off instead of rounding.
     """
     dtype = batch.dtype if dtype is None else np.dtype(dtype)
     terms = None
@@ -41,7 +43,12 @@ def convert(
         )
     if channel_axis is None:
         channel_axis = batch.layout.find("C")
-    return Converted(batch, dtype, terms, channel_axis, flips, axes, layout, padding)
+    if terms is not None:
+        assert len(terms) in (1, len(batch))
+        assert terms.shape[1] == 1 or (
+            channel_axis >= 0 and batch.shapes[:, channel_axis].max() <= terms.shape[1]
+        )
+    return Converted(batch, dtype, Conversion(terms, channel_axis, padding, truncate), flips, axes, layout)
 
 
 def affine_terms(
@@ -55,69 +62,62 @@ def affine_terms(
 
 
 class Converted(Deferred):
-    """See `convert`. `channel_axis` and `flips` refer to the source's axes."""
+    """See `convert`. The conversion and the flips refer to the source's axes."""
 
     def __init__(
         self,
         source: Batch,
         dtype: np.dtype,
-        terms: np.ndarray | None,
-        channel_axis: int,
+        conversion: Conversion,
         flips: np.ndarray | None,
         axes: Sequence[int] | None,
-        layout: str | None,
-        padding: int,
+        layout: str | None = None,
     ) -> None:
-        self.source, self.dtype, self.terms, self.channel_axis = source, dtype, terms, channel_axis
-        self.flips, self.padding = flips, padding
-        self.axes = None if axes is None or list(axes) == sorted(axes) else list(axes)
-        self.per_channel = terms is not None and terms.shape[1] > 1
+        self.source, self.dtype, self.conversion, self.flips = source, dtype, conversion, flips
+        self.axes = None if axes is None else tuple(axes)
+        self._order, self._inverse, permuted_layout = _permutation(self.axes, source.layout)
+        self.layout = permuted_layout if layout is None else layout
         shapes = source.shapes
-        if terms is not None and self.per_channel:
-            assert channel_axis >= 0 and len(terms) in (1, len(shapes))
-            assert (shapes[:, channel_axis] <= terms.shape[1]).all()
-        if padding:
+        if conversion.padding:
             shapes = shapes.copy()
-            shapes[:, channel_axis] += padding
-        self.shapes = shapes if self.axes is None else shapes.take(self.axes, axis=1)
-        if layout is None:
-            kept = self.axes is None or not source.layout
-            layout = source.layout if kept else "".join(source.layout[axis] for axis in self.axes or ())
-        self.layout = layout
-
-    def _flipped_source(self, tape: Tape) -> Strided:
-        source = place(self.source, tape)
-        if self.flips is None:
-            return source
-        reversed_strides = source.strides * self.flips
-        addresses = source.addresses + np.vecdot(np.maximum(source.shapes - 1, 0), reversed_strides)
-        return source.view(addresses, source.shapes, source.strides - 2 * reversed_strides)
-
-    def _in_source_order(self, rows: np.ndarray) -> np.ndarray:
-        if self.axes is None:
-            return rows
-        return rows.take([self.axes.index(axis) for axis in range(len(self.axes))], axis=1)
+            shapes[:, conversion.channel_axis] += conversion.padding
+        self.shapes = _take(shapes, self._order)
 
     def _place(self, tape: Tape) -> Strided:
-        if self.terms is not None or self.padding or self.dtype != self.source.dtype:
+        if self.conversion.terms is not None or self.conversion.padding or self.dtype != self.source.dtype:
             return super()._place(tape)
-        source = self._flipped_source(tape)
-        strides = source.strides if self.axes is None else source.strides.take(self.axes, axis=1)
-        return source.view(source.addresses, self.shapes, strides, self.layout)
+        source = place(self.source, tape)
+        addresses, strides = source.addresses, source.strides
+        if self.flips is not None:
+            flipped = strides * self.flips
+            addresses = addresses + np.vecdot(np.maximum(source.shapes - 1, 0), flipped)
+            strides = strides - 2 * flipped
+        return source.view(addresses, self.shapes, _take(strides, self._order), self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        source = self._flipped_source(tape)
-        target = target.view(target.addresses, source.shapes, self._in_source_order(target.strides))
-        channel_axis = self.channel_axis if self.per_channel or self.padding else -1
-        copy(tape, source, target, self.terms, channel_axis, self.padding)
+        source = place(self.source, tape)
+        target = target.view(target.addresses, source.shapes, _take(target.strides, self._inverse))
+        copy(tape, source, target, self.conversion, self.flips)
 
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
-        first, sizes = self._in_source_order(starts), self._in_source_order(shapes)
-        if self.padding or (self.per_channel and first[:, self.channel_axis].any()):
+        conversion, first, sizes = self.conversion, _take(starts, self._inverse), _take(shapes, self._inverse)
+        if conversion.padding or (conversion.is_per_channel and first[:, conversion.channel_axis].any()):
             return super()._crop(starts, shapes)
         if self.flips is not None:
             first = np.where(self.flips, self.source.shapes - first - sizes, first)
         source = self.source.crop(first, sizes)
-        return Converted(
-            source, self.dtype, self.terms, self.channel_axis, self.flips, self.axes, self.layout, 0
-        )
+        return Converted(source, self.dtype, conversion, self.flips, self.axes, self.layout)
+
+
+@lru_cache(maxsize=256)
+def _permutation(
+    axes: tuple[int, ...] | None, layout: str
+) -> tuple[np.ndarray | None, np.ndarray | None, str]:
+    """The order, its inverse, and the layout that results."""
+    if axes is None or list(axes) == sorted(axes):
+        return None, None, layout
+    return np.array(axes), np.argsort(axes), layout and "".join(layout[axis] for axis in axes)
+
+
+def _take(rows: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
+    return rows if columns is None else rows.take(columns, axis=1)

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,58 +14,59 @@ from feedline._tape.tape import Tape
 _STREAMED_BYTES = 8 << 20  # a batch this large leaves the cache before anything reads it
 
 
+class Conversion(NamedTuple):
+    """What a copy does to the values, besides giving them the target's type."""
+
+    terms: np.ndarray | None = None  # mean, scale and shift, as (samples or 1, channels or 1, 3)
+    channel_axis: int = -1
+    padding: int = 0  # channels of zeros to append
+    truncate: bool = False  # rather than round to integers
+
+    @property
+    def is_per_channel(self) -> bool:
+        return self.terms is not None and self.terms.shape[1] > 1
+
+
+_PLAIN = Conversion()
+
+
 def copy(
     tape: Tape,
     source: Strided,
     target: Strided,
-    terms: np.ndarray | None = None,
-    channel_axis: int = -1,
-    padding: int = 0,
+    conversion: Conversion = _PLAIN,
+    flips: np.ndarray | None = None,
 ) -> None:
     """Adds the step that converts `source` to the type of `target`. Only the source's shapes count."""
-    shapes = source.shapes
+    shapes, terms = source.shapes, conversion.terms
     count, rank = shapes.shape
     if not count:
         return
     if rank:
-        geometry = np.concatenate((shapes, source.strides, target.strides), axis=1, dtype=np.int64)
-        geometry = np.ascontiguousarray(geometry)
+        parts = [shapes, source.strides, target.strides] + [flips] * (flips is not None)
+        geometry = np.concatenate(parts, axis=1, out=np.empty((count, rank * len(parts)), np.int64))
     else:
-        geometry, rank = np.ones((count, 3), np.int64), 1
-    largest, smallest = geometry[:, :rank].max(axis=0).tolist(), geometry[:, :rank].min(axis=0).tolist()
-    strides = geometry[0, rank:].tolist()
-    kernel, group, x, row = _choose_kernel(
+        geometry, rank, flips = np.ones((count, 3), np.int64), 1, None
+    # The kernel suits one sample's geometry, and so most likely all. It is right for any.
+    model = geometry[0].tolist()
+    if 0 in model[:rank] or max(model[:rank]) < BLOCK:
+        model = geometry[shapes.prod(axis=1).argmax()].tolist()
+    sizes = model[:rank]
+    is_large = count * math.prod(sizes) * target.dtype.itemsize >= _STREAMED_BYTES
+    kernel, constants = _choose_kernel(
         source.dtype,
         target.dtype,
         None if terms is None else terms.dtype,
-        tuple(min(most, BLOCK) for most in largest),
-        tuple(most == least for most, least in zip(largest, smallest, strict=True)),
-        _fastest_first(largest, strides[:rank]),
-        _fastest_first(largest, strides[rank:]),
-        channel_axis,
-        padding,
+        tuple([min(size, BLOCK) for size in sizes]),
+        _fastest_first(sizes, model[rank:]),
+        _fastest_first(sizes, model[2 * rank :]),
+        conversion.is_per_channel,
+        *conversion[1:],
+        has_flips=flips is not None,
+        stream=is_large and bool(target.addresses[0] >= 0),
     )
-    table: np.ndarray | int = 0
-    if terms is not None:
-        table = tape.table(terms) if len(terms) == 1 else row_addresses(terms, tape)
-        channel_axis = channel_axis if terms.shape[1] > 1 else -1
-    stream = (
-        count * math.prod(smallest) * target.dtype.itemsize >= _STREAMED_BYTES and target.addresses[0] >= 0
-    )
-    geometries = row_addresses(geometry, tape)
-    tape.add(
-        kernel,
-        source.addresses,
-        target.addresses,
-        geometries,
-        rank,
-        group,
-        x,
-        row,
-        channel_axis,
-        table,
-        stream,
-    )
+    table = 0 if terms is None else tape.table(terms) if len(terms) == 1 else row_addresses(terms, tape)
+    tape.add(kernel, source.addresses, target.addresses, row_addresses(geometry, tape), table, constants)
 
 
 def row_addresses(table: np.ndarray, tape: Tape) -> np.ndarray:
@@ -74,8 +76,10 @@ def row_addresses(table: np.ndarray, tape: Tape) -> np.ndarray:
 
 
 def _fastest_first(sizes: list[int], strides: list[int]) -> tuple[int, ...]:
-    axes = reversed(range(len(sizes)))
-    return tuple(sorted(axes, key=lambda axis: abs(strides[axis]) * (sizes[axis] > 1) or math.inf))
+    steps = [
+        abs(stride) if size > 1 and stride else math.inf for size, stride in zip(sizes, strides, strict=False)
+    ]
+    return tuple(sorted(range(len(steps) - 1, -1, -1), key=steps.__getitem__))
 
 
 @lru_cache(maxsize=1024)
@@ -84,28 +88,31 @@ def _choose_kernel(
     target: np.dtype,
     affine: np.dtype | None,
     sizes: tuple[int, ...],
-    is_uniform: tuple[bool, ...],
     source_order: tuple[int, ...],
     target_order: tuple[int, ...],
+    is_per_channel: bool,
     channel_axis: int,
     padding: int,
-) -> tuple[Kernel, int, int, int]:
-    """The kernel, and its axes for the group of channels, the pixels and the rows."""
-    group = channel_axis if padding else -1
+    truncate: bool,
+    has_flips: bool,
+    stream: bool,
+) -> tuple[Kernel, np.ndarray]:
+    """The kernel, and its arguments from the rank on."""
+    group, channel_axis = channel_axis if padding else -1, channel_axis if is_per_channel else -1
     if not padding and max(sizes) >= BLOCK:
         for axis in (source_order[0], target_order[0]):
-            if is_uniform[axis] and 1 < sizes[axis] <= LARGEST_GROUP and channel_axis in (-1, axis):
+            if 1 < sizes[axis] <= LARGEST_GROUP and channel_axis in (-1, axis):
                 group = axis
     x, row, *_ = *(axis for axis in target_order if axis not in (group, channel_axis)), -1, -1
     if source == target and affine is None:
         source = target = np.dtype(f"u{source.itemsize}")  # a plain copy only cares about the size
-    form = Form(source.name, target.name, "" if affine is None else affine.name)
+    form = Form(source.name, target.name, "" if affine is None else affine.name, truncate)
     if group >= 0:
-        assert is_uniform[group] and sizes[group] + padding <= LARGEST_GROUP
+        assert sizes[group] + padding <= LARGEST_GROUP
         form = form._replace(
-            group=sizes[group],
+            group=max(sizes[group], 1),
             padding=padding,
             source_interleaved=source_order[0] == group,
             target_interleaved=target_order[0] == group,
         )
-    return converter(form), group, x, row
+    return converter(form), np.array([[len(sizes), group, x, row, channel_axis, has_flips, stream]], np.int64)

@@ -1,0 +1,131 @@
+"""Image decoders: of the whole picture, or of only a window in it."""
+
+import numpy as np
+
+from feedline._core.batch import Batch, Stored
+from feedline._core.enums import DALIImageType
+from feedline._operators.decoders.decoding import decode
+from feedline._operators.geometry.slice import slice_window
+from feedline._operators.geometry.windows import Rounding, positioned_window, random_window, refuse_outside
+from feedline._schema.arguments import Column
+from feedline._schema.context import Context
+from feedline._schema.operator import operator
+
+_BYTE = np.dtype(np.uint8)
+_HINTS = (
+    "affine",
+    "device_memory_padding",
+    "device_memory_padding_jpeg2k",
+    "host_memory_padding",
+    "host_memory_padding_jpeg2k",
+    "hw_decoder_load",
+    "hybrid_huffman_threshold",
+    "jpeg_fancy_upsampling",
+    "preallocate_height_hint",
+    "preallocate_width_hint",
+    "use_fast_idct",
+)
+_CACHE_HINTS = ("cache_batch_copy", "cache_debug", "cache_size", "cache_threshold", "cache_type")
+
+
+@operator("decoders.image", hints=_HINTS + _CACHE_HINTS)
+def image(
+    context: Context,
+    input: Stored,
+    *,
+    output_type: DALIImageType = DALIImageType.RGB,
+    dtype: np.dtype = _BYTE,
+    adjust_orientation: bool = True,
+) -> Batch:
+    """Decodes image files to the layout HWC. Only the part that later operators use is decoded.
+
+    Args:
+        output_type: The colour space. `ANY_DATA` keeps the file's own channels.
+        dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
+        adjust_orientation: Whether to turn the picture as its EXIF orientation says.
+    """
+    return decode(context, input, output_type, dtype, adjust_orientation)
+
+
+@operator("decoders.image_crop", hints=_HINTS)
+def image_crop(
+    context: Context,
+    input: Stored,
+    *,
+    output_type: DALIImageType = DALIImageType.RGB,
+    dtype: np.dtype = _BYTE,
+    adjust_orientation: bool = True,
+    crop: Column[tuple[float, ...]] | None = None,
+    crop_d: Column[float] | None = None,
+    crop_h: Column[float] | None = None,
+    crop_w: Column[float] | None = None,
+    crop_pos_x: Column[float] = 0.5,
+    crop_pos_y: Column[float] = 0.5,
+    crop_pos_z: Column[float] = 0.5,
+    rounding: Rounding = "round",
+) -> Batch:
+    """Decodes a window of a given size. The arguments are those of `fn.decoders.image` and `fn.crop`."""
+    images = decode(context, input, output_type, dtype, adjust_orientation)
+    sizes, positions = (crop_d, crop_h, crop_w), (crop_pos_z, crop_pos_y, crop_pos_x)
+    if (window := positioned_window(images.shapes, images.layout, crop, sizes, positions, rounding)) is None:
+        return images
+    refuse_outside(images.shapes, window, 'To pad it, use fn.crop with out_of_bounds_policy="pad".')
+    return images.crop(window.starts, window.shapes)
+
+
+@operator("decoders.image_random_crop", random=True, hints=_HINTS)
+def image_random_crop(
+    context: Context,
+    input: Stored,
+    *,
+    output_type: DALIImageType = DALIImageType.RGB,
+    dtype: np.dtype = _BYTE,
+    adjust_orientation: bool = True,
+    random_area: tuple[float, ...] = (0.08, 1.0),
+    random_aspect_ratio: tuple[float, ...] = (3 / 4, 4 / 3),
+    num_attempts: int = 10,
+) -> Batch:
+    """Decodes a window of random area, shape and position.
+
+    The arguments are those of `fn.decoders.image` and `fn.random_resized_crop`.
+    """
+    images = decode(context, input, output_type, dtype, adjust_orientation)
+    window = random_window(context, images.shapes, 0, random_area, random_aspect_ratio, num_attempts)
+    return images.crop(window.starts, window.shapes)
+
+
+@operator("decoders.image_slice", hints=_HINTS)
+def image_slice(
+    context: Context,
+    data: Stored,
+    anchor: Stored | None = None,
+    shape_input: Stored | None = None,
+    *,
+    output_type: DALIImageType = DALIImageType.RGB,
+    dtype: np.dtype = _BYTE,
+    adjust_orientation: bool = True,
+    axes: Column[tuple[int, ...]] | None = None,
+    axis_names: str | None = None,
+    start: Column[tuple[int, ...]] | None = None,
+    rel_start: Column[tuple[float, ...]] | None = None,
+    end: Column[tuple[int, ...]] | None = None,
+    rel_end: Column[tuple[float, ...]] | None = None,
+    shape: Column[tuple[int, ...]] | None = None,
+    rel_shape: Column[tuple[float, ...]] | None = None,
+    normalized_anchor: bool = True,
+    normalized_shape: bool = True,
+) -> Batch:
+    """Decodes a box given by its corners, along the axes H and W.
+
+    The arguments are those of `fn.decoders.image` and `fn.slice`.
+    """
+    images = decode(context, data, output_type, dtype, adjust_orientation)
+    named = {"start": start, "end": end, "shape": shape}
+    named |= {"rel_start": rel_start, "rel_end": rel_end, "rel_shape": rel_shape}
+    inputs = (anchor, normalized_anchor), (shape_input, normalized_shape)
+    extents = images.shapes[:, :2]
+    window = slice_window(extents, "HW", axes, axis_names, named, inputs)
+    refuse_outside(extents, window, 'To pad it, use fn.slice with out_of_bounds_policy="pad".')
+    starts, shapes = np.zeros_like(images.shapes), images.shapes.copy()
+    starts[:, :2], shapes[:, :2] = window.starts, window.shapes
+    return images.crop(starts, shapes)
