@@ -1,0 +1,132 @@
+"""Decodes the MCUs under the window into planes. Each lane takes rows of them, from a checkpoint on."""
+
+from llvmlite import ir
+
+from feedline._codecs.jpeg.huffman import IDLE, decode_until_full
+from feedline._codecs.jpeg.job import Job, Stages
+from feedline._codecs.jpeg.survey import open_checkpoint
+from feedline._codecs.jpeg.workspace import (
+    BUFFER_BLOCKS,
+    BUFFER_SIZE,
+    BUFFERS,
+    LANE_RECORDS,
+    LANE_SIZE,
+    LANES,
+    QUANTISERS,
+    Lane,
+)
+from feedline._kernels import vectors as v
+from feedline._kernels.jit import Kernel
+from feedline._kernels.memory import I64, i64, put_u16, u16, u32
+from feedline._kernels.vectors import Value, emitted
+
+
+@emitted
+def _clear(start: Value, size: Value) -> None:
+    with v.loop(start, start + size, 128) as at:
+        v.store(at, v.constant(0, v.uint8, 128))
+
+
+@emitted
+def _predict(address: Value, lane_address: Value, buffer: Value) -> None:
+    """Turns the DC differences of a lane's buffer into values."""
+    job, lane = Job.emit(address), Lane.emit(lane_address)
+    luma, blue, red = map(v.Variable, (lane.luma, lane.blue, lane.red))
+    luma_size, size, has_chroma = 128 * job.luma_across * job.luma_down, 128 * job.blocks, job.blocks > 1
+
+    def add(total: v.Variable, block: Value) -> None:
+        total.value += v.load(block, v.int16)
+        v.store(block, total.value.to(v.int16))
+
+    with v.loop(buffer, buffer + lane.count * size, size) as mcu:
+        with v.loop(mcu, mcu + luma_size, 128) as block:
+            add(luma, block)
+        with v.when(has_chroma):
+            add(blue, mcu + luma_size)
+            add(red, mcu + luma_size + 128)
+    lane.luma, lane.blue, lane.red = luma.value, blue.value, red.value
+
+
+@emitted
+def _transform(
+    address: Value, work: Value, stages: Value, blocks: Value, count: Value, row: Value, column: Value
+) -> Value:
+    """Puts MCUs into the planes, whose first row and column count as 0. Returns whether any is in doubt."""
+    job, doubt = Job.emit(address), v.Variable(0)
+    luma_blocks = job.luma_across * job.luma_down
+    with v.loop(0, job.blocks) as block:
+        is_luma, component = block < luma_blocks, v.maximum(block - luma_blocks + 1, 0)
+        size, pitch = (
+            v.select(is_luma, job.luma_size, job.chroma_size),
+            v.select(is_luma, job.pitch, job.chroma_pitch),
+        )
+        across, down = v.select(is_luma, job.luma_across, 1), v.select(is_luma, job.luma_down, 1)
+        y = row * down + v.select(is_luma, block >> across - 1, 0)
+        x = column * across + (block & across - 1)
+        plane = v.select(is_luma, job.planes, v.load(job.chroma_planes + 8 * (component >> 1), v.int64))
+        quantiser, out = work + QUANTISERS + 256 * component, work + plane + size * (y * pitch + x)
+        kernel = v.load(Stages.emit(stages).transforms + 8 * size, v.int64)
+        doubt.value |= _call(
+            kernel, blocks + 128 * block, 128 * job.blocks, count, quantiser, out, size * across, pitch
+        )
+    return doubt.value
+
+
+def _call(kernel: Value, *arguments: Value) -> Value:
+    codes = [each.code for each in arguments]
+    function = v.builder().inttoptr(kernel.code, ir.FunctionType(I64, [I64] * len(codes)).as_pointer())
+    return Value(v.builder().call(function, codes), v.int64)
+
+
+@Kernel
+def decode_blocks(address: int, work: int, stages: int, checkpoints: int) -> int:
+    """Returns whether the pixels are beyond doubt. It stays within the workspace whatever the checkpoints."""
+    job = Job(address)
+    across, size, capacity = job.mcus_across, 128 * job.blocks, BUFFER_BLOCKS // job.blocks
+    rows_at_once = 2 * job.step // across + 1  # more than one where checkpoints are far apart
+    next_row, busy, doubt = job.first_row, LANES, 0
+    _clear(work + BUFFERS, LANES * BUFFER_SIZE)
+    for n in range(LANES):
+        lane = Lane(work + LANE_RECORDS + n * LANE_SIZE)
+        lane.first = lane.out = lane.end = BUFFERS + n * BUFFER_SIZE
+        lane.bit = lane.count = lane.row = lane.end_row = 0
+    while True:
+        for each in range(work + LANE_RECORDS, work + LANE_RECORDS + LANES * LANE_SIZE, LANE_SIZE):
+            lane = Lane(each)
+            if lane.out < lane.end:
+                continue
+            buffer, count = work + lane.first, lane.count
+            column = lane.mcu - lane.row * across - job.first_column
+            if count:
+                _predict(address, each, buffer)
+                unwanted = max(0, min(-column, count))
+                _clear(buffer, unwanted * size)
+                row = lane.row - job.first_row
+                doubt |= _transform(
+                    address, work, stages, buffer + unwanted * size, count - unwanted, row, column + unwanted
+                )
+                lane.mcu += count
+                lane.row += lane.mcu == lane.row * across + job.end_column
+            early = u16(work + lane.end)  # a lane may have read the first symbol of the next MCU
+            put_u16(work + lane.end, 0)
+            lane.out = lane.first
+            if lane.row == lane.end_row:
+                if next_row == job.end_row:
+                    lane.bit, lane.state, lane.end, busy = 0, IDLE, lane.first + 1, busy - 1
+                    continue
+                lane.row, next_row = next_row, min(next_row + rows_at_once, job.end_row)
+                number = (lane.row * across + job.first_column) // job.step
+                lane.end_row, lane.mcu, lane.state, early = next_row, number * job.step, 0, 0
+                lane.bit, lane.luma, lane.blue, lane.red = open_checkpoint(i64(checkpoints + 8 * number))
+            count = min(capacity, lane.row * across + job.end_column - lane.mcu)
+            if job.interval < job.mcus:
+                segment = lane.mcu // job.interval
+                count = min(count, (segment + 1) * job.interval - lane.mcu)
+                if lane.mcu == segment * job.interval:
+                    lane.bit = u32(work + job.segments + 4 * segment)
+                    lane.state = lane.luma = lane.blue = lane.red = early = 0
+            put_u16(buffer, early)
+            lane.bit, lane.count, lane.end = min(lane.bit, job.bits), count, lane.first + count * size
+        if busy == 0:
+            return doubt == 0
+        decode_until_full(work)

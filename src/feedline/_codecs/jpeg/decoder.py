@@ -1,0 +1,86 @@
+"""The decoder as a whole: planning for a batch of files, and the kernel that decodes one."""
+
+from functools import cache
+
+import numpy as np
+
+from feedline._codecs.jpeg import index
+from feedline._codecs.jpeg.blocks import decode_blocks
+from feedline._codecs.jpeg.colour import to_rgb
+from feedline._codecs.jpeg.header import read_header
+from feedline._codecs.jpeg.huffman import prepare, state_fields
+from feedline._codecs.jpeg.idct import POSITIONS, TRANSFORMS
+from feedline._codecs.jpeg.index import CHECKPOINTS, FOUND, MISSING, NO_PLACE, Store
+from feedline._codecs.jpeg.job import GREY, Job, Stages
+from feedline._codecs.jpeg.layout import lay_out
+from feedline._codecs.jpeg.stream import unstuff
+from feedline._codecs.jpeg.survey import survey
+from feedline._core.memory import address_of
+from feedline._kernels.jit import Address, Kernel
+from feedline._kernels.memory import atomic_add, call
+
+JOB_SIZE = Job.dtype.itemsize
+_INDEXED, _UNINDEXED = (Store.dtype.fields[name][1] for name in ("indexed", "unindexed"))
+_WORTH_SKIP_TABLES = 1 << 14  # bytes of a file
+
+
+@Kernel
+def _for_each(kernel: int, jobs: int, count: int, first: int, second: int, third: int) -> int:
+    for job in range(jobs, jobs + count * JOB_SIZE, JOB_SIZE):
+        call(kernel, (job, first, second, third))
+    return 0
+
+
+def read_headers(
+    addresses: np.ndarray, sizes: np.ndarray, max_pixels: int, output: int, upright: bool
+) -> np.ndarray:
+    """A job for each file. Those that are `usable` ask for the whole image, and have its `shape`."""
+    jobs = np.zeros(len(sizes), Job.dtype)
+    jobs["data"], jobs["size"] = addresses, sizes
+    _for_each(read_header.address, address_of(jobs), len(jobs), min(max_pixels, 1 << 62), output, upright)
+    return jobs
+
+
+def lay_out_all(jobs: np.ndarray) -> int:
+    """Sets each job's `origin` and `strides` from its window, and returns the size of a workspace."""
+    _for_each(lay_out.address, address_of(jobs), len(jobs), 0, 0, 0)
+    return int(jobs["need"].max())
+
+
+@cache
+def stages(block_sizes: tuple[int, ...] = (8,)) -> np.ndarray:
+    """Compiles what it takes to make blocks of these sizes. With none, files can only be checked."""
+    table = np.zeros(1, Stages.dtype)
+    kernels = [unstuff, prepare, survey, index.digest, index.find, index.add]
+    for kernel in kernels + [decode_blocks, to_rgb] * bool(block_sizes):
+        table[kernel.function.__name__] = kernel.address
+    for size in block_sizes:
+        table["transforms"][0, size] = TRANSFORMS[size].address
+    for blocks in (1, 3, 4, 6):
+        table["states"][0, blocks] = address_of(state_fields(blocks))
+    table["positions"] = address_of(POSITIONS)
+    return table
+
+
+@Kernel
+def decode(address: int, work: Address, table: int, store: int) -> int:
+    """Leaves the window at the job's `origin` in `work` and returns 0, or declines and returns 1."""
+    job, stage = Job(address), Stages(table)
+    if not job.usable or not call(stage.unstuff, (address, work)):
+        return 1
+    outcome = call(stage.find, (address, work, table, store)) if Store(store).base else NO_PLACE
+    to_survey = 0 if outcome == FOUND else 1 + (job.size >= _WORTH_SKIP_TABLES)
+    if not call(stage.prepare, (address, work, table, to_survey)):
+        return 1
+    checkpoints = work + (job.checkpoints if to_survey else job.entry + CHECKPOINTS)
+    if to_survey and not call(stage.survey, (address, work)):
+        return 1
+    if outcome == MISSING:
+        call(stage.add, (address, work, table, store))
+    if job.bottom > job.top:
+        if not call(stage.decode_blocks, (address, work, table, checkpoints)):
+            return 1
+        if job.components == 3 and job.output != GREY:
+            call(stage.to_rgb, (address, work))
+    atomic_add(store + (_UNINDEXED if to_survey else _INDEXED), 1)
+    return 0

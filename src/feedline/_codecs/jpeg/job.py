@@ -1,0 +1,89 @@
+"""The records that the stages of the decoder share."""
+
+from feedline._kernels.records import record
+
+# What a job's output is. `OWN` is grey or RGB, as the file has it.
+RGB, BGR, GREY, OWN = range(4)
+
+
+@record
+class Job:
+    """One file, and the part of it that is wanted."""
+
+    data: int
+    size: int
+
+    # From the header. The rest of these hold only if the file is `usable`.
+    usable: int
+    height: int
+    width: int
+    orientation: int
+    components: int
+    luma_across: int  # blocks in an MCU
+    luma_down: int
+    blocks: int  # in an MCU, with chroma
+    mcus_across: int
+    mcus: int
+    interval: int  # MCUs from one restart to the next; all of them if there is none
+    scan: int  # this and the tables are addresses
+    quantisers: int = 3  # per component
+    dc_tables: int = 3
+    ac_tables: int = 3
+    slots: int = 12  # the tables as the file numbers them
+
+    # The request. The window is in pixels of the upright image, after shrinking by 2**shrink.
+    output: int
+    shrink: int
+    start: int = 3
+    shape: int = 3
+
+    # The layout. From here on rows and columns are the stored ones, and offsets count from the workspace.
+    top: int
+    left: int
+    bottom: int
+    right: int
+    first_row: int  # these four are the MCUs under the window
+    first_column: int
+    end_row: int
+    end_column: int
+    luma_size: int  # pixels along a block
+    chroma_size: int
+    stretch_across: int  # 1 where chroma has half the resolution, else 0
+    stretch_down: int
+    pitch: int
+    chroma_pitch: int
+    plane_size: int
+    origin: int  # of the output
+    strides: int = 3
+    segments: int  # offsets of the regions that follow the stream, in order
+    lists: int
+    checkpoints: int
+    entry: int
+    sums: int
+    planes: int
+    chroma: int
+    need: int  # bytes of workspace
+    chroma_planes: int = 2
+    list_size: int
+
+    # Found while decoding.
+    bits: int  # of the stream
+    step: int  # MCUs from one checkpoint to the next
+    key: int = 2
+
+
+@record
+class Stages:
+    """Addresses of kernels and constants. Calling by address lets each be compiled just once."""
+
+    unstuff: int
+    prepare: int
+    survey: int
+    decode_blocks: int
+    to_rgb: int
+    digest: int
+    find: int
+    add: int
+    transforms: int = 9  # by pixels along a block
+    states: int = 7  # by blocks in an MCU
+    positions: int
