@@ -63,11 +63,11 @@ def _mixed(
     height, width, channels = pixels.shape
     result = np.empty((height, width, channels if matrix is None else len(matrix)), dtype)
     is_narrow = pixels.itemsize == 1 and (dtype.itemsize == 1 or dtype == np.float32)
-    working = np.float32 if is_narrow else np.float64
+    working = np.dtype(np.float32 if is_narrow else np.float64)
     rows = max(1, _BAND // max(1, width))
     with np.errstate(all="ignore"):  # a float image may hold infinities and NaN
         for top in range(0, height, rows):
-            band = pixels[top : top + rows].astype(working) * working(_white_of(dtype) / white)
+            band = pixels[top : top + rows].astype(working) * (_white_of(dtype) / white)
             if matrix is not None:  # not a matrix product, for which BLAS would start threads
                 band = np.stack([_weighted(band, row.astype(working)) for row in matrix], axis=2)
             if bias is not None:

@@ -17,7 +17,7 @@ from feedline._codecs.stills.common import ImageInfo, damaged, truncated
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
 
-__all__ = ["ImageInfo", "decode", "is_image", "output_shape", "probe"]
+__all__ = ["ImageInfo", "decode", "output_shape", "probe", "verify"]
 
 _FORMATS = [
     (re.compile(module.SIGNATURE, re.DOTALL), module)
@@ -33,11 +33,6 @@ def _format_of(data: memoryview) -> ModuleType | None:
 
 def _bytes_of(data: np.ndarray) -> memoryview:
     return np.ascontiguousarray(data).reshape(-1).view(np.uint8).data
-
-
-def is_image(data: np.ndarray) -> bool:
-    """Whether `data` starts as a file of one of our formats does."""
-    return _format_of(_bytes_of(data)) is not None
 
 
 def _probe(data: memoryview, max_pixels: int) -> tuple[ModuleType, ImageInfo]:
@@ -91,14 +86,27 @@ def decode(
     max_pixels: int,
 ) -> np.ndarray:
     """The first image of a file as HWC, with any strides."""
+    info, pixels = _stored_pixels(data, output_type, max_pixels)
+    pixels = colour.convert(pixels, output_type, np.dtype(dtype), info.white)
+    return upright(pixels, info.orientation) if adjust_orientation else pixels
+
+
+def verify(data: np.ndarray, *, max_pixels: int) -> None:
+    """Fails as `decode` does, but converts nothing."""
+    _stored_pixels(data, DALIImageType.RGB, max_pixels)
+
+
+def _stored_pixels(
+    data: np.ndarray, output_type: DALIImageType, max_pixels: int
+) -> tuple[ImageInfo, np.ndarray]:
     view = _bytes_of(data)
     module, info = _probe(view, max_pixels)
-    pixels = module.decode(view, info, output_type)
-    pixels = pixels[..., None] if pixels.ndim == 2 else pixels
-    pixels = colour.convert(pixels, output_type, np.dtype(dtype), info.white) if pixels.ndim == 3 else pixels
-    if pixels.shape != output_shape(info, output_type, False):  # memory has been planned from the header
+    pixels = np.atleast_3d(module.decode(view, info, output_type))
+    # Memory has been planned from the header.
+    fits = pixels.ndim == 3 and pixels.shape[:2] == (info.height, info.width)
+    if not fits or (info.format != jpeg.NAME and pixels.shape[2] != info.channels):
         raise damaged(info.format, f"the header and the data disagree: the data has shape {pixels.shape}")
-    return upright(pixels, info.orientation) if adjust_orientation else pixels
+    return info, pixels
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

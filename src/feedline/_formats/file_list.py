@@ -6,7 +6,7 @@ from itertools import chain
 
 from feedline._core.errors import DataError
 from feedline._formats.labels import LabelError, LabelParser, is_number
-from feedline._formats.list_layout import LabelColumns, Layout, Row, detect, looks_like_file
+from feedline._formats.list_layout import LabelColumns, Layout, Row, detect, is_comment, looks_like_file
 from feedline._formats.list_text import Speller, is_plain, lines_of
 from feedline._formats.listing import FileTable, PathLike, TableBuilder, blocks, by_position
 
@@ -26,7 +26,7 @@ def read_file_list(
     classes: Sequence[str] | None = None,
 ) -> FileTable:
     """Names are relative to `root`, or else to the list's folder. docs/files.md describes the options."""
-    path = os.fspath(path)
+    path, label_columns = os.fspath(path), _checked(label_columns)
     root = os.fspath(root) if root else os.path.dirname(path)
     try:
         with open(path, "rb", buffering=0) as stream:
@@ -37,12 +37,27 @@ def read_file_list(
         raise DataError(f"line {error.line}: {error}", path) from None
 
 
+def _checked(columns: object) -> LabelColumns:
+    columns = [columns] if isinstance(columns, str) else columns
+    if columns is None or (type(columns) is int and columns >= 0):
+        return columns
+    if (
+        isinstance(columns, list | tuple | range)
+        and columns
+        and all(type(each) in (int, str) for each in columns)
+    ):
+        return tuple(columns)
+    raise ValueError(
+        f"label_columns must be a count, or a list of columns' titles or places, not {columns!r:.80}"
+    )
+
+
 def _head(lines: Iterator[str]) -> list[str]:
-    head, used = [], 0
+    head, used = [], 0.0
     for line in lines:
         head.append(line)
-        used += bool(line.strip(" \t,;")) and not line.startswith("# ")
-        if used == _SAMPLE:
+        used += 0 if not line.strip(" \t,;") else 0.02 if line.startswith("#") else 1  # perhaps a comment
+        if used >= _SAMPLE:
             break
     return head
 
@@ -82,10 +97,10 @@ def _are_regular(rows: list[Row], layout: Layout) -> bool:
         return False
     names = [cells[layout.name_column] for _, cells in rows]
     joined = "\0".join(["", *names, ""])
-    if "\0\0" in joined or "\0#" in joined or "\n" in joined:
+    if "\0\0" in joined or "\n" in joined or any(cells[0][:1] == "#" for _, cells in rows):
         return False
     if layout.has_suffixes:
-        return all(looks_like_file("x" + ending) for ending in {name[name.rfind(".") :] for name in names})
+        return all(looks_like_file(ending) for ending in {name[name.rfind(".") :] for name in names})
     return set(names).isdisjoint(layout.header)
 
 
@@ -94,7 +109,7 @@ def _is_sample(row: Row, layout: Layout, speller: Speller, as_words: bool) -> bo
     line, cells = row
     if line < layout.first_line or tuple(cells) == layout.header:
         return False
-    if cells[0].startswith("#") and not speller.find(cells[0]):
+    if is_comment(cells, speller.find):
         return False
     shown = (layout.delimiter or " ").join(cells)[:200]
     if len(cells) > layout.width:

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-LABEL_TYPES = ("int", "float", "class", "text")
+LabelType = Literal["int", "float", "class", "text"]
 
 _INTEGER = r"[+-]?[0-9]{1,18}"
 _REAL = r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
@@ -16,7 +16,7 @@ _IS_REAL = re.compile(_REAL).fullmatch
 _ARE_INTEGERS = re.compile(rf"(?:{_INTEGER}\0)*+").fullmatch
 _ARE_REALS = re.compile(rf"(?:{_REAL}\0)*+").fullmatch
 _HAS_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+(?:[eE][+-]?[0-9]+)?").fullmatch
-_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
+_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}").fullmatch
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE).fullmatch
 _HAS_LETTER = re.compile(r"[^\W\d_]").search
 
@@ -73,7 +73,8 @@ class LabelParser:
                 self._first_number = self._first_number or (lines[0], cells[0])
                 self._values.extend(map(int, cells))
                 return
-            if self._values.typecode == "d" and _ARE_REALS(joined):
+            is_certain = self._type == "float" or not self._decimal_comma
+            if self._values.typecode == "d" and is_certain and _ARE_REALS(joined):
                 self._values.extend(map(float, cells))
                 return
         for index, cell in enumerate(cells):
@@ -107,10 +108,9 @@ class LabelParser:
         if number is not None:
             return number
         cell = unicodedata.normalize("NFC", cell)
-        if (twin := self._folded.setdefault(cell.casefold(), cell)) != cell:
-            raise LabelError(
-                line, f"the classes {cell!r} and {twin!r} differ only in case. {self._ways_out()}"
-            )
+        folded = " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).strip(".,;:'\"")
+        if (twin := self._folded.setdefault(folded, cell)) != cell:
+            raise LabelError(line, f"the classes {cell!r} and {twin!r} look like one. {self._ways_out()}")
         return self._class(cell, line)
 
     def _ways_out(self) -> str:
@@ -124,14 +124,14 @@ class LabelParser:
 
     def _number(self, cell: str, line: int) -> int | float | None:
         text = unicodedata.normalize("NFKC", cell).replace("−", "-")
-        if _HAS_COMMA(text):
-            if self._type != "float" and (_MAY_BE_THOUSANDS(text) or not self._decimal_comma):
-                raise LabelError(
-                    line,
-                    f"the label {cell!r} may be a fraction, thousands or two labels. Write it without "
-                    "the comma, or pass label_type='float' if commas are decimal points",
-                )
-            text = text.replace(",", ".")
+        is_doubtful = _MAY_BE_THOUSANDS(text) if self._decimal_comma else _HAS_COMMA(text)
+        if is_doubtful and self._type != "float":
+            raise LabelError(
+                line,
+                f"the label {cell!r} may be a fraction, thousands or two labels. "
+                "Write it without the separator, or pass label_type='float' if it is a fraction",
+            )
+        text = text.replace(",", ".") if _HAS_COMMA(text) else text
         if _NOT_FINITE(text):
             return float(text) if self._type == "float" else None
         if not _IS_REAL(text):

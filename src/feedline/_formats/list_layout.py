@@ -16,8 +16,9 @@ LabelColumns = int | Sequence[int | str] | None
 Row = tuple[int, list[str]]  # a line's number and its cells
 
 _DELIMITERS = "\t,;|"
-_SUFFIX = r"\.(?=[0-9]*[A-Za-z])[A-Za-z0-9]{2,5}"
-looks_like_file = re.compile(rf"[^\s.]{_SUFFIX}$|[^.]\.(?:jpe?g|png)$").search
+# R writes the title "file name" as "file.name".
+_SUFFIX = r"\.(?!(?i:name|path|id|label|class)\b)(?=[0-9]*[A-Za-z])[A-Za-z0-9]{2,5}"
+looks_like_file = re.compile(rf"{_SUFFIX}$").search
 _NAME_THEN_REST = re.compile(rf"(.*?{_SUFFIX})\s+(.*)").fullmatch
 _QUOTED_NAME = re.compile(r"""(["'])(.+?)\1(?:\s+(.*))?""").fullmatch
 _NAME_TITLE = re.compile(r"file|path|image|img|name|photo|picture|\bid\b", re.IGNORECASE).search
@@ -62,9 +63,11 @@ class Layout:
         for number, line in enumerate(lines, 1):
             if not (line := line.strip()):
                 continue
-            if line[0] in "\"'" and (found := _QUOTED_NAME(line)):
+            if self.name_column:
+                yield number, line.split(None, 1)
+            elif line[0] in "\"'" and (found := _QUOTED_NAME(line)):
                 rest = [found[3]] if words < 0 and found[3] else (found[3] or "").split()
-                yield number, [found[2], *(cell.strip(found[1]) for cell in rest)]
+                yield number, [found[2].replace('""', '"'), *(cell.strip(found[1]) for cell in rest)]
             elif words >= 0:
                 yield number, line.rsplit(None, words)
             else:
@@ -89,6 +92,20 @@ def _candidates(lines: list[str], label_columns: LabelColumns) -> Iterator[Layou
         yield from (Layout("", count) for count in sorted(counts, key=lambda count: count or 1e9))
     if label_columns in (None, 1):
         yield Layout("", -1)
+        yield Layout("", name_column=1)
+
+
+def _fitting(layout: Layout, lines: list[str]) -> list[list[str]]:
+    """The rows that have the shape which the layout expects."""
+    try:
+        rows = [cells for _, cells in layout.rows(lines)]
+    except LabelError:
+        return []
+    if layout.delimiter:
+        return [cells for cells in rows if len(cells) > layout.name_column]
+    if layout.words < 0:
+        return [cells for cells in rows if len(cells) == 2 and not all(map(is_number, cells[1].split()))]
+    return [cells for cells in rows if len(cells) == layout.words + 1]
 
 
 def detect(
@@ -96,69 +113,82 @@ def detect(
 ) -> Layout:
     """`as_words` says that the caller expects labels which are not numbers."""
     exists = cache(exists)
-    ranked = []
-    for layout in _candidates(lines, label_columns):
-        try:
-            rows = [row for row in layout.rows(lines) if len(row[1]) > layout.name_column]
-        except LabelError:
-            continue
-        whole = [cells for _, cells in rows if len(cells) > 1 or label_columns == 0 or layout.words == 0]
-        names = [cells[layout.name_column] for cells in whole]
-        found = sum(bool(exists(name)) for name in names)
-        likely = sum(bool(looks_like_file(name)) for name in names)
-        numeric = sum(is_number(cells[-1]) for cells in whole if len(cells) > 1)
-        ranked.append(((found, likely, numeric), layout))
-    score, best = max(ranked, key=lambda each: each[0])
-    if not best.delimiter and best.words > 0 and label_columns is None:
-        rivals = [each for rank, each in ranked if not each.delimiter and rank[0] == score[0] > 0]
-        best = _settle_words(best, rivals, lines, as_words or not score[2])
+
+    def score(layout: Layout) -> tuple[int, ...]:
+        rows, column = _fitting(layout, lines), layout.name_column
+        found = sum(bool(exists(cells[column])) for cells in rows)
+        labelled = [cells for cells in rows if len(cells) > 1]
+        likely = sum(bool(looks_like_file(cells[column])) for cells in labelled)
+        numeric = sum(any(map(is_number, cells[:column] + cells[column + 1 :])) for cells in labelled)
+        # Numbers may follow any mixture of tabs and spaces. Words may hold spaces, so a tab means more.
+        is_plain = numeric > 0 and not as_words and label_columns is None
+        is_preferred = not layout.delimiter if is_plain else bool(layout.delimiter and labelled)
+        is_bare = not labelled and all(looks_like_file(cells[column]) for cells in rows) and bool(rows)
+        return found, likely + is_bare, numeric, is_preferred
+
+    scores = {layout: score(layout) for layout in _candidates(lines, label_columns)}
+    best = max(scores, key=scores.__getitem__)
+    if not best.delimiter and not best.name_column and best.words > 0 and label_columns is None:
+        for rival in scores:
+            if (
+                not rival.delimiter
+                and rival.words > 0
+                and rival != best
+                and scores[rival][0] == scores[best][0]
+            ):
+                _refuse_rival(best, rival, lines, exists)
+        phrases = replace(best, words=-1)
+        if scores[phrases][:2] >= scores[best][:2] > (0, 0) and (as_words or not scores[best][2]):
+            best = phrases  # further down, a class may have a name of several words
     return _with_columns(best, list(best.rows(lines)), exists, label_columns, as_words)
 
 
-def _settle_words(best: Layout, rivals: list[Layout], lines: list[str], may_be_phrase: bool) -> Layout:
-    rows = list(best.rows(lines))
-    for rival in rivals:
-        for (line, cells), (_, other) in zip(rows, rival.rows(lines), strict=True):
-            if rival.words > 0 and cells[0] != other[0] and line == rows[-1][0]:
-                cause = (
-                    f"both {cells[0]!r} and {other[0]!r} are files. Pass label_columns, the number of labels"
-                )
-                raise LabelError(line, cause)
-    phrases = replace(best, words=-1)
-    pairs = list(zip(rows, phrases.rows(lines), strict=True))
-    agrees = pairs[-1][0][1][0] == pairs[-1][1][1][0] and len(pairs[-1][1][1]) == 2
-    return phrases if may_be_phrase and agrees else best
+def _refuse_rival(best: Layout, rival: Layout, lines: list[str], exists: Callable[[str], object]) -> None:
+    for (line, cells), (_, other) in zip(best.rows(lines), rival.rows(lines), strict=True):
+        if cells[0] != other[0] and exists(cells[0]) and exists(other[0]):
+            cause = f"both {cells[0]!r} and {other[0]!r} are files. Pass label_columns, the number of labels"
+            raise LabelError(line, cause)
 
 
 def _with_columns(
     layout: Layout, rows: list[Row], exists: Callable[[str], object], wanted: LabelColumns, as_words: bool
 ) -> Layout:
+    rows = [row for row in rows if not is_comment(row[1], exists)]
+    if not rows:
+        return layout
     column = layout.name_column
 
     def names_file(cells: list[str]) -> bool:
-        if any(looks_like_file(word) for cell in cells for word in re.split(r"[\s,;|]", cell)):
-            return not cells[0].startswith("#") or bool(exists(cells[0]))
-        return len(cells) > column and bool(exists(cells[column]))
+        words = (word for cell in cells for word in re.split(r"[\s,;|]", cell))
+        return any(map(looks_like_file, words)) or any(map(exists, cells[column : column + 1]))
 
-    start = next((index for index, (_, cells) in enumerate(rows) if names_file(cells)), 0)
-    preamble = [cells for _, cells in rows[:start] if not cells[0].startswith("#")]
-    has_suffixes = (
-        bool(rows) and len(rows[start][1]) > column and bool(looks_like_file(rows[start][1][column]))
-    )
-    is_titled = all(_NAME_TITLE(" ".join(cells)) and not is_number(cells[-1]) for cells in preamble[-1:])
+    def is_title(cells: list[str]) -> bool:
+        return bool(_NAME_TITLE(" ".join(cells))) and not is_number(cells[-1])
+
+    start = next((index for index, (_, cells) in enumerate(rows) if names_file(cells)), None)
+    if start is None and len(rows) == 1 and is_title(rows[0][1]):
+        return replace(layout, first_line=rows[0][0] + 1)
+    start = start or 0
+    preamble, first = [cells for _, cells in rows[:start]], rows[start][1]
+    has_suffixes = any(map(looks_like_file, first[column : column + 1]))
+    is_titled = all(map(is_title, preamble[-1:]))
     # A line that reads like the others is a sample whose file is missing, and must not pass for a title.
-    has_sample = any(_is_sample(cells, len(rows[start][1]), column) for cells in preamble)
-    if len(preamble) > _MOST_PREAMBLE or has_sample or not (has_suffixes or is_titled):
+    has_sample = any(_is_sample(cells, len(first), column) for cells in preamble)
+    if start > _MOST_PREAMBLE or has_sample or not (has_suffixes or is_titled):
         start, preamble = 0, []
-    data = [row for row in rows[start:] if not row[1][0].startswith("#")] or rows[start:]
-    if not data:
-        return layout
     header = tuple(preamble[-1]) if preamble else ()
-    widths = [len(cells) for _, cells in data]
-    width = max(widths, key=widths.count) if layout.delimiter else 1 + abs(layout.words)
-    width = max(width, len(header)) if layout.delimiter else width
+    widths = [len(cells) for _, cells in rows[start:]]
+    width = (
+        max(max(widths, key=widths.count), len(header), column + 1)
+        if layout.delimiter
+        else 1 + abs(layout.words)
+    )
     layout = replace(layout, width=width, header=header, first_line=rows[start][0], has_suffixes=has_suffixes)
-    return replace(layout, label_columns=_label_columns(layout, data, wanted, as_words))
+    return replace(layout, label_columns=_label_columns(layout, rows[start:], wanted, as_words))
+
+
+def is_comment(cells: list[str], exists: Callable[[str], object]) -> bool:
+    return cells[0].startswith("#") and not any(map(exists, cells))
 
 
 def _is_sample(cells: list[str], width: int, column: int) -> bool:
@@ -182,18 +212,24 @@ def _label_columns(layout: Layout, rows: list[Row], wanted: LabelColumns, as_wor
                     line, f"label_columns names {each!r}, but the columns beside the name are {choice}"
                 )
         return tuple(header.index(each) if isinstance(each, str) else each for each in wanted)
-    others = [column for column in others if any(cells[column:][:1] not in ([], [""]) for _, cells in rows)]
+    filled = {
+        column
+        for cells in (header, *(cells for _, cells in rows))
+        for column, cell in enumerate(cells)
+        if cell
+    }
+    others = [column for column in others if column in filled]
     if header and len(others) > 1 and header[0] in _INDEX_TITLES and others[0] == 0:
         others = others[1:]
     if len(others) <= 1:
         return tuple(others)
-    are_numbers = all(is_number(cell) for column in others for cell in rows[0][1][column : column + 1])
+    are_numbers = all(any(is_number("".join(cells[at : at + 1])) for _, cells in rows) for at in others)
     if are_numbers and not as_words and others[0] > layout.name_column:
         return tuple(others)
     titled = [column for column in others if header and _LABEL_TITLE(header[column])]
     if len(titled) != 1:
-        example = [header[others[-1]] if header else others[-1]]
+        choice = [header[column] for column in others] if header else others
         raise LabelError(
-            line, f"it is unclear which columns are labels. Pass them, as in label_columns={example}"
+            line, f"it is unclear which columns are labels. Pass label_columns, a list from {choice}"
         )
     return tuple(titled)

@@ -25,7 +25,18 @@ _NOT_LISTS = (
     (rb"(?i)\s*<(?:!doctype|html|\?xml)", "an HTML or XML page; download it again"),
     (rb"version https://git-lfs", "a Git LFS pointer; run `git lfs pull`"),
 )
-_LEGACY = ("cp1252", "mac_roman", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp950", "cp850", "cp437")
+_LEGACY: tuple[str, ...] = (
+    "cp1252",
+    "mac_roman",
+    "cp1250",
+    "cp1251",
+    "cp932",
+    "gb18030",
+    "cp949",
+    "cp950",
+    "cp850",
+    "cp437",
+)
 _LEGACY += (
     "cp1253",
     "cp1254",
@@ -97,7 +108,12 @@ class Speller:
         if encoding and _UNDECODED.search(name):
             name = name.encode(errors="surrogateescape").decode(encoding, "replace")
         name = unicodedata.normalize(form, name) if form else name  # type: ignore[arg-type]
-        return name.replace("\\", "/") if slashes else name
+        name = name.replace("\\", "/") if slashes else name
+        try:
+            os.fsencode(name)
+        except UnicodeEncodeError:  # the locale is plain C, but the names on disk are UTF-8 all the same
+            return os.fsdecode(name.encode(errors="surrogateescape"))
+        return name
 
     def find(self, name: str) -> str | None:
         """The spelling under which the file exists."""
@@ -105,7 +121,7 @@ class Speller:
             return name if os.path.isfile(os.path.join(self._root, name)) else None
         encodings = (self._encoding, "", *_LEGACY) if _UNDECODED.search(name) else (self._encoding,)
         ways = product(encodings, (self._form, "", "NFC", "NFD"), (self._slashes, not self._slashes))
-        tried = set()
+        tried = set[str]()
         for way in ways:
             spelled = self._spelled(name, *way)
             if spelled not in tried and os.path.isfile(os.path.join(self._root, spelled)):

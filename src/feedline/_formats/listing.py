@@ -13,11 +13,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from feedline._core.errors import DataError
-from feedline._formats.labels import Labels, labels_from_values, narrowed
+from feedline._formats.labels import LabelError, LabelParser, Labels, labels_from_values, narrowed
 
-IMAGE_SUFFIXES = ("jpg", "jpeg", "png", "bmp", "tif", "tiff", "pnm", "ppm", "pgm", "pbm", "jp2", "webp")
-IMAGE_SUFFIXES += ("gif", "avif")
-DEFAULT_FILE_FILTERS = tuple(f"*.{suffix}" for suffix in (*IMAGE_SUFFIXES, "flac", "ogg", "wav"))
+_SUFFIXES = "jpg jpeg png bmp tif tiff pnm ppm pgm pbm jp2 webp gif avif flac ogg wav"
+DEFAULT_FILE_FILTERS = tuple(f"*.{suffix}" for suffix in _SUFFIXES.split())
 # Made by archivers, file servers and operating systems. As classes they would shift the labels.
 _SYSTEM_FOLDERS = {
     "__MACOSX",
@@ -154,22 +153,32 @@ def list_folder(
     file_filters: str | Sequence[str] | None = None,
     dir_filters: str | Sequence[str] | None = None,
     case_sensitive: bool = False,
+    *,
+    label_type: str | None = None,
+    classes: Sequence[str] | None = None,
 ) -> FileTable:
-    """The files one level below `root`, each labelled with the rank of its folder."""
+    """The files one level below `root`. A folder's label is its rank, unless the options say otherwise."""
     root = os.fspath(root)
     patterns = file_filters or DEFAULT_FILE_FILTERS
     wanted = matcher(patterns, case_sensitive)
-    classes = folders_in(root, dir_filters, case_sensitive)
+    folders = folders_in(root, dir_filters, case_sensitive)
     table, ends = TableBuilder(), [0]
-    for name in classes:
+    for name in folders:
         folder = os.path.join(root, name)
         for block in blocks(files_in(folder, wanted)):
             table.add(folder, block)
         ends.append(table.count)
     if not table.count:
-        raise DataError(f"no files found: {_why_empty(root, classes, patterns, wanted, dir_filters)}", root)
-    labels = np.arange(len(classes), dtype=np.int32).repeat(np.diff(ends))
-    return table.finish(Labels(labels.reshape(-1, 1), tuple(classes)))
+        raise DataError(f"no files found: {_why_empty(root, folders, patterns, wanted, dir_filters)}", root)
+    values, words = by_position(len(folders)).values, tuple(folders)
+    if label_type or classes is not None:
+        parser = LabelParser(label_type, classes)
+        try:
+            parser.add(folders, range(len(folders)))
+        except LabelError as error:
+            raise DataError(str(error), os.path.join(root, folders[error.line])) from None
+        values, words = parser.finish(len(folders))
+    return table.finish(Labels(values.repeat(np.diff(ends), axis=0), words))
 
 
 def _why_empty(
@@ -190,7 +199,9 @@ def _why_empty(
         )
     if deeper := folders_in(os.path.join(root, classes[0])):
         example = os.path.join(classes[0], deeper[0])
-        return f"files must lie one level down, but there are further folders, such as {example}. Is file_root too high?"
+        return (
+            f"files must lie one level down, but there are folders such as {example}. Is file_root too high?"
+        )
     return f"nothing in its {len(classes)} class folders matches file_filters={patterns}"
 
 
@@ -206,6 +217,8 @@ def from_paths(
     files = [files] if isinstance(files, str | bytes | os.PathLike) else files
     if not len(files):
         raise DataError("no files found: `files` is empty")
+    labels = range(len(files)) if labels is None and (label_type or classes) else labels
+    labels = [labels] if isinstance(labels, str | int | float | np.generic) else labels
     if labels is not None and len(labels) != len(files):
         raise ValueError(f"there are {len(labels)} labels for {len(files)} files")
     table = TableBuilder()

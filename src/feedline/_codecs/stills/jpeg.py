@@ -126,7 +126,7 @@ def _decode_with_care(
     return pixels
 
 
-def _tidied(data: memoryview, kind: int) -> tuple[bytearray, bool]:
+def _tidied(data: memoryview, kind: int) -> tuple[bytes, bool]:
     """The file without stray bytes and metadata, with an end marker; and whether it had one."""
     tidy, scan = bytearray(b"\xff\xd8"), None
     for marker, start, end in _segments(data):
@@ -134,7 +134,7 @@ def _tidied(data: memoryview, kind: int) -> tuple[bytearray, bool]:
             tidy += data[scan : start - (2 if marker in (_SOI, _EOI) else 4)]
         scan = end if marker == _SOS else None
         if marker in (_SOI, _EOI):
-            return tidy + b"\xff\xd9", marker == _EOI
+            return bytes(tidy) + b"\xff\xd9", marker == _EOI
         content = bytearray(data[start:end])
         if marker == _JFIF and content.startswith(b"JFIF\0") and len(content) > 5:
             content[5] = 1  # the major version
@@ -146,8 +146,10 @@ def _tidied(data: memoryview, kind: int) -> tuple[bytearray, bool]:
     if scan is not None:
         # Zeros decode as valid blocks, so a run of them must not stand in for data that never came.
         rest = bytes(data[scan:]).removesuffix(b"\xff")
-        tidy += rest[: len(rest.rstrip(b"\0")) + 2]
-    return tidy + b"\xff\xd9", False
+        if rest.endswith(bytes(3)):
+            rest = rest.rstrip(b"\0")
+        tidy += rest + b"\0" * rest.endswith(b"\xff")
+    return bytes(tidy) + b"\xff\xd9", False
 
 
 def _has_all_scans(data: memoryview, kind: int) -> bool:

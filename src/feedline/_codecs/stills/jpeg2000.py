@@ -22,6 +22,7 @@ NAME = "JPEG 2000"
 SIGNATURE = rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51"
 
 _START, _END = b"\xff\x4f\xff\x51", b"\xff\xd9"
+_HALVED_CHROMA = [[b"\1\1", step, step] for step in (b"\2\1", b"\2\2")]
 _CMYK = b"\x01\0\0\0\0\0\x0c"  # as a colour box gives it
 
 
@@ -43,6 +44,9 @@ def probe(data: memoryview) -> ImageInfo:
     start, right, bottom, left, top, channels, depth = struct.unpack_from(">4s4x4I16xHB", stream)
     if start != _START:
         raise damaged(NAME, "its codestream has no header")
+    steps = [bytes(stream[43 + 3 * index :][:2]) for index in range(min(channels, 4))]
+    if set(steps) - {b"\1\1", b""} and steps not in _HALVED_CHROMA:
+        raise unsupported(NAME, "its channels differ in resolution")  # OpenJPEG would print a complaint
     if b"pclr" in header:
         channels, depth = struct.unpack_from(">2xBB", header[b"pclr"])
     if header.get(b"colr") == _CMYK:

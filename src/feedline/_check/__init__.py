@@ -1,0 +1,1 @@
+"""`feedline check`: finds the files that a pipeline would fail on."""

@@ -1,0 +1,165 @@
+"""The outcome of a check, and the files that can be written from it."""
+
+import csv
+import json
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TextIO
+
+import numpy as np
+
+from feedline._check.targets import Target
+from feedline._check.verdicts import Verdict
+from feedline._formats.listing import DEFAULT_FILE_FILTERS, PathLike, matcher
+
+_VERSION = 1  # of the JSON form
+_UNLISTABLE = re.compile(r"[\r\n\ufeff\x1a]|\s$").search
+_STARTS_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]").match
+
+
+class BadFile(NamedTuple):
+    path: str
+    cause: str
+
+
+def printable(text: str) -> str:
+    """Control characters in a name, which a terminal would obey, become escapes."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _cell(text: str) -> str:
+    return "'" + printable(text) if _STARTS_FORMULA(text) else printable(text)
+
+
+class Report:
+    """What `feedline.check` found. `str(report)` is the summary that the command prints."""
+
+    def __init__(self, paths: Sequence[str], targets: Sequence[Target]) -> None:
+        self._inputs, self._targets = paths, targets
+        self._starts = np.cumsum([0, *(len(target.table) for target in targets)])
+        self._causes: dict[int, str] = {}
+        self._formats = Counter[str]()
+        self._sizes = np.zeros((self.checked, 3), np.int64)  # bytes, height and width of good files
+
+    def _record(self, verdicts: list[Verdict]) -> None:
+        for verdict in verdicts:
+            if verdict.cause:
+                self._causes[verdict.index] = verdict.cause
+            else:
+                self._formats[verdict.format] += 1
+                self._sizes[verdict.index] = verdict.size, verdict.height, verdict.width
+
+    def _path(self, number: int) -> str:
+        target = int(np.searchsorted(self._starts, number, "right")) - 1
+        return self._targets[target].table.path(number - self._starts[target])
+
+    @property
+    def checked(self) -> int:
+        """The number of files."""
+        return int(self._starts[-1])
+
+    @property
+    def ok(self) -> bool:
+        """Whether no file is bad."""
+        return not self._causes
+
+    @property
+    def bad(self) -> list[BadFile]:
+        """Path and cause of each bad file, in the order of listing."""
+        return [BadFile(self._path(number), cause) for number, cause in sorted(self._causes.items())]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """Counts, formats and sizes, as in the JSON form."""
+        passed_over = sum((target.passed_over for target in self._targets), Counter[str]())
+        summary = {
+            "checked": self.checked,
+            "good": self.checked - len(self._causes),
+            "bad": len(self._causes),
+            "formats": dict(sorted(self._formats.items(), key=lambda item: (-item[1], item[0]))),
+            "total_bytes": int(self._sizes[:, 0].sum()),
+            "outside_class_folders": sum(
+                int((~t.is_read).sum()) for t in self._targets if t.is_read is not None
+            ),
+            "passed_over": dict(passed_over.most_common()),
+        }
+        for name, column in zip(("bytes", "height", "width"), self._sizes.T, strict=True):
+            values = np.sort(column[column > 0]).tolist() if column.any() else []
+            ends = (
+                {"min": values[0], "median": values[len(values) // 2], "max": values[-1]} if values else None
+            )
+            summary[name] = ends
+        return summary
+
+    def __str__(self) -> str:
+        summary = self.summary
+        lines = ["{checked:,} checked: {good:,} good, {bad:,} bad".format(**summary)]
+        if summary["formats"]:
+            lines.append("formats: " + ", ".join(f"{name} {n:,}" for name, n in summary["formats"].items()))
+        for name in ("width", "height", "bytes"):
+            if summary[name]:
+                lines.append("{}: {min:,} to {max:,}, median {median:,}".format(name, **summary[name]))
+        if count := summary["outside_class_folders"]:
+            lines.append(f"not directly in a class folder, so not read by readers.file: {count:,}")
+        if others := list(summary["passed_over"].items()):
+            counts = ", ".join(f"{printable(suffix)} {n:,}" for suffix, n in others[:8])
+            lines.append(f"passed over for their suffix: {counts}{', ...' * (len(others) > 8)}")
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"<Report: {self.checked} checked, {len(self._causes)} bad>"
+
+    def _create(self, path: PathLike, encoding: str = "utf-8") -> TextIO:
+        refuse_overwriting(path, self._inputs)
+        return open(path, "w", encoding=encoding, errors="surrogateescape", newline="")
+
+    def to_json(self) -> str:
+        content = {"version": _VERSION, "summary": self.summary, "bad": [each._asdict() for each in self.bad]}
+        return json.dumps(content, indent=2) + "\n"
+
+    def write_json(self, path: PathLike) -> None:
+        """The summary and the bad files."""
+        with self._create(path) as file:
+            file.write(self.to_json())
+
+    def write_csv(self, path: PathLike) -> None:
+        """A row per bad file. No cell can be taken for a formula."""
+        with self._create(path, "utf-8-sig") as file:  # without the mark, Excel guesses another encoding
+            csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
+                [BadFile._fields, *(map(_cell, each) for each in self.bad)]
+            )
+
+    def write_clean_list(self, path: PathLike) -> None:
+        """The good files with their labels, for `readers.file(file_list=path)`."""
+        if len({target.table.labels.shape[1] for target in self._targets}) > 1:
+            raise ValueError("the lists differ in their number of labels, so one clean list cannot hold them")
+        with self._create(path) as file:
+            file.writelines(self._clean_lines(os.path.join(os.path.dirname(os.path.abspath(path)), "")))
+
+    def _clean_lines(self, folder: str) -> Iterator[str]:
+        here = os.getcwd()
+        for start, target in zip(self._starts.tolist(), self._targets, strict=False):
+            for index, labels in enumerate(target.table.labels):
+                if start + index in self._causes or not (target.is_read is None or target.is_read[index]):
+                    continue
+                # Relative where it can be, so that the list can move with its files.
+                name = os.path.join(here, target.table.path(index)).removeprefix(folder)
+                if _UNLISTABLE(name):
+                    warnings.warn(f"{name!r} is left out, since a list cannot hold its name", stacklevel=3)
+                    continue
+                name = name if name[0].isalnum() or os.path.isabs(name) else os.path.join(os.curdir, name)
+                yield " ".join([name, *map(str, labels)]) + "\n"
+
+
+def refuse_overwriting(output: PathLike, inputs: Sequence[str]) -> None:
+    if os.path.exists(output) and matcher(DEFAULT_FILE_FILTERS, False)(os.path.basename(output)):
+        raise ValueError(f"{os.fspath(output)} is data, and a check changes no file; choose another name")
+    if os.path.exists(output) and any(
+        os.path.exists(each) and os.path.samefile(output, each) for each in inputs
+    ):
+        raise ValueError(
+            f"{os.fspath(output)} is being checked, and a check changes no file; choose another name"
+        )

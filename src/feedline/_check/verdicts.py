@@ -1,0 +1,75 @@
+"""Reads and decodes files as a pipeline does, and says how that went. Runs in the worker processes."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from feedline._codecs import images
+from feedline._core.enums import DALIImageType
+from feedline._core.errors import DataError
+from feedline._core.settings import Settings
+from feedline._formats.whole_files import read_whole_file
+
+NOT_DECODED = "audio (not decoded)"
+_AUDIO_SUFFIXES = (".flac", ".ogg", ".wav")  # `readers.file` lists these too
+_MOST_HELD = 1 << 22  # bytes that wait for one scan, and stay in cache meanwhile
+
+
+class Verdict(NamedTuple):
+    index: int  # type: ignore[assignment]
+    cause: str = ""  # why the file is bad
+    format: str = ""
+    size: int = 0
+    height: int = 0
+    width: int = 0
+
+
+class Judge:
+    """With `scans`, JPEG files are first put through a quick scan, which takes a while to load."""
+
+    def __init__(self, settings: Settings, scans: bool) -> None:
+        self._settings, self._scans = settings, scans
+        self._are_sound([np.zeros(4, np.uint8)])
+
+    def _are_sound(self, files: list[np.ndarray]) -> Sequence[bool]:
+        if not self._scans or not files:
+            return [False] * len(files)
+        from feedline._codecs.jpeg.soundness import sound
+
+        return sound(files, self._settings.max_pixels).tolist()
+
+    def verdicts(self, paths: Sequence[str]) -> Iterator[list[Verdict]]:
+        """All verdicts, in any order. Those known so far come before each step that may take long."""
+        done: list[Verdict] = []
+        held: list[tuple[Verdict, np.ndarray]] = []
+        for index, path in enumerate(paths):
+            try:
+                data = read_whole_file(path, self._settings.max_record_bytes)
+                if os.path.splitext(path)[1].lower() in _AUDIO_SUFFIXES and len(data):
+                    done.append(Verdict(index, "", NOT_DECODED, len(data)))
+                else:
+                    info = images.probe(data, max_pixels=self._settings.max_pixels)
+                    height, width, _ = images.output_shape(info, DALIImageType.RGB, True)
+                    held.append((Verdict(index, "", info.format, len(data), height, width), data))
+            except DataError as error:
+                done.append(Verdict(index, error.cause))
+            if index == len(paths) - 1 or sum(verdict.size for verdict, _ in held) > _MOST_HELD:
+                are_sound = self._are_sound([data for _, data in held])
+                yield done + [
+                    verdict for (verdict, _), is_sound in zip(held, are_sound, strict=True) if is_sound
+                ]
+                yield from (
+                    [self._decoded(*each)]
+                    for each, is_sound in zip(held, are_sound, strict=True)
+                    if not is_sound
+                )
+                done, held = [], []
+
+    def _decoded(self, verdict: Verdict, data: np.ndarray) -> Verdict:
+        try:
+            images.verify(data, max_pixels=self._settings.max_pixels)
+        except DataError as error:
+            return verdict._replace(cause=error.cause)
+        return verdict

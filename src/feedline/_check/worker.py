@@ -1,0 +1,35 @@
+"""A worker process. It reads a line of JSON with paths, and writes lines of JSON with verdicts."""
+
+import ctypes
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+
+from feedline._check.verdicts import Judge
+from feedline._core.settings import Settings
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _listen(jobs: queue.SimpleQueue[bytes]) -> None:
+    for line in sys.stdin.buffer:
+        jobs.put(line)
+    os._exit(0)  # the parent is done or dead, and the main thread may be stuck in a codec
+
+
+def main() -> None:
+    if sys.platform == "linux":  # a codec that is stuck with the GIL would keep `_listen` from running
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever a library prints must not pass for an answer
+    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
+    options = json.loads(jobs.get())
+    judge = Judge(Settings(**options["limits"]), options["scans"])
+    print("[]", file=answers, flush=True)
+    while True:
+        for verdicts in judge.verdicts(json.loads(jobs.get())):
+            print(json.dumps(verdicts), file=answers, flush=True)
