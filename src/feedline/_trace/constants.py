@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from feedline._core.enums import DALIDataType, dali_dtype, numpy_dtype
-
-_NARROWED = {np.dtype(np.float64): np.float32}
+from feedline._core.rounding import saturate
 
 
 class ScalarConstant:
@@ -20,8 +19,11 @@ class ScalarConstant:
         if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf":
             raise TypeError(f"a ScalarConstant holds one number, not {value!r:.80}")
         self.dtype = dali_dtype(constant_array(value).dtype) if dtype is None else dtype
-        kind = numpy_dtype(self.dtype).kind
+        numpy_type = numpy_dtype(self.dtype)
+        kind = numpy_type.kind
         self.value = bool(value) if kind == "b" else float(value) if kind == "f" else int(value)
+        if kind in "iu" and not np.iinfo(numpy_type).min <= self.value <= np.iinfo(numpy_type).max:
+            raise OverflowError(f"the constant {self.value} is out of range for {numpy_type}")
         self.shape: list[int] = []
 
     def __bool__(self) -> bool:
@@ -36,10 +38,10 @@ class ScalarConstant:
     def __eq__(self, other: object) -> Any:
         if isinstance(other, ScalarConstant):
             return (self.value, self.dtype) == (other.value, other.dtype)
-        return NotImplemented
+        return self.value == other if isinstance(other, int | float) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash((self.value, self.dtype))
+        return hash(self.value)
 
     def __repr__(self) -> str:
         return f"{self.value}:{self.dtype}"
@@ -53,7 +55,10 @@ class ScalarConstant:
 
 
 def constant_array(value: Any, dtype: DALIDataType | None = None) -> np.ndarray:
-    """A private, read-only copy. Python's integers become int32 if they fit, and doubles become float32."""
+    """A private, read-only copy. Doubles become float32, and 64-bit integers 32-bit ones if they fit.
+
+    Only a `dtype`, or an integer that is a NumPy scalar, keeps 64 bits regardless.
+    """
     if isinstance(value, ScalarConstant):
         value, dtype = value.value, value.dtype if dtype is None else dtype
     try:
@@ -62,11 +67,13 @@ def constant_array(value: Any, dtype: DALIDataType | None = None) -> np.ndarray:
         array = np.empty(0, object)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"expected a DataNode, a number or an array of numbers, not {value!r:.80}")
+    wanted = array.dtype.newbyteorder("=")
     if dtype is not None:
-        array = array.astype(numpy_dtype(dtype))
-    elif array.dtype.kind == "i" and not hasattr(value, "dtype") and (array == array.astype(np.int32)).all():
-        array = array.astype(np.int32)
-    else:
-        array = array.astype(_NARROWED.get(array.dtype, array.dtype.newbyteorder("=")))
+        wanted = numpy_dtype(dtype)
+    elif wanted.itemsize >= 8:
+        narrow, is_numpy_scalar = np.dtype(f"{wanted.kind}4"), hasattr(value, "dtype") and not array.ndim
+        if wanted.kind == "f" or (not is_numpy_scalar and (array == array.astype(narrow)).all()):
+            wanted = narrow
+    array = saturate(array, wanted)
     array.flags.writeable = False
     return array

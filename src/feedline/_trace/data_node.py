@@ -2,21 +2,59 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import builtins
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from feedline._trace.constants import constant_array
 
 if TYPE_CHECKING:
+    from feedline._core.enums import DALIDataType
     from feedline._graph.nodes import Edge
 
 
+def _call(name: str, /, *inputs: Any, **arguments: Any) -> DataNode:
+    from feedline._trace.calls import call  # that module makes nodes, so it imports this one
+
+    return call(name, *inputs, **arguments)
+
+
+def arithmetic(function: str, *operands: Any) -> DataNode:
+    """An element-wise function of nodes, numbers and arrays."""
+    return _call("_arithmetic", *operands, function=function)
+
+
+def _unary(function: str) -> Callable[[DataNode], DataNode]:
+    return lambda self: arithmetic(function, self)
+
+
+def _binary(function: str, reflected: bool = False) -> Callable[[DataNode, Any], Any]:
+    def method(self: DataNode, other: Any) -> Any:
+        if not isinstance(other, DataNode):
+            try:
+                constant_array(other)
+            except TypeError:
+                return NotImplemented
+        return arithmetic(function, other, self) if reflected else arithmetic(function, self, other)
+
+    return method
+
+
+def _both_ways(function: str) -> tuple[Callable[[DataNode, Any], DataNode], ...]:
+    return _binary(function), _binary(function, reflected=True)
+
+
 class DataNode:
-    """An operator's output. Pass it to other operators, or return it from the graph."""
+    """An operator's output. Compute with it, index it, pass it to other operators, or return it."""
 
     __module__ = "feedline.data_node"
+    __array_ufunc__ = None  # makes NumPy's arrays and scalars leave `array * node` to the node
 
     def __init__(self, edge: Edge, device: str) -> None:
         self._edge, self.device = edge, device
 
-    @property
+    @builtins.property
     def name(self) -> str:
         node, slot = self._edge
         name = node.name or f"__{node.operator.class_name}_{node.serial}"
@@ -29,6 +67,48 @@ class DataNode:
     def cpu(self) -> DataNode:
         """The same data, to land in host memory."""
         return DataNode(self._edge, "cpu")
+
+    def shape(self, *, dtype: DALIDataType | None = None, device: str = "cpu") -> DataNode:
+        """The shape of each sample, as int64 unless `dtype` is given."""
+        return _call("shapes", self, dtype=dtype, device=device)
+
+    def property(self, key: str, *, device: str = "cpu") -> DataNode:
+        """Each sample's "source_info" or "layout", as an array of bytes."""
+        return _call("get_property", self, key=key, device=device)
+
+    def source_info(self, *, device: str = "cpu") -> DataNode:
+        """The name of each sample's file or record, as an array of bytes."""
+        return self.property("source_info", device=device)
+
+    def __getitem__(self, key: Any) -> DataNode:
+        from feedline._trace.indexing import subscript
+
+        return subscript(self, key)
+
+    def __iter__(self) -> Iterator[DataNode]:
+        from feedline._trace.indexing import unpack
+
+        return iter(unpack(self, sys._getframe(1)))
+
+    __add__, __radd__ = _both_ways("add")
+    __sub__, __rsub__ = _both_ways("sub")
+    __mul__, __rmul__ = _both_ways("mul")
+    __truediv__, __rtruediv__ = _both_ways("truediv")
+    __floordiv__, __rfloordiv__ = _both_ways("floordiv")
+    __mod__, __rmod__ = _both_ways("mod")
+    __pow__, __rpow__ = _both_ways("pow")
+    __and__, __rand__ = _both_ways("and")
+    __or__, __ror__ = _both_ways("or")
+    __xor__, __rxor__ = _both_ways("xor")
+    __lshift__, __rlshift__ = _both_ways("lshift")
+    __rshift__, __rrshift__ = _both_ways("rshift")
+    __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
+    __eq__, __ne__ = _binary("eq"), _binary("ne")  # type: ignore[assignment]
+    __hash__ = object.__hash__
+    __neg__, __abs__, __invert__ = _unary("neg"), _unary("abs"), _unary("invert")
+
+    def __pos__(self) -> DataNode:
+        return self
 
     def __repr__(self) -> str:
         return f"DataNode(name={self.name!r}, device={self.device!r})"

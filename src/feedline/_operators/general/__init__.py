@@ -1,0 +1,1 @@
+"""Operators for tensors of any kind: random numbers, shapes, types and expressions."""

@@ -1,0 +1,40 @@
+"""Arguments that choose axes or name them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from feedline._core.batch import Batch
+
+
+def chosen_axes(data: Batch, axes: Sequence[int] | np.ndarray | None, names: str | None) -> np.ndarray:
+    """The axes that `axes` or `axis_names` gives, counted from the front: one row, or a row per sample."""
+    if names:
+        if axes is not None and np.size(axes):
+            raise ValueError("give axes or axis_names, not both")
+        for name in names:
+            if name not in data.layout:
+                raise ValueError(f"axis_names has {name!r}, which is not in the layout {data.layout!r}")
+        axes = [data.layout.index(name) for name in names]
+    rows = np.array(() if axes is None else axes, np.int64, ndmin=2)
+    if (outside := rows[(rows < -data.ndim) | (rows >= data.ndim)]).size:
+        raise ValueError(f"axes has {outside[0]}, which is out of range for samples with {data.ndim} axes")
+    rows += data.ndim * (rows < 0)
+    if not np.diff(np.sort(rows)).all():
+        raise ValueError(f"{'axis_names' if names else 'axes'} gives the same axis twice")
+    return rows
+
+
+def checked_layout(layout: str, ndim: int, argument: str) -> str:
+    if layout and len(layout) != ndim:
+        raise ValueError(
+            f"{argument}={layout!r} does not fit a result with {ndim} axes; give a letter for each"
+        )
+    return layout
+
+
+def same_for_all(rows: Sequence[int] | np.ndarray, argument: str) -> list[int]:
+    rows = np.array(rows, np.int64, ndmin=2)
+    if (rows != rows[0]).any():
+        raise ValueError(f"{argument} must be the same for all samples of a batch")
+    return rows[0].tolist()

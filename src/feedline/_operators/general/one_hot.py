@@ -1,0 +1,92 @@
+"""One-hot encoding."""
+
+import numpy as np
+
+from feedline._core.batch import Batch, Dense, Stored, Strided
+from feedline._operators.general.pad import c_cast
+from feedline._schema.context import Context
+from feedline._schema.operator import operator
+from feedline._tape.deferred import Deferred, place
+from feedline._tape.tape import Tape
+
+_FLOAT = np.dtype(np.float32)
+
+
+@operator("one_hot")
+def one_hot(
+    context: Context,
+    labels: Stored,
+    *,
+    num_classes: int = 0,
+    axis: int | None = None,
+    axis_name: str | None = None,
+    on_value: float = 1.0,
+    off_value: float = 0.0,
+    dtype: np.dtype = _FLOAT,
+) -> Batch:
+    """Adds an axis of `num_classes` elements that holds `on_value` at each label and `off_value` elsewhere.
+
+    It comes last unless `axis` says otherwise. Without `axis`, samples of one element count as scalars.
+    The result has a layout only if `axis_name` names the new axis. A label out of range switches nothing on.
+    """
+    if num_classes < 0:
+        raise ValueError(f"num_classes cannot be negative, but is {num_classes}")
+    are_single = bool((labels.shapes == 1).all())
+    if are_single and axis is None:
+        labels = Dense(labels.stack().reshape(-1))
+    position = labels.ndim if axis in (None, -1) else axis
+    if position is None or not 0 <= position <= labels.ndim:
+        raise ValueError(f"axis must be from -1 to {labels.ndim} for these samples, not {axis}")
+    layout = _layout(labels, position, axis_name)
+    shapes = np.insert(labels.shapes, position, num_classes, axis=1)
+    on, off = c_cast(on_value, dtype), c_cast(off_value, dtype)
+    if not are_single:
+        return _OneHot(labels, position, on, off, shapes, layout)
+    out = context.engine.allocate(shapes, dtype, layout)
+    _encode(labels.stack(), out.stack(), position + 1, on, off)
+    return out
+
+
+def _layout(labels: Batch, position: int, name: str | None) -> str:
+    if name is None:
+        return ""
+    if len(name) != 1:
+        raise ValueError(f"axis_name must be one letter, not {name!r}")
+    if labels.ndim and not labels.layout:
+        raise ValueError("axis_name needs an input with a layout; see fn.reshape(x, layout=...)")
+    return labels.layout[:position] + name + labels.layout[position:]
+
+
+def _encode(labels: np.ndarray, out: np.ndarray, axis: int, on: np.ndarray, off: np.ndarray) -> None:
+    if not out.size:
+        return
+    packed = out if out.flags.c_contiguous else np.empty(out.shape, out.dtype)
+    if off.tobytes() == bytes(off.nbytes):
+        packed.reshape(-1).view(np.uint8).fill(0)  # several times as fast as filling with a number
+    else:
+        packed.fill(off)
+    classes, inner = out.shape[axis], int(np.prod(out.shape[axis + 1 :]))
+    with np.errstate(invalid="ignore"):
+        numbers = labels.astype(np.int64, order="C").reshape(-1, inner)
+    cells = numbers * inner
+    cells += np.arange(0, out.size, classes * inner)[:, None]
+    if inner > 1:
+        cells += np.arange(inner)
+    is_known = numbers.view(np.uint64) < classes
+    packed.reshape(-1)[cells.reshape(-1) if is_known.all() else cells[is_known]] = on
+    if packed is not out:
+        out[...] = packed
+
+
+class _OneHot(Deferred):
+    def __init__(
+        self, labels: Stored, axis: int, on: np.ndarray, off: np.ndarray, shapes: np.ndarray, layout: str
+    ) -> None:
+        self.labels, self.axis, self.on, self.off = labels, axis, on, off
+        self.dtype, self.shapes, self.layout = on.dtype, shapes, layout
+
+    def _write(self, tape: Tape, target: Strided) -> None:
+        def encode(_: int, labels: np.ndarray, out: np.ndarray) -> None:
+            _encode(labels, out, self.axis, self.on, self.off)
+
+        tape.add_python(encode, place(self.labels, tape), target)

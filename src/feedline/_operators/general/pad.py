@@ -1,0 +1,56 @@
+"""Padding to a common shape."""
+
+import numpy as np
+
+from feedline._core.batch import Batch
+from feedline._operators.general.axes import chosen_axes
+from feedline._schema.arguments import Column
+from feedline._schema.operator import operator
+from feedline._tape import pad as padding
+
+
+@operator("pad", mixes_samples=True)
+def pad(
+    data: Batch,
+    *,
+    axes: Column[tuple[int, ...]] | None = None,
+    axis_names: str | None = None,
+    shape: Column[tuple[int, ...]] | None = None,
+    align: Column[tuple[int, ...]] | None = None,
+    fill_value: Column[float] = 0.0,
+) -> Batch:
+    """Appends `fill_value` along the chosen axes, by default all, up to the longest sample of the batch.
+
+    `shape` gives a least length to use instead, per chosen axis; -1 keeps the default. Lengths are then
+    rounded up to multiples of `align`. Nothing is ever cut off.
+    """
+    chosen = chosen_axes(data, axes, axis_names)
+    if not chosen.size:
+        chosen = np.arange(data.ndim)[None]
+    least = _per_axis(shape, -1, chosen.shape[1], "shape")
+    multiples = _per_axis(align, 1, chosen.shape[1], "align")
+    if (multiples <= 0).any():
+        raise ValueError(f"align must be positive, not {multiples.min()}")
+    cells = np.arange(len(data))[:, None], chosen
+    lengths = np.maximum(data.shapes[cells], np.where(least > 0, least, data.shapes.max(axis=0)[chosen]))
+    shapes = data.shapes.copy()
+    shapes[cells] = -(-lengths // multiples) * multiples
+    if (shapes == data.shapes).all():
+        return data
+    return padding.pad(data, np.zeros_like(shapes), shapes, c_cast(fill_value, data.dtype).reshape(-1, 1))
+
+
+def c_cast(numbers: Column[float], dtype: np.dtype) -> np.ndarray:
+    """Cuts fractions off and lets integers wrap, so that -1 fills uint8 with 255."""
+    with np.errstate(all="ignore"):
+        values = np.asarray(numbers, np.float64 if dtype == np.float64 or dtype.kind != "f" else np.float32)
+        return (values.astype(np.int64) if dtype.kind in "iu" else values).astype(dtype)
+
+
+def _per_axis(values: Column[tuple[int, ...]] | None, default: int, count: int, name: str) -> np.ndarray:
+    rows = np.array(default if values is None or not np.size(values) else values, np.int64, ndmin=2)
+    if rows.shape[1] not in (1, count):
+        raise ValueError(
+            f"{name} must hold one number, or one for each of the {count} axes, not {rows.shape[1]}"
+        )
+    return rows

@@ -1,0 +1,25 @@
+"""What is known about samples without their data."""
+
+import os
+from typing import Literal
+
+import numpy as np
+
+from feedline._core.batch import Dense, Ragged
+from feedline._core.rounding import saturate
+from feedline._schema.operator import Outline, operator
+
+_INT64 = np.dtype(np.int64)
+
+
+@operator("shapes")
+def shapes(data: Outline, *, dtype: np.dtype = _INT64) -> Dense:
+    """The shape of each sample. `data.shape()` does the same."""
+    return Dense(saturate(data.shapes, dtype))
+
+
+@operator("get_property")
+def get_property(data: Outline, *, key: Literal["source_info", "layout"]) -> Ragged:
+    """Each sample's file or record ("source_info"), or its "layout", as an array of bytes."""
+    texts = map(data.source, range(len(data))) if key == "source_info" else [data.layout] * len(data)
+    return Ragged([np.frombuffer(os.fsencode(text), np.uint8) for text in texts])

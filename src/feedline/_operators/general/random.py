@@ -1,0 +1,198 @@
+"""Random numbers."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from feedline._core.batch import Batch, Dense, Ragged, Strided, repeat_row
+from feedline._core.errors import refuse
+from feedline._core.rounding import saturate
+from feedline._schema.arguments import Column
+from feedline._schema.context import Context
+from feedline._schema.operator import Outline, operator
+from feedline._tape.deferred import Deferred
+from feedline._tape.tape import Tape
+
+_FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
+_FEW = 1024  # numbers per sample; more come from a faster generator, on the workers
+
+# Makes results from standard draws, which have a row for each of the samples that the slice picks.
+Shaper = Callable[[np.ndarray, slice], np.ndarray]
+
+
+@operator("random.uniform", random=True)
+def uniform(
+    context: Context,
+    shape_like: Outline | None = None,
+    *,
+    range: Column[tuple[float, ...]] | None = None,
+    values: Column[tuple[float, ...]] | None = None,
+    shape: Column[tuple[int, ...]] | None = None,
+    dtype: np.dtype = _FLOAT,
+) -> Batch:
+    """Draws numbers evenly from `range`, which is [-1, 1) by default, or picks them from `values`.
+
+    A sample is one number, unless `shape` or the input gives it a shape. For an integer `dtype` the
+    numbers are rounded, so both ends of the range occur, half as often as the numbers between them.
+    """
+    if values is not None:
+        if range is not None:
+            raise ValueError("give range or values, not both")
+        return _generate(context, shape_like, shape, dtype, _picker(values, dtype))
+    low, high = _ends((-1.0, 1.0) if range is None else range)
+
+    def shaper(draws: np.ndarray, samples: slice) -> np.ndarray:
+        first, end = _of(low, samples), _of(high, samples)
+        numbers = draws * (end - first) + first
+        if dtype.kind != "f":
+            return saturate(numbers, dtype)
+        # Rounding must not reach the end of the range.
+        last = np.nextafter(np.asarray(end, dtype), np.asarray(first, dtype))
+        return np.minimum(numbers, last, dtype=dtype)
+
+    return _generate(context, shape_like, shape, dtype, shaper)
+
+
+@operator("random.normal", random=True)
+def normal(
+    context: Context,
+    shape_like: Outline | None = None,
+    *,
+    mean: Column[float] = 0.0,
+    stddev: Column[float] = 1.0,
+    shape: Column[tuple[int, ...]] | None = None,
+    dtype: np.dtype = _FLOAT,
+) -> Batch:
+    """Draws normally distributed numbers, and rounds and saturates them to `dtype`.
+
+    A sample is one number, unless `shape` or the input gives it a shape.
+    """
+
+    def shaper(draws: np.ndarray, samples: slice) -> np.ndarray:
+        draws *= _of(stddev, samples)
+        draws += _of(mean, samples)
+        return saturate(draws, dtype)
+
+    return _generate(context, shape_like, shape, dtype, shaper, is_normal=True)
+
+
+@operator("random.coin_flip", random=True)
+def coin_flip(
+    context: Context,
+    shape_like: Outline | None = None,
+    *,
+    probability: Column[float] = 0.5,
+    shape: Column[tuple[int, ...]] | None = None,
+    dtype: np.dtype = _INT,
+) -> Batch:
+    """Draws 1 with the given `probability`, and 0 otherwise.
+
+    A sample is one number, unless `shape` or the input gives it a shape.
+    """
+
+    def shaper(draws: np.ndarray, samples: slice) -> np.ndarray:
+        return (draws < _of(probability, samples)).astype(dtype)
+
+    return _generate(context, shape_like, shape, dtype, shaper)
+
+
+def _of(argument: Column[float], samples: slice) -> Column[float]:
+    return argument[samples, None] if isinstance(argument, np.ndarray) else argument
+
+
+def _ends(ends: Column[tuple[float, ...]]) -> tuple[Column[float], Column[float]]:
+    wanted = "range must be two numbers, the smaller one first"
+    if not isinstance(ends, np.ndarray):
+        if len(ends) != 2 or not ends[0] < ends[1]:
+            raise ValueError(f"{wanted}, not {list(ends)}")
+        return ends
+    if ends.shape[1] != 2:
+        raise ValueError(f"{wanted}, not {ends.shape[1]} numbers")
+    refuse(~(ends[:, 0] < ends[:, 1]), lambda sample: f"{wanted}, not {ends[sample].tolist()}")
+    return ends[:, 0], ends[:, 1]
+
+
+def _picker(values: Column[tuple[float, ...]], dtype: np.dtype) -> Shaper:
+    choices = saturate(np.asarray(values), dtype)
+    if not choices.size:
+        raise ValueError("values is empty; give at least one number to pick")
+
+    def shaper(draws: np.ndarray, samples: slice) -> np.ndarray:
+        picks = (draws * choices.shape[-1]).astype(np.int64)
+        return choices[picks] if choices.ndim == 1 else np.take_along_axis(choices[samples], picks, axis=1)
+
+    return shaper
+
+
+def _shapes(count: int, like: Batch | None, shape: Column[tuple[int, ...]] | None) -> np.ndarray:
+    if like is not None:
+        if shape is not None:
+            raise ValueError("give shape or an input whose shape to take, not both")
+        return like.shapes
+    shapes = shape if isinstance(shape, np.ndarray) else repeat_row(shape or (), count)
+    refuse(shapes < 0, lambda sample: f"shape cannot be negative, but is {shapes[sample].tolist()}")
+    return shapes
+
+
+def _draws(context: Context, width: int, is_normal: bool) -> np.ndarray:
+    if not is_normal:
+        return context.uniform(width)
+    pairs = context.uniform(width + width % 2)  # Box and Muller's transform
+    radii, angles = np.sqrt(-2 * np.log(1 - pairs[:, ::2])), (2 * np.pi * pairs[:, 1::2]).astype(np.float32)
+    pairs[:, ::2], pairs[:, 1::2] = radii * np.cos(angles), radii * np.sin(angles)
+    return pairs[:, :width]
+
+
+def _generate(
+    context: Context,
+    like: Batch | None,
+    shape: Column[tuple[int, ...]] | None,
+    dtype: np.dtype,
+    shaper: Shaper,
+    is_normal: bool = False,
+) -> Batch:
+    if like is None and shape is None:
+        return Dense(shaper(_draws(context, 1, is_normal), slice(None))[:, 0])
+    shapes = _shapes(context.size, like, shape)
+    sizes = shapes.prod(axis=1)
+    few = shaper(_draws(context, int(sizes[sizes <= _FEW].max(initial=0)), is_normal), slice(None))
+    if sizes.max() > _FEW:
+        return _Noise(shapes, dtype, few, context.uniform(1)[:, 0], shaper, is_normal)
+    if (shapes == shapes[0]).all():
+        return Dense(few.reshape(len(few), *shapes[0].tolist()))
+    rows = zip(few, sizes.tolist(), shapes.tolist(), strict=True)
+    return Ragged([row[:size].reshape(its_shape) for row, size, its_shape in rows])
+
+
+class _Noise(Deferred):
+    """Large samples. The small ones among them come from `few`, as they would in any other batch."""
+
+    _PIECE = 1 << 15  # numbers; their doubles stay in the cache
+
+    def __init__(
+        self,
+        shapes: np.ndarray,
+        dtype: np.dtype,
+        few: np.ndarray,
+        seeds: np.ndarray,
+        shaper: Shaper,
+        is_normal: bool,
+    ) -> None:
+        self.shapes, self.dtype, self.layout = shapes, dtype, ""
+        self.few, self.seeds, self.shaper, self.is_normal = few, seeds, shaper, is_normal
+
+    def _write(self, tape: Tape, target: Strided) -> None:
+        tape.add_python(self._fill, target)
+
+    def _fill(self, sample: int, out: np.ndarray) -> None:
+        flat = out.reshape(-1) if out.flags.c_contiguous else np.empty(out.size, out.dtype)
+        if out.size <= _FEW:
+            flat[:] = self.few[sample, : out.size]
+        else:
+            generator = np.random.Generator(np.random.SFC64(int(self.seeds[sample] * 2**53)))
+            draw = generator.standard_normal if self.is_normal else generator.random
+            for start in range(0, out.size, self._PIECE):
+                piece = flat[start : start + self._PIECE]
+                piece[:] = self.shaper(draw((1, len(piece))), slice(sample, sample + 1))[0]
+        if not out.flags.c_contiguous:
+            out[...] = flat.reshape(out.shape)
