@@ -64,6 +64,9 @@ def explained(error: BaseException, before: str, after: str = "") -> BaseExcepti
     """The error with context around its message. One of any other kind keeps its type and gets a note."""
     if type(error) in _WITH_CONTEXT:
         message = f"{before}: {error}" + (f"\n{after}" if after else "")
-        return _WITH_CONTEXT[type(error)](message).with_traceback(error.__traceback__)
+        wider = _WITH_CONTEXT[type(error)](message)
+        for note in getattr(error, "__notes__", ()):
+            wider.add_note(note)
+        return wider.with_traceback(error.__traceback__)
     error.add_note(f"In {before}. {after}".strip())
     return error

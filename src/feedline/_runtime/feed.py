@@ -12,6 +12,8 @@ from feedline._runtime.waiting import Patience
 class Feed(ABC):
     """Every method is called on the caller's thread."""
 
+    can_rewind = False
+
     def is_ready(self, needed: bool) -> bool:
         """Whether to pull now. `needed` is false for a batch that would only be prefetched."""
         return True
@@ -27,6 +29,10 @@ class Feed(ABC):
     @abstractmethod
     def reset(self) -> None:
         """Starts the next epoch, after some feed of the pipeline has ended this one."""
+
+    def rewind(self, epoch: int) -> None:
+        """Drops what it holds, and starts that epoch from its first batch. Called only if `can_rewind`."""
+        raise NotImplementedError
 
     @abstractmethod
     def state(self) -> Any:

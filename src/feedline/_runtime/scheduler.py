@@ -9,32 +9,36 @@ from typing import Any
 import numpy as np
 
 from feedline._core.batch import Dense, Stored
+from feedline._core.errors import OperatorTypeError
 from feedline._core.nested import Nested
 from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Edge, Graph, Node
 from feedline._kernels.jit import is_compiling
-from feedline._plan.plan import make_plan
+from feedline._plan.plan import make_plan, node_seeds
 from feedline._runtime.bad_samples import BadSamples
 from feedline._runtime.crew import Crew
 from feedline._runtime.evaluation import Program, Value, map_value
-from feedline._runtime.feed import Feed
+from feedline._runtime.feeds.opening import open_feed
 from feedline._runtime.job import Job, Result
 from feedline._runtime.options import Options
 from feedline._runtime.order import open_reader
-from feedline._runtime.waiting import POLL, Patience
+from feedline._runtime.waiting import POLL, OutOfPatience, Patience
+from feedline._sources.states import Unsavable
 
 Setup = Callable[[], None] | None  # the user's `iter_setup`
-
-
-def _open_feed(node: Node, options: Options) -> Feed:
-    from feedline._runtime.feeds.opening import open_feed
-
-    return open_feed(node, options)
 
 
 def _without_samples(batch: Stored) -> Stored:
     shape = batch.shapes[0].tolist() if len(batch) and batch.is_uniform else [0] * batch.ndim
     return Dense(np.empty((0, *shape), batch.dtype), batch.layout)
+
+
+def _first_samples(batch: Any, count: int, node: Node) -> Value:
+    if len(batch) < count:
+        raise RuntimeError(
+            f"{node.title} at {node.origin} gave {len(batch)} samples, but the readers' batch has {count}"
+        )
+    return batch if len(batch) == count else batch.take(np.arange(count))
 
 
 class Scheduler:
@@ -43,14 +47,17 @@ class Scheduler:
         self.readers = {
             node: open_reader(node, options.batch_size, self.plan.seeds[node]) for node in self.plan.readers
         }
-        self.feeds = {node: _open_feed(node, options) for node in self.plan.feeds}
+        self.feeds = {node: open_feed(node, options) for node in self.plan.feeds}
         self.bad_samples = BadSamples(options.max_errors)
         self._program = Program(self.plan, self.readers, options.settings)
         self._jobs: deque[Job] = deque()
         self._iteration = 0  # of the next batch to start
         self._is_exhausted = False
-        self._dictated: Iterator[Tickets] | None = None
+        self.dictated: Iterator[Tickets] | None = None
+        self._due: Tickets | None = None  # dictated, and still waiting for the feeds
+        self.taken = 0  # batches that have left the queue, the failed ones too
         self._pulled: dict[Edge, Value] = {}
+        self._is_set_up = False  # `iter_setup` has run for the next batch
         self._empty_outputs: list[Stored | Nested] | None = None
         self._delivered = self._state()
         self._hire()
@@ -76,40 +83,56 @@ class Scheduler:
     def dictate(self, tickets: Iterator[Tickets] | None) -> None:
         """Forgets what is in flight and takes tickets from here, until they end. None gives back the usual ones."""
         self._jobs.clear()
-        self._dictated, self._is_exhausted, self._iteration = tickets, False, self._delivered["iteration"]
+        self.dictated, self._due = tickets, None
+        self._is_exhausted, self._iteration = False, self._delivered["iteration"]
 
-    def fill(self, setup: Setup = None) -> None:
-        """Starts batches until the queue is full, or a feed has no more."""
+    def reseed(self, seed: int) -> None:
+        """Later batches draw as if this were the pipeline's seed. The readers' own orders stay."""
+        self.plan.seeds.update(node_seeds(self.plan.graph.nodes(), seed))
+
+    def rewind(self, epoch: int) -> None:
+        """Forgets what is in flight, and starts that epoch of the feeds, with random numbers of its own."""
+        self._jobs.clear()
+        self._pulled, self._is_exhausted, self._iteration = {}, False, epoch % (1 << 16) << 28
+        for feed in self.feeds.values():
+            feed.rewind(epoch)
+        self._delivered = self._state()
+
+    def fill(self, setup: Setup = None, needed: bool = False) -> None:
+        """Starts batches until the queue is full, or a feed has no more. Unless one is `needed`, unfed is fine."""
         self._survive_fork()
         while len(self._jobs) < self.options.depth and not self._is_exhausted:
             if self._jobs and isinstance(self._jobs[-1].outcome, BaseException) and (self.feeds or setup):
                 return  # the caller hears of an error before a source is asked again
             try:
-                if not self._start_next(setup):
+                if not self._start_next(setup, needed and not self._jobs):
                     return
             except StopIteration:
                 self._is_exhausted = True
-            except TimeoutError:
+            except OutOfPatience:
                 if not self._jobs:
                     raise
                 return
             except Exception as error:
                 failed = Job(self._program, Tickets(np.arange(0)), {}, "raise")
-                failed.outcome, failed.state = error, self._state()
+                failed.outcome, failed.state, self._due = error, self._state(), None
                 self._jobs.append(failed)
                 return
 
-    def _start_next(self, setup: Setup) -> bool:
-        if setup:
+    def _start_next(self, setup: Setup, needed: bool) -> bool:
+        if self.dictated is not None and self._due is None:
+            self._due = next(self.dictated)
+        if setup and not self._is_set_up:
             setup()
+            self._is_set_up = True
         if not all(
-            feed.is_ready(not self._jobs) or Edge(node, 0) in self._pulled
-            for node, feed in self.feeds.items()
+            feed.is_ready(needed) or Edge(node, 0) in self._pulled for node, feed in self.feeds.items()
         ):
             return False
         fed = self._pull()
-        if self._dictated is not None:
-            tickets = next(self._dictated)
+        if self._due is not None:
+            tickets, self._due = self._due, None
+            fed = {edge: _first_samples(batch, len(tickets), edge.node) for edge, batch in fed.items()}
         else:
             first = self._iteration * self.options.batch_size
             tickets = Tickets(np.arange(first, first + self._batch_size(fed)))
@@ -127,13 +150,13 @@ class Scheduler:
             if Edge(node, 0) not in self._pulled:
                 try:
                     batches = feed.pull(self._patience())
-                except TimeoutError:
+                except OutOfPatience:
                     raise
                 except Exception as error:  # the others give up this batch too, and so stay in step
                     failure = failure or error
                 else:
                     self._pulled.update((Edge(node, slot), batch) for slot, batch in enumerate(batches))
-        fed, self._pulled = self._pulled, {}
+        fed, self._pulled, self._is_set_up = self._pulled, {}, False
         if failure:
             raise failure
         return fed
@@ -155,11 +178,12 @@ class Scheduler:
         self._survive_fork()
         while True:
             if not self._jobs:
-                self.fill(setup)
+                self.fill(setup, needed=True)
             if not self._jobs:
                 raise StopIteration
             self._wait(self._jobs[0])
             job = self._jobs.popleft()
+            self.taken += 1
             self._delivered, result, job.outcome = job.state, job.outcome, None
             if self.options.depth > 1 and not self.feeds and not setup:
                 self.fill()  # nobody can tell, so the queue stays full while the caller is away
@@ -222,7 +246,15 @@ class Scheduler:
     def snapshot(self) -> Callable[[], dict[str, Any]]:
         """Notes cheaply where the delivered batches end. Calling the result gives that as JSON."""
         delivered, mark, bad_samples = self._delivered, self.bad_samples.mark(), self.bad_samples
-        return lambda: {**delivered, "bad_samples": bad_samples.state(mark)}
+        titles = [node.title for node in self.feeds]
+
+        def state() -> dict[str, Any]:
+            for title, saved in zip(titles, delivered["feeds"], strict=False):
+                if isinstance(saved, Unsavable):
+                    raise OperatorTypeError(f"{title} cannot be checkpointed: {saved.reason}")
+            return {**delivered, "bad_samples": bad_samples.state(mark)}
+
+        return state
 
     def restore(self, state: dict[str, Any]) -> None:
         self._jobs.clear()
@@ -234,6 +266,8 @@ class Scheduler:
 
     def close(self) -> None:
         self._jobs.clear()
+        for reader in self.readers.values():
+            reader.table.close()
         self._close_crew()
         for feed in self.feeds.values():
             feed.close()

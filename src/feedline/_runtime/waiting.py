@@ -8,6 +8,10 @@ _log = logging.getLogger("feedline")
 POLL = 0.1  # seconds; also how soon Ctrl-C is noticed where locks cannot be interrupted
 
 
+class OutOfPatience(TimeoutError):
+    """Unlike a `TimeoutError` from a user's source, it loses no batch."""
+
+
 class Patience:
     """One wait for a batch. Call `check` every `POLL` seconds while it lasts."""
 
@@ -17,7 +21,7 @@ class Patience:
     def check(self, explain: Callable[[], str]) -> None:
         waited = time.monotonic() - self._start
         if self._timeout is not None and waited >= self._timeout:
-            raise TimeoutError(f"no batch came within timeout={self._timeout:g} s: {explain()}")
+            raise OutOfPatience(f"no batch came within timeout={self._timeout:g} s: {explain()}")
         if self._next_warning is not None and waited >= self._next_warning:
             self._next_warning = 2 * waited
             _log.warning("no batch has come for %.1f s: %s", waited, explain())

@@ -26,6 +26,9 @@ class Table(ABC):
     def read(self, context: Context, positions: np.ndarray) -> Sequence[Stored | Nested]:
         """One batch per output. Several calls may be under way at once."""
 
+    def close(self) -> None:  # noqa: B027
+        """Not called when a pipeline is collected, so what must be released needs a finalizer as well."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class OrderOptions:

@@ -1,13 +1,12 @@
 """From the trees of some samples to a batch."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from feedline._core.batch import Dense, Ragged, Stored
+from feedline._core.batch import Dense, Ragged, Sources, Stored
 from feedline._core.enums import ELEMENT_TYPES
 from feedline._core.memory import Pool
 from feedline._core.nested import Nested, leaves
@@ -41,14 +40,14 @@ class Collator:
         self._seen: dict[Path, Form] = {}
 
     def __call__(
-        self, batch: Any, copies: bool, layout: str = "", names: Sequence[int] | None = None
+        self, batch: Any, copies: bool, layout: str = "", path: Path = (), names: Sources | None = None
     ) -> Stored | Nested:
-        """`batch` is as `Importer.batch` gives it. `names` are the samples' numbers for messages."""
+        """`batch` is as `Importer.batch` gives it. `path` and `names` are for messages."""
         if layout and self._declared.layout not in ("", layout):
             raise ValueError(
                 f"the data has the layout {layout!r}, but {self._declared.layout!r} was declared"
             )
-        tree = _Collation(self, copies, layout or self._declared.layout, names).batch(batch, ())
+        tree = _Collation(self, copies, layout or self._declared.layout, names).batch(batch, path)
         if isinstance(tree, Stored):
             return tree
         counts = {len(part) for part in leaves(tree)} or {len(batch)}
@@ -58,12 +57,12 @@ class Collator:
 
 
 class _Collation:
-    def __init__(self, collator: Collator, copies: bool, layout: str, names: Sequence[int] | None) -> None:
+    def __init__(self, collator: Collator, copies: bool, layout: str, names: Sources | None) -> None:
         self._declared, self._seen, self._pool = collator._declared, collator._seen, collator._pool
         self._is_steady, self._copies, self._layout, self._names = collator._is_steady, copies, layout, names
 
     def _place(self, index: int, path: Path) -> str:
-        return place(index if self._names is None else self._names[index], path)
+        return place(index if self._names is None else self._names(index), path)
 
     def batch(self, batch: Any, path: Path) -> Any:
         if isinstance(batch, list):
@@ -111,8 +110,9 @@ class _Collation:
     def _leaves(self, values: list[Any], kinds: set[type], path: Path) -> Stored:
         if kinds == {np.ndarray}:
             return self._arrays(values, "", path)
-        if kinds <= PYTHON_NUMBERS and (numbers := np.array(values)).dtype in ELEMENT_TYPES:
-            if self._declared.dtype is None or self._declared.dtype == numbers.dtype:
+        if kinds <= PYTHON_NUMBERS and self._declared.dtype is None:
+            numbers = np.array(values)
+            if numbers.dtype in ELEMENT_TYPES:
                 return Dense(numbers, self._check(Form(numbers.dtype, 0, self._layout), path, is_loose=True))
         parts = [_as_leaf(value) for value in values]
         layouts = {part.layout for part in parts if part.array.ndim == parts[0].array.ndim} - {""}

@@ -26,6 +26,11 @@ def _takes_an_index(source: Any) -> bool:
     except ValueError:  # some built-in functions do not tell
         return False
     parameters = signature.parameters.values()
+    if [each.kind for each in parameters][:1] == [inspect.Parameter.VAR_POSITIONAL]:
+        raise TypeError(
+            f"a source that takes {signature} does not tell whether it wants an index; "
+            "give it one named parameter, or none"
+        )
     takes_one = any(each.kind not in (each.KEYWORD_ONLY, each.VAR_KEYWORD) for each in parameters)
     try:
         signature.bind(*[0] * takes_one)

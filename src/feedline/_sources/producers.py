@@ -1,7 +1,5 @@
 """Calls a user's source, and gives the trees of a batch for each output. Runs in the caller or a worker."""
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,13 +20,6 @@ class Unpacker:
     max_nesting: int
     title: str
     whereabouts: str
-
-    @contextlib.contextmanager
-    def explaining(self, output: int | None = None) -> Iterator[None]:
-        try:
-            yield
-        except (TypeError, ValueError) as error:
-            raise self.explain(error, output) from None
 
     def explain(self, error: Exception, output: int | None = None) -> BaseException:
         where = self.title if output is None or self.num_outputs is None else f"{self.title}, output {output}"
@@ -129,7 +120,8 @@ class Stream:
     def __call__(self) -> list[Any]:
         if self._is_batched:
             return self._unpack(self._next(), self._importer)
-        samples, failure = self._samples, None
+        samples = self._samples
+        failure: Exception | None = None
         for slot in range(len(samples), self._unpack.batch_size):
             try:
                 samples.append(self._unpack(self._next(), self._importer, slot))
@@ -148,6 +140,13 @@ class Stream:
                 del failure  # or this frame and the traceback keep each other alive
         return by_output(samples)
 
+    @property
+    def can_rewind(self) -> bool:
+        return self._cycle == "raise"
+
+    def rewind(self) -> None:
+        self._iterator, self._samples = None, []
+
     def _keeper(self) -> Any:
         """The object that knows the position, if any does."""
         return next((each for each in (self._running(), self._source) if _has_state(each)), None)
@@ -162,7 +161,7 @@ class Stream:
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         # An iterator gets its state once it is made, since `__iter__` often rewinds; an iterable, before.
-        self._iterator, self._samples = None, []
+        self.rewind()
         keeper = self._running() if saved["of_iterator"] else self._source
         if not _has_state(keeper):
             raise TypeError("the checkpoint holds a state for its source, which has no load_state_dict")

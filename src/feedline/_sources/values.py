@@ -12,8 +12,9 @@ import numpy as np
 from feedline._core.enums import ELEMENT_TYPES
 
 Path = tuple[Any, ...]  # the keys that lead from a sample to one of its parts
+Who = int | str | None  # a sample's index or name; None for a whole batch
 PYTHON_NUMBERS = frozenset({bool, int, float})
-_NUMBERS = (int, float, np.number, np.bool_)
+NUMBERS = (int, float, np.number, np.bool_)
 _ACCEPTED = (
     "give arrays, tensors, numbers, bytes, strings or Pillow images, or lists, tuples and dicts of them"
 )
@@ -29,9 +30,9 @@ class Leaf:
     is_loose: bool = False  # made of Python numbers, which have no type of their own
 
 
-def place(sample: int | None, path: Path = ()) -> str:
+def place(sample: Who, path: Path = ()) -> str:
     """Names a part of a sample, or of the whole batch, in a message."""
-    whole = "the batch" if sample is None else f"sample {sample}"
+    whole = f"sample {sample}" if isinstance(sample, int) else sample or "the batch"
     return f"part {''.join(f'[{key!r}]' for key in path)} of {whole}" if path else whole
 
 
@@ -49,7 +50,7 @@ class Importer:
     max_nesting: int
     copies: bool
 
-    def sample(self, value: Any, index: int | None, path: Path = ()) -> Any:
+    def sample(self, value: Any, index: Who, path: Path = ()) -> Any:
         kind = type(value)
         if kind is np.ndarray and value.dtype in ELEMENT_TYPES:
             return value.copy() if self.copies else value
@@ -66,7 +67,7 @@ class Importer:
         plain.array = self.sample(plain.array, index, path)
         return plain
 
-    def _container(self, value: Any, index: int | None, path: Path) -> Any:
+    def _container(self, value: Any, index: Who, path: Path) -> Any:
         self._check_depth(len(path), index, path)
         if isinstance(value, Mapping):
             return {key: self.sample(part, index, (*path, key)) for key, part in value.items()}
@@ -82,17 +83,15 @@ class Importer:
                 return array if kinds - PYTHON_NUMBERS else Leaf(array, is_loose=True)
         return rebuilt(value, [self.sample(part, index, (*path, key)) for key, part in enumerate(value)])
 
-    def _has_only_numbers(
-        self, value: Any, found: set[type], depth: int, index: int | None, path: Path
-    ) -> bool:
+    def _has_only_numbers(self, value: Any, found: set[type], depth: int, index: Who, path: Path) -> bool:
         self._check_depth(depth, index, path)
         kinds = set(map(type, value))
         if kinds and kinds <= {list, tuple}:
             return all(self._has_only_numbers(row, found, depth + 1, index, path) for row in value)
         found |= kinds
-        return all(issubclass(kind, _NUMBERS) for kind in kinds)
+        return all(issubclass(kind, NUMBERS) for kind in kinds)
 
-    def _check_depth(self, depth: int, index: int | None, path: Path) -> None:
+    def _check_depth(self, depth: int, index: Who, path: Path) -> None:
         if depth >= self.max_nesting:
             raise ValueError(
                 f"{place(index, path[:3])} is nested more than max_nesting={self.max_nesting} deep; "
@@ -192,7 +191,7 @@ def _array(value: Any) -> np.ndarray:
     if hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy
         return value.get()
     if _is_capsule(value):
-        return np.from_dlpack(_Capsule(value))  # type: ignore[arg-type]
+        return np.from_dlpack(_Capsule(value))
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
         return np.asarray(value)
     if hasattr(value, "__dlpack__"):

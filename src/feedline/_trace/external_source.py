@@ -11,7 +11,14 @@ from feedline._sources.kinds import SourceKind, source_kind
 from feedline._trace.calls import call
 from feedline._trace.scope import users_line
 
-_CYCLES = {None: "no", False: "no", True: "quiet", "no": "no", "quiet": "quiet", "raise": "raise"}
+_CYCLES: dict[Any, str] = {
+    None: "no",
+    False: "no",
+    True: "quiet",
+    "no": "no",
+    "quiet": "quiet",
+    "raise": "raise",
+}
 
 
 def external_source(
@@ -99,7 +106,7 @@ def _check_source(arguments: dict[str, Any]) -> None:
     _check_count(arguments, "num_outputs")
     if source is None:
         if "num_outputs" in arguments:
-            raise TypeError("num_outputs needs a source; for feed_input, make one node for each input")
+            raise ValueError("num_outputs needs a source; for feed_input, make one node for each input")
         if cycle != "no" or arguments.get("parallel"):
             raise ValueError("cycle and parallel say how to run a source, but there is none")
         return
@@ -124,8 +131,8 @@ def _check_parallel(arguments: dict[str, Any]) -> None:
     for name in ("prefetch_queue_depth", "bytes_per_sample_hint"):
         _check_count(arguments, name)
     if not arguments.get("parallel"):
-        if "prefetch_queue_depth" in arguments:
-            raise ValueError("prefetch_queue_depth goes with parallel=True; the pipeline has one of its own")
+        for name in arguments.keys() & {"prefetch_queue_depth", "bytes_per_sample_hint"}:
+            raise ValueError(f"{name} is for the workers of a source, so it needs parallel=True")
         return
     kind = source_kind(arguments["source"])
     if kind is SourceKind.CALLABLE or (kind is not SourceKind.INDEXED and not arguments["batch"]):
@@ -141,9 +148,7 @@ def _spread_forms(arguments: dict[str, Any]) -> None:
     for name, convert in (("layout", _layout), ("dtype", _dtype), ("ndim", _ndim)):
         given = arguments.get(name)
         values = list(given) if isinstance(given, list | tuple) else [given] * count
-        if len(values) > count:
-            raise ValueError(f"{name} has {len(values)} entries, but there are {count} outputs")
-        values += [None] * (count - len(values))
+        values = (values + [None] * count)[:count]
         arguments[name] = [None if value is None else convert(value) for value in values]
     for layout, ndim in zip(arguments["layout"], arguments["ndim"], strict=True):
         if layout and ndim is not None and len(layout) != ndim:

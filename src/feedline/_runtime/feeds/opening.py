@@ -3,6 +3,7 @@
 from feedline._graph.nodes import Node
 from feedline._runtime.feed import Feed
 from feedline._runtime.feeds.assembly import Assembly
+from feedline._runtime.feeds.parallel import ParallelIndexedFeed, ParallelStreamFeed
 from feedline._runtime.feeds.queued import QueuedFeed
 from feedline._runtime.feeds.serial import IndexedFeed, StreamFeed
 from feedline._runtime.options import Options
@@ -16,10 +17,20 @@ def open_feed(node: Node, options: Options) -> Feed:
     if (source := arguments.get("source")) is None:
         return QueuedFeed(node, assemble)
     kind, is_batched, copies = source_kind(source), arguments["batch"], not arguments.get("no_copy")
-    # A source may reuse its buffer on every call, so a lone sample cannot wait for the rest of its batch.
-    importer = Importer(options.settings.max_nesting, copies and not is_batched)
+    is_parallel, depth = (
+        arguments.get("parallel") and options.py_num_workers,
+        arguments.get("prefetch_queue_depth"),
+    )
+    # A source may reuse its buffer on every call, so a lone sample cannot wait for the rest of its batch,
+    # nor a worker's batch for the caller.
+    copies_at_once = bool(is_parallel) or (copies and not is_batched)
+    importer = Importer(options.settings.max_nesting, copies_at_once)
     if kind is SourceKind.INDEXED:
         producer = Indexed(source, assemble.unpack, importer, is_batched, bool(arguments.get("batch_info")))
+        if is_parallel:
+            return ParallelIndexedFeed(producer, assemble, options, depth)
         return IndexedFeed(producer, assemble, copies and is_batched)
     stream = Stream(source, kind, arguments["cycle"], assemble.unpack, importer, is_batched)
+    if is_parallel:
+        return ParallelStreamFeed(stream, assemble, options, depth)
     return StreamFeed(stream, assemble, copies and is_batched)

@@ -16,9 +16,13 @@ class CountingFeed(Feed):
     """The place of a source that is told which data to give."""
 
     epoch = iteration = 0
+    can_rewind = True
 
     def reset(self) -> None:
-        self.restore({"epoch": self.epoch + 1, "iteration": 0})
+        self.rewind(self.epoch + 1)
+
+    def rewind(self, epoch: int) -> None:
+        self.restore({"epoch": epoch, "iteration": 0})
 
     def state(self) -> Any:
         return {"epoch": self.epoch, "iteration": self.iteration}
@@ -59,12 +63,16 @@ def saved_stream(state: Any) -> dict[str, Any]:
 class StreamFeed(Feed):
     def __init__(self, stream: Stream, assemble: Assembly, copies: bool) -> None:
         self._stream, self._assemble, self._copies = stream, assemble, copies
+        self.can_rewind = stream.can_rewind
 
     def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
         return self._assemble(self._stream(), self._copies)
 
     def reset(self) -> None:
         """A stream starts again when it ends, if at all."""
+
+    def rewind(self, epoch: int) -> None:
+        self._stream.rewind()
 
     def state(self) -> Any:
         return state_of(self._stream)
