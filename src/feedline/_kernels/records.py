@@ -1,12 +1,12 @@
 """Records of named int64 fields, which Python, compiled code and emitted code all see by name."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numba import types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import intrinsic, models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from feedline._kernels.memory import I64, pointer
 from feedline._kernels.vectors import Value, int64, load, store
@@ -64,19 +64,32 @@ class _Emitted:
         store(self._address + _offset(self._dtype, name), self._address.like(value))
 
 
-def record(declaration: type) -> Any:
-    """Turns a class of annotations into a record. `name: int = 3` is an array, and reads as its address.
+class Record:
+    """Subclasses declare fields by annotation. `name: int = 3` is an array, and reads as its address.
 
-    Compiled code views memory as one with `Record(address)`, emitted code with `Record.emit(address)`,
-    and Python makes arrays of `Record.dtype`.
+    Compiled code views memory as one with `Subclass(address)`, emitted code with `Subclass.emit(address)`,
+    and Python makes them with `Subclass.zeros(count)`.
     """
-    lengths = {name: getattr(declaration, name, ()) for name in declaration.__annotations__}
-    dtype = np.dtype([(name, np.int64, length) for name, length in lengths.items()])
-    kind = _RecordType(f"{declaration.__module__}.{declaration.__name__}", dtype)
 
-    def view(_: Any, address: Any) -> Any:
-        return kind(types.int64), lambda context, builder, signature, args: args[0]
+    dtype: ClassVar[np.dtype[np.void]]
 
-    made = intrinsic(view)
-    made.dtype, made.emit = dtype, lambda address: _Emitted(dtype, address)
-    return made
+    def __init__(self, address: int) -> None:
+        raise TypeError("only compiled code can view memory as a record")
+
+    def __init_subclass__(cls) -> None:
+        cls.dtype = np.dtype([(name, np.int64, getattr(cls, name, ())) for name in cls.__annotations__])
+        kind = _RecordType(f"{cls.__module__}.{cls.__name__}", cls.dtype)
+        type_callable(cls)(lambda context: lambda address: kind(types.int64))
+        lower_builtin(cls, types.int64)(lambda context, builder, signature, args: args[0])
+
+    @classmethod
+    def emit(cls, address: Value) -> Any:
+        return _Emitted(cls.dtype, address)
+
+    @classmethod
+    def zeros(cls, count: int) -> np.ndarray[Any, np.dtype[np.void]]:
+        return np.zeros(count, cls.dtype)
+
+    @classmethod
+    def offset(cls, name: str) -> int:
+        return _offset(cls.dtype, name)

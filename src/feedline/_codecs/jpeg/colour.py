@@ -10,11 +10,10 @@ from feedline._kernels.vectors import Value, emitted
 
 def _to_rgb(luma: Value, blue: Value, red: Value) -> list[Value]:
     """Chroma is centred on 0. The short constants round exactly as the library's long ones do."""
-    pairs = v.interleave(blue, red)
-    green = v.pack(*(v.multiply_pairs(pair, [-22554, 18734]) + 32768 >> 16 for pair in pairs), v.int16)
+    low, high = (v.multiply_pairs(pair, [-22554, 18734]) + 32768 >> 16 for pair in v.interleave(blue, red))
     return [
         luma + red + v.multiply_rounded(red, 13173),
-        luma - red + green,
+        luma - red + v.pack(low, high, v.int16),
         luma + blue + v.multiply_rounded(blue, 25297),
     ]
 

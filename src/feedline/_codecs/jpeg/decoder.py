@@ -20,7 +20,7 @@ from feedline._kernels.jit import Address, Kernel
 from feedline._kernels.memory import atomic_add, call
 
 JOB_SIZE = Job.dtype.itemsize
-_INDEXED, _UNINDEXED = (Store.dtype.fields[name][1] for name in ("indexed", "unindexed"))
+_INDEXED, _UNINDEXED = Store.offset("indexed"), Store.offset("unindexed")
 _WORTH_SKIP_TABLES = 1 << 14  # bytes of a file
 
 
@@ -35,7 +35,7 @@ def read_headers(
     addresses: np.ndarray, sizes: np.ndarray, max_pixels: int, output: int, upright: bool
 ) -> np.ndarray:
     """A job for each file. Those that are `usable` ask for the whole image, and have its `shape`."""
-    jobs = np.zeros(len(sizes), Job.dtype)
+    jobs = Job.zeros(len(sizes))
     jobs["data"], jobs["size"] = addresses, sizes
     _for_each(read_header.address, address_of(jobs), len(jobs), min(max_pixels, 1 << 62), output, upright)
     return jobs
@@ -50,7 +50,7 @@ def lay_out_all(jobs: np.ndarray) -> int:
 @cache
 def stages(block_sizes: tuple[int, ...] = (8,)) -> np.ndarray:
     """Compiles what it takes to make blocks of these sizes. With none, files can only be checked."""
-    table = np.zeros(1, Stages.dtype)
+    table = Stages.zeros(1)
     kernels = [unstuff, prepare, survey, index.digest, index.find, index.add]
     for kernel in kernels + [decode_blocks, to_rgb] * bool(block_sizes):
         table[kernel.function.__name__] = kernel.address

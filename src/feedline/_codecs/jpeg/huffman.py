@@ -19,6 +19,7 @@ A table is known by one number, whose low six bits are also the shift that makes
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -252,7 +253,7 @@ def _run(work: Value, step: Callable[..., _Registers], goes_on: Callable[..., Va
 def decode_until_full(work: Value) -> None:
     """Runs until a lane has reached its `end`, which it may pass by one symbol."""
 
-    def goes_on(lanes: list[Lane], outs: list[Value]) -> Value:
+    def goes_on(lanes: list[Any], outs: list[Value]) -> Value:
         room = [out - lane.end for lane, out in zip(lanes, outs, strict=True)]
         total = room[0]
         for each in room[1:]:

@@ -5,6 +5,7 @@ taken in any order. Every 128 bits of a vector belong to another block.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -67,21 +68,21 @@ def _transform(coefficients: Sequence[Value], size: int) -> list[list[Value]]:
     # The second pass gets its rounding, and the 128 that pixels are short of, through the first column.
     left = _pass(coefficients[:4], size, [1024 + (16 + 4096 << 11), 1024, 1024, 1024], 11)
     right = _pass(coefficients[4:], size, 1024, 11)
-    rows = [v.pack(*halves, v.int16).view(v.int32) for halves in zip(left, right, strict=True)]
+    rows = [v.pack(a, b, v.int16).view(v.int32) for a, b in zip(left, right, strict=True)]
     groups = []
     for top in range(0, size, 4):
         pairs = [pair.view(v.int16) for pair in v.transpose((rows * 4)[top : top + 4])]
         columns = (_pass(pairs, size, None, 18) * 4)[: max(size, 4)]
-        groups.append([v.pack(*columns[at : at + 2], v.int16) for at in range(0, len(columns), 2)])
+        groups.append([v.pack(columns[at], columns[at + 1], v.int16) for at in range(0, len(columns), 2)])
     return groups
 
 
 def _store_rows(columns: Sequence[Value], size: int, targets: Sequence[Value], pitch: Value) -> None:
-    squares = [v.pack(*columns[at : at + 2], v.uint8) for at in range(0, len(columns), 2)]
+    squares = [v.pack(columns[at], columns[at + 1], v.uint8) for at in range(0, len(columns), 2)]
     order = [at // 16 * 16 + at % 4 * 4 + at % 16 // 4 for at in range(squares[0].lanes)]
     squares = [v.shuffle(square, square, order) for square in squares]
     if size == 8:
-        halves = [half.view(v.int64) for half in v.interleave(*(each.view(v.int32) for each in squares))]
+        halves = [half.view(v.int64) for half in v.interleave(squares[0], squares[1], run=4)]
         blocks = [[halves[row // 2][2 * n + row % 2] for row in range(4)] for n in range(len(targets))]
     else:
         blocks = [[squares[0][16 * n + 4 * row :][:size] for row in range(size)] for n in range(len(targets))]
@@ -90,7 +91,7 @@ def _store_rows(columns: Sequence[Value], size: int, targets: Sequence[Value], p
             v.store(target + row * pitch, pixels)
 
 
-def _transformer(size: int) -> object:
+def _transformer(size: int) -> Any:
     @emitted
     def transform(
         blocks: Value, stride: Value, count: Value, quantiser: Value, out: Value, step: Value, pitch: Value

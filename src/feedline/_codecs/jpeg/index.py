@@ -11,7 +11,7 @@ from feedline._codecs.jpeg.job import Job, Stages
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
 from feedline._kernels.memory import atomic_add, call, copy_bytes, i64, put_i64, put_u32, swap_if, u32
-from feedline._kernels.records import record
+from feedline._kernels.records import Record
 from feedline._kernels.vectors import Value, emitted
 
 PERCENT = 3  # of a file's size is the most that its entry takes
@@ -31,8 +31,7 @@ _SEEK_END = 2
 _ODD = [int(prime**0.5 % 1 * 2**52) << 11 | 1365 for prime in (2, 3, 5, 7, 11, 13, 17, 19)]
 
 
-@record
-class Store:
+class Store(Record):
     """How one pipeline sees a store, and what it has done with files."""
 
     base: int  # the mapping, which may reach past the end of the file; 0 if there is no store

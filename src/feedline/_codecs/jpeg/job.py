@@ -1,13 +1,12 @@
 """The records that the stages of the decoder share."""
 
-from feedline._kernels.records import record
+from feedline._kernels.records import Record
 
 # What a job's output is. `OWN` is grey or RGB, as the file has it.
 RGB, BGR, GREY, OWN = range(4)
 
 
-@record
-class Job:
+class Job(Record):
     """One file, and the part of it that is wanted."""
 
     data: int
@@ -72,8 +71,7 @@ class Job:
     key: int = 2
 
 
-@record
-class Stages:
+class Stages(Record):
     """Addresses of kernels and constants. Calling by address lets each be compiled just once."""
 
     unstuff: int

@@ -12,8 +12,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from feedline._codecs.jpeg import sharing
 from feedline._codecs.jpeg.index import SEED, STORE_HEAD, UNIT, Store
 from feedline._core.memory import address_of
@@ -69,7 +67,7 @@ class IndexStore:
     """The `Store` that kernels use. It has no index until one is opened, and lets go of it when it dies."""
 
     def __init__(self, budget: int | None = 0) -> None:
-        self._record = np.zeros(1, Store.dtype)
+        self._record = Store.zeros(1)
         self.address = address_of(self._record)
         self._budget = min(default_budget() if budget is None else budget, _LARGEST)
 

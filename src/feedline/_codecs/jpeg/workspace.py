@@ -1,6 +1,6 @@
 """The part of a worker's memory whose layout is the same for every file. Constants are byte offsets."""
 
-from feedline._kernels.records import record
+from feedline._kernels.records import Record
 
 LANES = 4  # bit streams decoded at once
 DC_BITS, AC_BITS = 9, 11  # looked at by the first table of a code
@@ -17,8 +17,7 @@ def _region(size: int) -> int:
     return start
 
 
-@record
-class Lane:
+class Lane(Record):
     bit: int
     state: int
     out: int  # these three are offsets
