@@ -351,6 +351,8 @@ class Pipeline(Configuration):
         if not self._enable_checkpointing:
             raise RuntimeError("checkpoints need a pipeline that was made with enable_checkpointing=True")
         scheduler = self._built()
+        if scheduler.dictated is not None:
+            raise RuntimeError("a Loader decides what this pipeline reads; save its state_dict() instead")
         state, fixed = scheduler.snapshot(), {"seed": scheduler.options.seed, **self._shape_of_run(scheduler)}
         return lambda more: dump_checkpoint({**fixed, "state": state(), **more})
 
