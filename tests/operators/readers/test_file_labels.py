@@ -31,7 +31,7 @@ LIST, FILES = {"file_list": "list.csv"}, {"files": ["10/a.jpg", "9/b.jpg"]}
         ({**LIST, "label_columns": ["kind"], "classes": ["ant", "dog", "cat"]}, np.int32([[1], [2]])),
         ({**FILES, "labels": np.float64([[1, 2], [3, 4]])}, np.float32([[1, 2], [3, 4]])),
         ({**FILES, "labels": [3.0, 4.0], "label_type": "int"}, np.int32([[3], [4]])),
-        ({**FILES, "labels": range(5, 7)}, np.int32([[5], [6]])),
+        ({**FILES, "labels": (5, 6)}, np.int32([[5], [6]])),
         ({**FILES, "labels": [np.int64(5), np.int64(6)]}, np.int32([[5], [6]])),
         ({"file_root": ".", "label_type": "int"}, np.int32([[10], [9]])),
         ({"file_root": ".", "classes": ["8", "9", "10"]}, np.int32([[2], [1]])),

@@ -86,7 +86,7 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
     space = "CMYK" if info.channels == 4 else "GRAY" if is_grey else "RGB"
     pixels = np.empty((info.height, info.width, {"CMYK": 4, "GRAY": 1, "RGB": 3}[space]), np.uint8)
     is_plain = info.bits == 8 and kind in _SEQUENTIAL + _PROGRESSIVE
-    if not is_plain or _complaint(data, space, pixels):
+    if not is_plain or data[-2:] != b"\xff\xd9" or _complaint(data, space, pixels):
         pixels = _decode_with_care(data, kind, is_plain, space, pixels)
     if space != "CMYK":
         return pixels

@@ -1,6 +1,7 @@
 """PNG through libpng."""
 
 import struct
+import zlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -48,12 +49,19 @@ def probe(data: memoryview) -> ImageInfo:
 
 
 def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.ndarray:
-    chunks = list(_chunks(data))
     # Profiles and text change no pixel, and often have flaws that libpng would stop at.
-    needed = [chunk for kind, chunk in chunks if kind in (b"IHDR", b"PLTE", b"IDAT")]
+    needed = [chunk for kind, chunk in _chunks(data) if kind in (b"IHDR", b"PLTE", b"IDAT")]
     try:
         return library_decode(NAME, "png_decode", b"".join([data[:8], *needed, _END]))
     except DataError:
-        if b"IEND" in bytes(data[-1024:]) or (chunks and chunks[-1][0] == b"IEND"):
-            raise
-        raise zero_filled(NAME, zeros) if (zeros := trailing_zeros(data)) > 16 else truncated(NAME) from None
+        # The library's message is unreliable: imagecodecs reads it from a stack frame that is gone.
+        raise _diagnosis(data, needed) from None
+
+
+def _diagnosis(data: memoryview, needed: list[memoryview]) -> DataError:
+    if _END not in bytes(data):
+        return zero_filled(NAME, zeros) if (zeros := trailing_zeros(data)) > 16 else truncated(NAME)
+    for chunk in needed:
+        if zlib.crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
+            return damaged(NAME, f"the checksum of chunk {bytes(chunk[4:8]).decode()} is wrong")
+    return damaged(NAME, "its image data is invalid or incomplete")
