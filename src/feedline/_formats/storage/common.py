@@ -1,0 +1,62 @@
+"""The words that local and remote storage share."""
+
+import os
+import re
+from typing import NamedTuple
+from urllib.parse import quote
+
+from feedline._core.errors import DataError
+
+NO_LIMIT = 1 << 62
+_URL = re.compile(r"(?:[a-zA-Z][\w+.-]+::)*[a-zA-Z][\w+.-]+://")
+
+
+class RemoteError(RuntimeError):
+    """A request failed for a reason that says nothing about the data. No `OSError`, lest it pass for one."""
+
+
+class Request(NamedTuple):
+    """`size` bytes from `start`, or fewer where the file ends. With no size, the whole file."""
+
+    path: str
+    start: int = 0
+    size: int | None = None
+
+
+class Stat(NamedTuple):
+    size: int
+    version: str  # changes with the contents, as far as the storage can tell
+
+
+class Entry(NamedTuple):
+    name: str
+    is_folder: bool
+
+
+def is_url(path: str) -> bool:
+    return _URL.match(path) is not None
+
+
+def is_web(path: str) -> bool:
+    return path[:8].lower().startswith(("http://", "https://"))
+
+
+def absolute(path: str) -> str:
+    return path if is_url(path) else os.path.abspath(path)
+
+
+def join(folder: str, name: str) -> str:
+    """As `os.path.join`. A name that is a URL overrides the folder."""
+    if is_url(name):
+        return name
+    if not is_url(folder):
+        return os.path.join(folder, name)
+    while name.startswith("./"):  # object stores take names literally
+        name = name[2:]
+    if is_web(folder):
+        name = quote(name, errors="surrogateescape")
+    return f"{folder.removesuffix('/')}/{name}"
+
+
+def too_large(size: int, limit: int) -> DataError:
+    return DataError(f"has {size:,} bytes, over the limit of {limit:,}; raise max_record_bytes to read it")
