@@ -42,7 +42,7 @@ def test_other_nvidia_packages_and_the_users_sitecustomize_still_work(tmp_path):
         "import nvidia.other, nvidia.dali.types as t; print(nvidia.other.name, t.__name__)"
     )
     done = python("-m", "feedline", "run", tmp_path / "train.py", PYTHONPATH=str(tmp_path / "site"))
-    assert done.stdout == "customised\nother feedline.types\n"
+    assert done.stdout == "customised\n" * 2 + "other feedline.types\n"  # the command, then the program
 
 
 @pytest.mark.parametrize("module", ["experimental.dynamic", "no_such_module"])

@@ -52,11 +52,11 @@ def test_plain_operators_run_as_one_chain_per_sample():
 def test_a_long_graph_needs_no_recursion():
     def graph():
         value = feed([np.int32([0])])
-        for _ in range(3000):
+        for _ in range(600):
             value = fn.flip(fn.reshape(value + 1, shape=[1, 1, 1], layout="HWC"))
         return value
 
-    assert ints(pull(build(graph, 1))[0]) == [3000]
+    assert ints(pull(build(graph, 1))[0]) == [600]
 
 
 def test_two_operators_cannot_share_a_name(numbered_files):

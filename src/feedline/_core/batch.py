@@ -26,6 +26,11 @@ class Sample:
         return replace(self, data=data)
 
 
+def are_equal(shapes: np.ndarray) -> bool:
+    """Whether all rows are the same."""
+    return shapes.tobytes() == shapes[:1].tobytes() * len(shapes)
+
+
 class Batch(ABC):
     """Shapes and types are always known. The data exists only in a `Stored` batch."""
 
@@ -43,7 +48,7 @@ class Batch(ABC):
 
     @property
     def is_uniform(self) -> bool:
-        return bool((self.shapes == self.shapes[:1]).all())
+        return are_equal(self.shapes)
 
     def source(self, index: int) -> str:
         return self.sources(index) if self.sources else ""
@@ -92,7 +97,7 @@ class Stored(Batch):
 
     def crop(self, starts: np.ndarray, shapes: np.ndarray) -> Strided:
         whole = self.strided()
-        return whole.view(whole.addresses + (starts * whole.strides).sum(axis=1), shapes, whole.strides)
+        return whole.view(whole.addresses + np.vecdot(starts, whole.strides), shapes, whole.strides)
 
 
 def packed_strides(shapes: np.ndarray, itemsize: int) -> np.ndarray:
@@ -190,7 +195,8 @@ class Dense(Stored):
 
     def strided(self) -> Strided:
         array = self.array
-        addresses = np.arange(len(array)) * array.strides[0] + address_of(array)
+        first, step = address_of(array), array.strides[0]
+        addresses = np.arange(first, first + step * len(array), step) if step else np.full(len(array), first)
         strides = repeat_row(array.strides[1:], len(array))
         return Strided(addresses, self.shapes, strides, self.dtype, self.layout, array, self.has_slack)
 

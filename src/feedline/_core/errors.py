@@ -34,7 +34,7 @@ class SampleErrors(Exception):
 
 def refuse(wrong: np.ndarray, reason: Callable[[int], str], kind: type[Exception] = ValueError) -> None:
     """Fails the samples for which `wrong`, with one row per sample, holds anywhere."""
-    if wrong.any():
+    if np.count_nonzero(wrong):
         indices = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1)).tolist()
         raise SampleErrors({index: kind(reason(index)) for index in indices})
 

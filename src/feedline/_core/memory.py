@@ -1,5 +1,6 @@
 """Aligned buffers, and a pool that takes each back when its last view dies."""
 
+import ctypes
 import threading
 from collections import deque
 
@@ -8,11 +9,14 @@ import numpy as np
 SLACK = 128  # bytes on each side of a buffer that vector loads may run into
 _ALIGNMENT = 64
 _SMALLEST_POOLED = 1 << 16  # below this, malloc reuses memory well enough
+_pointer_at, _OBJECT_HEADER = ctypes.c_size_t.from_address, object.__basicsize__
 _PATIENCE = 8  # batches for which an unused buffer is kept
 
 
 def address_of(array: np.ndarray) -> int:
-    return array.ctypes.data
+    """`array.ctypes.data` at a tenth of the cost: in NumPy's C ABI, the pointer is an array's first field."""
+    assert isinstance(array, np.ndarray)
+    return _pointer_at(id(array) + _OBJECT_HEADER).value
 
 
 def allocate(size: int) -> np.ndarray:

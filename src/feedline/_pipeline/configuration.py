@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 import secrets
+import threading
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
@@ -128,6 +129,7 @@ class Configuration:
             _seconds("timeout", timeout),
         )
         self._sinks: list[Node] = []
+        self._building = threading.RLock()  # another thread may be the first to feed an input
 
     batch_size = max_batch_size = _view("_max_batch_size")
     num_threads = _view("_num_threads")

@@ -118,16 +118,20 @@ class Pipeline(Configuration):
         if self._is_closed:
             raise RuntimeError("the pipeline is closed")
         if self._scheduler is None:
-            from feedline._runtime.scheduler import Scheduler
-
-            graph = self._traced()
-            self._deliver = Delivery(graph, self._gpu, *self._expected_outputs)
-            scheduler = Scheduler(graph, self._options())
-            if self._checkpoint is not None:
-                self._restore(scheduler, self._checkpoint)
-            self._scheduler = scheduler
+            with self._building:
+                self._scheduler = self._scheduler or self._make_scheduler()
             self.start_py_workers()
         return self._scheduler
+
+    def _make_scheduler(self) -> Scheduler:
+        from feedline._runtime.scheduler import Scheduler
+
+        graph = self._traced()
+        self._deliver = Delivery(graph, self._gpu, *self._expected_outputs)
+        scheduler = Scheduler(graph, self._options())
+        if self._checkpoint is not None:
+            self._restore(scheduler, self._checkpoint)
+        return scheduler
 
     def start_py_workers(self) -> None:
         """Starts the processes of parallel sources. Call it before CUDA is used, if they are to be forked."""

@@ -9,6 +9,9 @@ from feedline._plan.rewrites import REWRITES
 from feedline._schema.operator import Kind
 
 
+_LONGEST_FUSION = 24  # operators; planning a tape recurses through them, and each takes scratch memory
+
+
 @dataclass(frozen=True)
 class Stage:
     """One node that works on batches, or a chain of nodes that is run on one sample after another."""
@@ -37,7 +40,7 @@ def derive_seed(*parts: object) -> int:
     return int.from_bytes(digest, "little") >> 1
 
 
-def _seeds(nodes: list[Node], pipeline_seed: int) -> dict[Node, int]:
+def node_seeds(nodes: list[Node], pipeline_seed: int) -> dict[Node, int]:
     streams: dict[int, int] = {}
     seeds = {}
     for node in (node for node in nodes if node.operator.is_random):
@@ -75,12 +78,20 @@ def _groups(nodes: list[Node]) -> list[list[Node]]:
     return [group for group in groups if group and group[0].operator.kind is not Kind.FEED]
 
 
+def _fusion_ends(nodes: list[Node]) -> set[Node]:
+    """Nodes whose results are stored so that no chain of deferred batches grows too long."""
+    lengths: dict[Node, int] = {}
+    for node in nodes:
+        lengths[node] = (1 + max((lengths[edge.node] for edge in node.inputs), default=0)) % _LONGEST_FUSION
+    return {node for node, length in lengths.items() if not length}
+
+
 def _stages(nodes: list[Node], outputs: tuple[Edge, ...]) -> tuple[Stage, ...]:
     uses = Counter(set(outputs))
     for node in nodes:
         uses.update(edge for index, edge in enumerate(node.inputs) if node.operator.input(index).uses_data)
         uses.update(node.argument_inputs.values())
-    stages, needed_later = [], set(outputs)
+    stages, needed_later, ends = [], set(outputs), _fusion_ends(nodes)
     for group in reversed(_groups(nodes)):
         members = set(group)
         stores: list[Edge] = []
@@ -88,7 +99,7 @@ def _stages(nodes: list[Node], outputs: tuple[Edge, ...]) -> tuple[Stage, ...]:
             stores += node.argument_inputs.values()
             for index, edge in enumerate(node.inputs):
                 wanted = node.operator.input(index)
-                if wanted.needs_storing or (wanted.uses_data and uses[edge] > 1):
+                if wanted.needs_storing or (wanted.uses_data and (uses[edge] > 1 or edge.node in ends)):
                     stores.append(edge)
         reads = tuple(
             dict.fromkeys(edge for node in group for edge in node.edges if edge.node not in members)
@@ -123,7 +134,7 @@ def make_plan(graph: Graph, seed: int) -> Plan:
         readers=tuple(node for node in nodes if node.operator.kind is Kind.READER),
         feeds=tuple(node for node in nodes if node.operator.kind is Kind.FEED),
         outputs=outputs,
-        seeds=_seeds(nodes, seed),
+        seeds=node_seeds(nodes, seed),
         reader_of=reader_of,
         mixes_samples=any(node.operator.mixes_samples for node in nodes),
     )

@@ -120,15 +120,17 @@ class Evaluation:
 
     def _call(self, node: Node, context: Context) -> Sequence[Value]:
         operator = node.operator
+        refuse_nested(node, self._values)
+        columns = {
+            name: operator.arguments[name].column(self._values[edge])
+            for name, edge in node.argument_inputs.items()
+        }
         if operator.kind is Kind.READER:
             reader = self._program.readers[node]
             positions = reader.positions(self._tickets)
             context.sources = lambda sample: reader.table.source(int(positions[sample]))
-            return reader.table.read(context, positions)
-        refuse_nested(node, self._values)
-        inputs, arguments = [self._values[edge] for edge in node.inputs], dict(node.arguments)
-        for name, edge in node.argument_inputs.items():
-            arguments[name] = operator.arguments[name].column(self._values[edge])
+            return reader.table.read(context, positions, **columns)
+        inputs, arguments = [self._values[edge] for edge in node.inputs], {**node.arguments, **columns}
         results = operator.function(*([context, *inputs] if operator.takes_context else inputs), **arguments)
         return results if isinstance(results, tuple | list) else (results,)
 

@@ -26,6 +26,7 @@ PerSample = Annotated[T, "per sample"]
 # of shape (N,) for a scalar argument and (N, k) for a tuple.
 Column = Annotated[T | np.ndarray, "per sample"]
 
+_ENUM_TYPES = (DALIDataType.DATA_TYPE, DALIDataType.IMAGE_TYPE, DALIDataType.INTERP_TYPE)  # held as int32
 _COLUMN_TYPES = {float: np.float64, bool: np.bool_}
 
 
@@ -95,11 +96,15 @@ class Argument:
             if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
                 raise TypeError
             return element(value)
+        if isinstance(value, enum.Enum) and not isinstance(
+            value, DALIDataType if element is np.dtype else element
+        ):
+            raise TypeError
         if element is np.dtype:
+            if isinstance(value, int) and value in _ENUM_TYPES:
+                return np.dtype(np.int32)
             return numpy_dtype(DALIDataType(value) if isinstance(value, int) else dali_dtype(value))
         if isinstance(element, type) and issubclass(element, enum.Enum):
-            if isinstance(value, enum.Enum) and not isinstance(value, element):
-                raise TypeError
             return element(value)
         if value not in typing.get_args(element):
             raise TypeError

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feedline._core.batch import Batch, Dense, Stored, Strided, packed_strides
+from feedline._core.batch import Batch, Dense, Stored, Strided, are_equal, packed_strides
 from feedline._core.memory import Pool, address_of
 from feedline._tape.deferred import write
 from feedline._tape.tape import Tape
@@ -22,7 +22,7 @@ class Engine:
 
     def allocate(self, shapes: np.ndarray, dtype: np.dtype, layout: str = "") -> Stored:
         """An uninitialised batch of packed samples, which is `Dense` if their shapes are equal."""
-        if len(shapes) and (shapes == shapes[0]).all():
+        if len(shapes) and are_equal(shapes):
             shape = (len(shapes), *shapes[0].tolist())
             array = self.pool.allocate(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
             return Dense(array, layout, has_slack=True)
