@@ -15,7 +15,7 @@ import numpy as np
 from feedline._kernels.axes import Axes
 from feedline._kernels.elements import decode, held_as
 from feedline._kernels.jit import Kernel
-from feedline._kernels.resize_filters import CELLS, Sampling, Taps
+from feedline._kernels.resize_filters import CELLS, SAMPLING_SIZE, Sampling, Taps
 from feedline._kernels.variants import variant
 from feedline._kernels.vectors import (
     Value,
@@ -146,11 +146,11 @@ def resizer(form: Form) -> Kernel:
     return variant(_resize, form, 3)
 
 
-def work_size(rows: int, row_taps: int, columns: int, column_taps: int, channels: int, extent: int) -> int:
-    """The bytes that a kernel needs for an output of that size, from an input that is `extent` wide."""
-    tables = 4 * ((rows + STRIP) * (row_taps + 1) + (columns * channels + RUN) * (column_taps + 1))
-    inputs = extent * channels + WIDEST_READ
-    return tables + 2 * _TILE + 16 * inputs + _COLUMN * (inputs + 2 * column_taps * channels)
+def work_size(down: Sampling, across: Sampling, height: Value, width: Value, channels: Value) -> Value:
+    """The bytes that a kernel needs for an output of that size."""
+    tables = 4 * ((height + STRIP) * (down.taps + 1) + (width * channels + RUN) * (across.taps + 1))
+    inputs = across.extent * channels + WIDEST_READ
+    return tables + 2 * _TILE + 16 * inputs + _COLUMN * (inputs + 2 * across.taps * channels)
 
 
 def _resize(
@@ -160,34 +160,20 @@ def _resize(
     work: Value,
     tables: Value,
     geometry: Value,
+    samplings: Value,
     rank: Value,
     y_axis: Value,
     x_axis: Value,
     channel_axis: Value,
-    y_origin: Value,
-    x_origin: Value,
-    y_scale: Value,
-    x_scale: Value,
-    y_radius: Value,
-    x_radius: Value,
-    y_filter: Value,
-    x_filter: Value,
-    y_skipped: Value,
-    x_skipped: Value,
-    y_first: Value,
-    x_first: Value,
-    y_extent: Value,
-    x_extent: Value,
 ) -> None:
-    """See `Axes` for the geometry, which has the target's shape, and `Sampling` for the rest.
+    """See `Axes` for the geometry, which has the target's shape. There is a `Sampling` for y, and one for x.
 
     Rows are contiguous, with the channels interleaved unless `channel_axis` is -1.
     """
     math = _ARITHMETIC[form.arithmetic](form.source)
     axes = Axes(geometry, rank, (y_axis, x_axis, channel_axis))
     y, x, channels = axes.inner
-    down = Sampling.from_arguments(y_origin, y_scale, y_radius, y_filter, y_skipped, y_first, y_extent)
-    across = Sampling.from_arguments(x_origin, x_scale, x_radius, x_filter, x_skipped, x_first, x_extent)
+    down, across = Sampling.load(samplings), Sampling.load(samplings + SAMPLING_SIZE)
     with when((y.size > 0) & (x.size > 0) & (channels.size > 0)):
         rows = Taps(work, down, y.size, y.size + (STRIP - 1) & -STRIP, constant(1))
         columns = Taps(rows.end, across, x.size, x.size * channels.size + (RUN - 1) & -RUN, channels.size)

@@ -25,7 +25,7 @@ from feedline._kernels.vectors import (
     when,
 )
 
-NEAREST = int(DALIInterpType.INTERP_NN)
+NEAREST, GAUSSIAN = int(DALIInterpType.INTERP_NN), int(DALIInterpType.INTERP_GAUSSIAN)
 LANES = 8  # positions whose taps lie together: their first inputs, then each tap's weights
 CELLS = 4 * LANES  # the bytes of each of those
 
@@ -75,22 +75,40 @@ class Sampling(NamedTuple):
     extent: Value
 
     @classmethod
-    def from_arguments(cls, *arguments: Value) -> Sampling:
-        """The three real numbers come as the bits of float32."""
-        return cls(*(bits.to(int32).view(float32) for bits in arguments[:3]), *arguments[3:])
+    def load(cls, address: Value) -> Sampling:
+        return cls(
+            *(load(address + 8 * field, float32 if field < 3 else int64) for field in range(len(cls._fields)))
+        )
+
+    def store(self, address: Value) -> None:
+        for field, value in enumerate(self):
+            store(address + 8 * field, value)
 
     @property
     def taps(self) -> Value:
-        return _ceil(self.radius * 2.0).to(int64)
+        return ceil(self.radius * 2.0).to(int64)
 
 
-def _ceil(value: Value) -> Value:
+SAMPLING_SIZE = 8 * len(Sampling._fields)
+
+
+def identity_samplings(extents: np.ndarray) -> np.ndarray:
+    """A row of bytes for each extent: the `Sampling` that keeps it as it is."""
+    rows = np.zeros((len(extents), SAMPLING_SIZE), np.uint8)
+    rows.view(np.float32)[:, 2:5:2] = 1, RADII[NEAREST]
+    rows.view(np.int64)[:, 3], rows.view(np.int64)[:, -1] = NEAREST, extents
+    return rows
+
+
+def ceil(value: Value) -> Value:
+    """As int32. Values that no image reaches are clamped."""
+    value = _in_range(value)
     whole = value.to(int32)
-    return select(whole.to(float32) < value, whole + 1, whole)
+    return select(whole.to(value.dtype) < value, whole + 1, whole)
 
 
 def _floor(value: Value) -> Value:
-    return -_ceil(-value)
+    return -ceil(-value)
 
 
 def _in_range(position: Value) -> Value:
@@ -132,10 +150,10 @@ class Taps:
         with loop(self.address, self.end, self.block_size) as block:
             output = (minimum(pixels.value, self.count - 1) + sampling.skipped).to(float32)
             edge = _in_range(_unfused(output * sampling.scale) + corner)
-            nearest = _floor(_in_range(_unfused((output + 0.5) * sampling.scale) + sampling.origin))
-            first = select(sampling.filter == NEAREST, nearest, _ceil(edge))
+            nearest = _floor(_unfused((output + 0.5) * sampling.scale) + sampling.origin)
+            first = select(sampling.filter == NEAREST, nearest, ceil(edge))
             store(block, self._within_window(first) * channels + parts.value)
-            self._weigh(block + CELLS, table, _ceil(edge).to(float32) - edge, unit)
+            self._weigh(block + CELLS, table, ceil(edge).to(float32) - edge, unit)
             carry = parts.value + part_step >= channels
             pixels.value += carry.to(int32) + whole_step
             parts.value = parts.value + part_step - carry.to(int32) * channels
@@ -175,7 +193,7 @@ class Taps:
             centre = Variable(sampling.origin + sampling.scale * 0.5)
             with loop(-sampling.skipped, self.count) as output:
                 with when(output >= 0):
-                    store(self.cell(output), self._within_window(_floor(_in_range(centre.value))))
+                    store(self.cell(output), self._within_window(_floor(centre.value)))
                 centre.value += sampling.scale
 
 

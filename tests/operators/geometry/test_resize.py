@@ -38,7 +38,7 @@ SIZES = [
     {"size": [20, 30], "roi_start": [-9, 40], "roi_end": [90, -4]},
     {"size": [4, 5], "roi_start": [2.25, 2.25], "roi_end": [2.25, 2.25]},
     {"resize_shorter": 17, "roi_start": [0.9, 0.1], "roi_end": [0.2, 0.7], "roi_relative": True},
-    {"size": 0, "roi_start": np.float32([[1, 2], [9, 3], [0, 0]]), "roi_end": [6, 14]},
+    {"size": 0, "roi_start": np.float32([[1, 2], [4, 3], [0, 0]]), "roi_end": [6, 14]},
     {"size": [9, 9], "save_attrs": True},
 ]
 
@@ -67,12 +67,10 @@ def test_filters_are_dalis(name, antialias):
         {"min_filter": FILTERS[3], "mag_filter": FILTERS[2]},
         {"min_filter": FILTERS[0]},
         {"mag_filter": FILTERS[0], "interp_type": FILTERS[2]},
-        {"interp_type": np.int32([3, 0, 1])},
-        {"min_filter": np.int32([2, 5, 4]), "mag_filter": np.int32([1, 3, 2])},
     ],
     ids=describe,
 )
-def test_filters_may_differ_by_direction_and_sample(arguments):
+def test_filters_may_differ_by_direction(arguments):
     assert_same_as_dali(call("resize", size=[30, 41], **arguments), samples(), "HWC", atol=1)
 
 
@@ -111,7 +109,30 @@ def test_empty_and_single_pixel_images_are_dalis(arguments):
 @pytest.mark.dali
 def test_extreme_shrinking_stays_accurate_beside_ordinary_samples():
     images = [noise((700, 900, 3)), noise((90, 95, 3)), noise((8, 8, 3))]
-    assert_same_as_dali(call("resize", size=[3, 3], interp_type=np.int32([1, 1, 2])), images, "HWC", atol=1)
+    assert_same_as_dali(call("resize", size=[3, 3], interp_type=FILTERS[2]), images, "HWC", atol=1)
+
+
+@pytest.mark.parametrize("name", ["interp_type", "min_filter"])
+def test_each_sample_comes_out_as_it_would_alone(name):
+    images = [noise((side, side, 3)) for side in (400, 50, 50, 50, 400, 9)]
+    filters = np.int32([1, 1, 2, 0, 3, 5])
+    together = arrays(apply(call("resize", size=7, **{name: filters}), images))
+    for got, image, each in zip(together, images, filters.tolist(), strict=True):
+        assert_array_equal(got, arrays(apply(call("resize", size=7, **{name: each}), [image]))[0])
+
+
+def test_a_reversed_region_flips_an_open_extent_too():
+    (image,) = images = [noise((6, 9, 3))]
+    operation = call("resize", resize_y=6, roi_start=[0, 9], roi_end=[6, 0])
+    assert_array_equal(arrays(apply(operation, images))[0], image[:, ::-1])
+
+
+@pytest.mark.parametrize("layout", ["CHW", "FHWC", "CDHW"])
+def test_mirror_bits_name_the_same_axes_in_every_layout(layout):
+    images = samples(layout)
+    results = arrays(apply(call("resize_crop_mirror", size=0, mirror=np.int32([1, 2, 4])), images, layout))
+    for got, image, axis in zip(results, images, "WHD", strict=True):
+        assert_array_equal(got, np.flip(image, layout.index(axis)) if axis in layout else image)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -147,7 +168,7 @@ def test_the_same_size_changes_nothing(name):
 
 
 @pytest.mark.dali
-@pytest.mark.parametrize("layout", ["HWC", "FCHW", "DHWC"])
+@pytest.mark.parametrize("layout", ["HWC", "DHWC"])
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._core.batch import Batch, Dense, repeat_row
+from feedline._core.batch import Batch, Dense
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import refuse
 from feedline._operators.geometry.layouts import IMAGES, SEQUENCES_FIRST, laid_out
@@ -118,9 +118,9 @@ def random_resized_crop(
     starts, shapes, _ = random_window(
         context, images.shapes, axes.start, random_area, random_aspect_ratio, num_attempts
     )
-    region = starts[:, axes].astype(np.float32), (starts + shapes)[:, axes].astype(np.float32)
+    region = starts[:, axes], (starts + shapes)[:, axes]
     filters = _Filters(interp_type, min_filter, mag_filter, antialias)
-    return _resample(context, images, repeat_row((size[0], size[-1]), len(images)), region, filters, dtype)
+    return _resample(context, images, np.array([[size[0], size[-1]]]), region, filters, dtype)
 
 
 @operator("resize_crop_mirror", hints=_HINTS)
@@ -168,14 +168,14 @@ def resize_crop_mirror(
     wanted, mode = requested_size(extents.shape[1], size, per_axis, resize_shorter, resize_longer, mode)
     region = region_of_interest(extents, roi_start, roi_end, roi_relative)
     sizes, region = output_sizes(extents, wanted, mode, max_size, region, subpixel_scale)
-    low, high = (corner.astype(np.float64) for corner in region or (np.zeros(extents.shape), extents))
+    low, high = region
     lengths, positions = (crop_d, crop_h, crop_w), (crop_pos_z, crop_pos_y, crop_pos_x)
     if window := positioned_window(sizes, images.layout[axes], crop, lengths, positions, rounding):
         _refuse_empty(extents)
         scale, sizes = (high - low) / sizes, window.shapes
         low, high = low + window.starts * scale, low + (window.starts + sizes) * scale
     is_flipped = np.reshape(mirror, (-1, 1)) & (4, 2, 1)[-extents.shape[1] :]
-    low, high = np.where(is_flipped, (high, low), (low, high)).astype(np.float32)
+    low, high = np.where(is_flipped, (high, low), (low, high))
     filters = _Filters(interp_type, min_filter, mag_filter, antialias)
     return _resample(context, images, sizes, (low, high), filters, dtype)
 
@@ -204,7 +204,7 @@ def _resample(
     context: Context,
     images: Batch,
     sizes: np.ndarray,
-    region: Region | None,
+    region: Region,
     filters: _Filters,
     dtype: np.dtype | None,
 ) -> Batch:

@@ -1,20 +1,16 @@
-"""From the arguments of a resize to each sample's new size, and the region that it shows.
-
-DALI works in float32, and so does this wherever that could decide how a size is rounded.
-"""
+"""From the arguments of a resize to each sample's new size, and the region that it shows."""
 
 from typing import Literal
 
 import numpy as np
 
-from feedline._core.batch import repeat_row
 from feedline._core.errors import refuse
+from feedline._core.memory import address_of
+from feedline._kernels import sizes as kernels
 from feedline._operators.geometry.windows import Number, Numbers
 
 Mode = Literal["default", "stretch", "not_larger", "not_smaller"]
 Region = tuple[np.ndarray, np.ndarray]
-
-_FARTHEST = 1e9
 
 
 def requested_size(
@@ -53,8 +49,8 @@ def _rows(columns: tuple[Number, ...], name: str, count: int) -> np.ndarray:
     for axis, column in enumerate(columns):
         rows[:, axis] = column
     refuse(
-        ~(np.abs(rows) <= _FARTHEST),
-        lambda sample: f"{name} must be finite and within ±{_FARTHEST:g}, not {rows[sample].tolist()}",
+        ~(np.abs(rows) <= kernels.FARTHEST),
+        lambda sample: f"{name} must be finite and within ±{kernels.FARTHEST:g}, not {rows[sample].tolist()}",
     )
     return rows.astype(np.float32)
 
@@ -84,46 +80,25 @@ def output_sizes(
     max_size: tuple[float, ...] | None,
     region: Region | None,
     subpixel_scale: bool,
-) -> tuple[np.ndarray, Region | None]:
-    """The whole sizes, and the region of the input that they cover if that may not be all of it."""
+) -> tuple[np.ndarray, Region]:
+    """The whole sizes, and the region of the input that they cover."""
     count, rank = extents.shape
-    is_plain = all(isinstance(size, float) and size.is_integer() and 0 < size < 1 << 24 for size in wanted)
-    if is_plain and mode in ("default", "stretch") and not max_size and extents.all():
-        return repeat_row([int(size) for size in wanted], count), region
-
-    low, high = region or (np.zeros(extents.shape, np.float32), extents.astype(np.float32))
-    sizes = _rows(wanted, "the size", count)
-    is_flipped, spans = (high < low) != (sizes < 0), np.abs(high - low)
-    limits = np.array(_per_axis(max_size, "max_size", rank), np.float32) if max_size else None
-    sizes = _complete(
-        np.abs(sizes), spans, mode, None if limits is None else np.where(limits > 0, limits, np.inf)
-    )
-    refuse(sizes > _FARTHEST, lambda sample: f"the size {sizes[sample].tolist()} is too large")
-    whole = np.maximum((sizes.astype(np.float64) + 0.5).astype(np.int64), extents.all(axis=1, keepdims=True))
-    low, high = np.minimum(low, high), np.maximum(low, high)
-    if subpixel_scale:  # keeps the exact scale, and shows a little more or less around the same centre
-        half = (high.astype(np.float64) - low) / 2
-        centre, half = low + half, half * np.minimum(whole / np.maximum(sizes, 1e-30), 10)
-        low, high = (centre - half).astype(np.float32), (centre + half).astype(np.float32)
-    return whole, (np.where(is_flipped, high, low), np.where(is_flipped, low, high))
-
-
-def _complete(sizes: np.ndarray, spans: np.ndarray, mode: Mode, limits: np.ndarray | None) -> np.ndarray:
-    """Fills in the open sizes, and applies the mode and the limits."""
-    is_given = (sizes > 0) & (spans > 0)
-    divisors = np.where(spans > 0, spans, 1)
-    scales, given = (sizes / divisors).astype(np.float64), is_given.sum(axis=1, keepdims=True)
-    if mode in ("default", "stretch"):
-        mean = np.where(is_given, scales, 1).prod(axis=1, keepdims=True) ** (1 / np.maximum(given, 1))
-        result = np.where(is_given, sizes, spans * (mean if mode == "default" else 1))
-        if limits is not None:
-            result = np.minimum(result, limits)
+    cells = np.zeros((count, rank, kernels.FIELDS))
+    cells[..., kernels.EXTENT] = extents
+    if region is None:
+        cells[..., kernels.HIGH] = extents
     else:
-        if mode == "not_smaller":
-            scale = (scales * is_given).max(axis=1, keepdims=True)
-        else:
-            scale = scales.min(axis=1, keepdims=True, where=is_given, initial=_FARTHEST**2)
-        if limits is not None:
-            scale = np.minimum(scale, (limits / divisors.astype(np.float64)).min(axis=1, keepdims=True))
-        result = np.where(is_given & (scales == scale), sizes, spans * scale)
-    return np.where(given, result, spans).astype(np.float32)
+        cells[..., kernels.LOW], cells[..., kernels.HIGH] = region
+    for axis, size in enumerate(wanted):
+        cells[:, axis, kernels.WANTED] = size
+    if max_size:
+        cells[..., kernels.LIMIT] = _per_axis(max_size, "max_size", rank)
+    if kernels.fitter(rank, mode)(address_of(cells), count, subpixel_scale):
+        refuse(
+            cells.view(np.int64)[..., kernels.SIZE] < 0,
+            lambda sample: (
+                f"the size {cells[sample, :, kernels.WANTED].tolist()} must be finite, "
+                f"and give no extent above {kernels.FARTHEST:g}"
+            ),
+        )
+    return cells.view(np.int64)[..., kernels.SIZE], (cells[..., kernels.LOW], cells[..., kernels.HIGH])

@@ -1,6 +1,5 @@
 """Windows given by their corners, along any axes."""
 
-
 import numpy as np
 
 from feedline._core.batch import Batch, Stored

@@ -1,5 +1,6 @@
 """Where crop windows lie, and what happens to those that reach outside their samples."""
 
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -85,11 +86,7 @@ def random_window(
     attempts: int,
 ) -> Window:
     """A window of random area and shape, anywhere along the height and the axis after it."""
-    for name, bounds in (("random_area", area), ("random_aspect_ratio", aspect_ratio)):
-        is_positive = bounds and (bounds[0] > 0 or (bounds is area and bounds[0] == 0))
-        if not (is_positive and len(bounds) <= 2 and bounds[0] <= bounds[-1] < np.inf):
-            raise ValueError(f"{name} must be a range [least, most] of positive numbers, not {list(bounds)}")
-    ranges = np.array((area[0], area[-1], aspect_ratio[0], aspect_ratio[-1]), np.float32).astype(np.float64)
+    ranges = _ranges(area, aspect_ratio)
     shapes = np.ascontiguousarray(shapes)
     windows = np.zeros((2, *shapes.shape), np.int64)
     windows[1] = shapes
@@ -107,6 +104,15 @@ def random_window(
         if not exhausted or tried >= attempts:
             return Window(windows[0], windows[1], True)
         tried = min(attempts, 4 * tried)
+
+
+@lru_cache(maxsize=256)
+def _ranges(area: tuple[float, ...], aspect_ratio: tuple[float, ...]) -> np.ndarray:
+    for name, bounds in (("random_area", area), ("random_aspect_ratio", aspect_ratio)):
+        is_positive = bounds and (bounds[0] > 0 or (name == "random_area" and bounds[0] == 0))
+        if not (is_positive and len(bounds) <= 2 and bounds[0] <= bounds[-1] < np.inf):
+            raise ValueError(f"{name} must be a range [least, most] of positive numbers, not {list(bounds)}")
+    return np.array((area[0], area[-1], aspect_ratio[0], aspect_ratio[-1]), np.float32).astype(np.float64)
 
 
 def bounds_policy(name: str) -> str:
@@ -172,7 +178,7 @@ def padded(batch: Batch, starts: np.ndarray, shapes: np.ndarray, fill: tuple[flo
 def refuse_oversized(context: Context, shapes: np.ndarray, before: np.ndarray, layout: str) -> None:
     """Fails the samples that would grow past the pipeline's `max_pixels`."""
     limit = context.settings.max_pixels
-    if int(shapes.max(initial=0)) ** shapes.shape[1] <= limit:
+    if int(shapes.max(initial=0)) ** (shapes.shape[1] - ("C" in layout) - ("F" in layout)) <= limit:
         return
     counted = [axis for axis in range(shapes.shape[1]) if layout[axis : axis + 1] not in ("C", "F")]
     pixels, earlier = (rows[:, counted].prod(axis=1, dtype=np.float64) for rows in (shapes, before))
