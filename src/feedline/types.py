@@ -80,7 +80,14 @@ def Constant(
     is_number = isinstance(value, int | float | _np.generic | ScalarConstant) and not isinstance(
         value, _enums.IntEnum
     )
-    if is_number and shape is None and layout is None and device is None and not kwargs:
+    shape = shape.tolist() if isinstance(shape, _np.ndarray) else shape
+    if (
+        is_number
+        and shape in (None, 1, (), [], (1,), [1])
+        and layout is None
+        and device is None
+        and not kwargs
+    ):
         return ScalarConstant(value, dtype)
     array = _constant_array(value, dtype)
     if shape is not None:

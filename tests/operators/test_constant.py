@@ -10,7 +10,15 @@ def test_constants_match_dali():
     def graph(library, x):
         types, constant = library.types, library.fn.constant
         values = [[1, 2], [1, 2.5], [True], [], np.arange(6).reshape(2, 3), np.uint64([7]), np.float64([0.1])]
-        values += [np.ones(2, np.float16), np.int8([-1]), np.array(3.5), np.int64(3), 3, 2.5, True]
+        values += [
+            np.ones(2, np.float16),
+            np.int8([-1]),
+            np.array(3.5, np.float32),
+            np.int64(3),
+            3,
+            2.5,
+            True,
+        ]
         return [
             x,
             *[types.Constant(value) for value in values],

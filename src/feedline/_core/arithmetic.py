@@ -35,6 +35,14 @@ def _shift(function: np.ufunc) -> Callable[..., np.ndarray]:
     return shift
 
 
+def _minimum(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.where(left < right, left, right)  # unlike `np.minimum`, this gives `right` if either is NaN
+
+
+def _maximum(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.where(left > right, left, right)
+
+
 def _clamp(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     value = np.where(value < low, low, value)
     return np.where(value > high, high, value)
@@ -62,8 +70,8 @@ FUNCTIONS = {
     "pow": Function("**", _power),
     "neg": Function("-", np.negative),
     "abs": Function("abs", np.abs),
-    "min": Function("min", lambda left, right: np.where(left < right, left, right)),
-    "max": Function("max", lambda left, right: np.where(left > right, left, right)),
+    "min": Function("min", _minimum),
+    "max": Function("max", _maximum),
     "clamp": Function("clamp", _clamp),
     "and": Function("&", np.bitwise_and, "bits"),
     "or": Function("|", np.bitwise_or, "bits"),
@@ -104,6 +112,12 @@ def signature(name: str, *dtypes: np.dtype) -> tuple[tuple[np.dtype, ...], np.dt
         )
     if kind == "real" and common.kind != "f":
         common = FLOAT
+    if (
+        name == "mod"
+        and common.kind == "f"
+        and any(each.kind != "f" and each.itemsize > 2 for each in dtypes)
+    ):
+        return (np.dtype(np.float64),) * 2, common  # rounding a large integer would change the remainder
     if kind != "comparison":
         return (common,) * len(dtypes), common
     if common.kind == "i" and any(dtype == np.uint64 for dtype in dtypes):
@@ -112,7 +126,19 @@ def signature(name: str, *dtypes: np.dtype) -> tuple[tuple[np.dtype, ...], np.dt
 
 
 @np.errstate(all="ignore")
+def compute_into(name: str, out: np.ndarray, *operands: np.ndarray) -> None:
+    """As `compute`, without temporary arrays where NumPy can do so."""
+    _, function, kind = FUNCTIONS["fpow" if name == "pow" and out.dtype.kind == "f" else name]
+    if kind == "real" and isinstance(function, np.ufunc):
+        function(
+            *[each if each.ndim else each.astype(out.dtype) for each in operands], out=out, dtype=out.dtype
+        )
+    else:
+        out[...] = compute(name, *operands)
+
+
+@np.errstate(all="ignore")
 def compute(name: str, *operands: np.ndarray) -> np.ndarray:
-    dtypes, _ = signature(name, *[operand.dtype for operand in operands])
+    dtypes, result = signature(name, *[operand.dtype for operand in operands])
     converted = [operand.astype(dtype, copy=False) for operand, dtype in zip(operands, dtypes, strict=True)]
-    return FUNCTIONS[name].on_arrays(*converted)
+    return FUNCTIONS[name].on_arrays(*converted).astype(result, copy=False)

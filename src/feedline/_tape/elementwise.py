@@ -64,9 +64,9 @@ def apply(name: str, operands: Sequence[Batch], layout: str) -> Batch:
     inputs: list[Batch] = []
     steps: list[_Step] = []
     for number, (operand, dtype) in enumerate(zip(operands, dtypes, strict=True)):
-        if isinstance(operand, Dense) and is_small(operand):
+        if operand.dtype != dtype and isinstance(operand, Dense) and is_small(operand):
             with np.errstate(all="ignore"):
-                operand = Dense(operand.array.astype(dtype, copy=False))
+                operand = Dense(operand.array.astype(dtype))
         its_inputs, its_steps = _program(
             operand, shapes, MOST_INPUTS - len(inputs) - len(operands) + number + 1
         )
@@ -96,7 +96,10 @@ def _broadcast_shapes(operands: Sequence[Batch]) -> np.ndarray:
     tensors = [operand for operand in operands if operand.ndim]
     if len(tensors) <= 1:
         return (tensors or operands)[0].shapes
-    rank = max(tensor.ndim for tensor in tensors)
+    widest = max(tensors, key=lambda tensor: tensor.ndim)
+    rank = widest.ndim
+    if all(each is widest or (each.shapes == widest.shapes[:, -each.ndim :]).all() for each in tensors):
+        return widest.shapes
     shapes = np.ones((len(tensors[0]), rank), np.int64)
     for tensor in tensors:
         ends, own = shapes[:, rank - tensor.ndim :], tensor.shapes
@@ -236,6 +239,6 @@ class _NumPyFunction(Deferred):
 
     def _write(self, tape: Tape, target: Strided) -> None:
         def compute(_: int, out: np.ndarray, *operands: np.ndarray) -> None:
-            out[...] = arithmetic.compute(self.name, *operands)
+            arithmetic.compute_into(self.name, out, *operands)
 
         tape.add_python(compute, target, *[place(operand, tape) for operand in self.operands])

@@ -77,30 +77,30 @@ def _repack(batch: Strided, shapes: np.ndarray, dtype: np.dtype, layout: str) ->
 
 class _WithAxes(Deferred):
     def __init__(self, source: Batch, axes: Sequence[int], layout: str) -> None:
-        self.source, self.axes, self.dtype, self.layout = source, list(axes), source.dtype, layout
+        self.input, self.axes, self.dtype, self.layout = source, list(axes), source.dtype, layout
         self.shapes = _columns(source.shapes, axes, 1)
         self.inverse = [self.axes.index(axis) if axis in axes else NEW_AXIS for axis in range(source.ndim)]
 
     def _place(self, tape: Tape) -> Strided:
-        return _pick_axes(place(self.source, tape), self.axes, self.layout)
+        return _pick_axes(place(self.input, tape), self.axes, self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        write(self.source, tape, _pick_axes(target, self.inverse, self.source.layout))
+        write(self.input, tape, _pick_axes(target, self.inverse, self.input.layout))
 
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
         if not shapes.all():
             return super()._crop(starts, shapes)
         window = _columns(starts, self.inverse, 0), _columns(shapes, self.inverse, 1)
-        return with_axes(self.source.crop(*window), self.axes, self.layout)
+        return with_axes(self.input.crop(*window), self.axes, self.layout)
 
 
 class _EveryNth(Deferred):
     def __init__(self, source: Batch, steps: np.ndarray) -> None:
-        self.source, self.steps, self.dtype, self.layout = source, steps, source.dtype, source.layout
+        self.input, self.steps, self.dtype, self.layout = source, steps, source.dtype, source.layout
         self.shapes = -(-source.shapes // np.abs(steps))
 
     def _place(self, tape: Tape) -> Strided:
-        return _step(place(self.source, tape), self.steps).with_layout(self.layout)
+        return _step(place(self.input, tape), self.steps).with_layout(self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
         copy(tape, self._place(tape), target)
@@ -108,14 +108,14 @@ class _EveryNth(Deferred):
 
 class _Reshaped(Deferred):
     def __init__(self, source: Batch, shapes: np.ndarray, dtype: np.dtype, layout: str) -> None:
-        self.source, self.shapes, self.dtype, self.layout = source, shapes, dtype, layout
+        self.input, self.shapes, self.dtype, self.layout = source, shapes, dtype, layout
 
     def _place(self, tape: Tape) -> Strided:
-        return _repack(place_packed(self.source, tape), self.shapes, self.dtype, self.layout)
+        return _repack(place_packed(self.input, tape), self.shapes, self.dtype, self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
         if target.is_packed:
-            source = self.source
+            source = self.input
             write(source, tape, _repack(target, source.shapes, source.dtype, source.layout))
         else:
             copy(tape, self._place(tape), target)

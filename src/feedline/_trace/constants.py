@@ -12,6 +12,8 @@ class ScalarConstant:
     """A number with a type of its own, for arithmetic on nodes."""
 
     __module__ = "feedline.types"
+    value: Any
+    dtype: DALIDataType
 
     def __init__(self, value: Any, dtype: DALIDataType | None = None) -> None:
         if isinstance(value, ScalarConstant):

@@ -103,7 +103,7 @@ class DataNode:
     __lshift__, __rlshift__ = _both_ways("lshift")
     __rshift__, __rrshift__ = _both_ways("rshift")
     __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
-    __eq__, __ne__ = _binary("eq"), _binary("ne")  # type: ignore[assignment]
+    __eq__, __ne__ = _binary("eq"), _binary("ne")
     __hash__ = object.__hash__
     __neg__, __abs__, __invert__ = _unary("neg"), _unary("abs"), _unary("invert")
 

@@ -64,6 +64,8 @@ def binary_results(library, left, right, divisor, kinds):
 def assert_operators_as_dali(left, right, shapes):
     kinds = np.dtype(left).kind + np.dtype(right).kind
     inputs = numbers(shapes, left, 1), numbers(shapes, right, 2), numbers(shapes, right, 3, divisor=True)
+    if kinds in ("if", "fi"):  # DALI takes any negative integer to be less than any negative float
+        inputs[kinds.index("f")][:] = map(np.abs, inputs[kinds.index("f")])
     assert_all_as_dali(lambda *nodes: binary_results(*nodes, kinds), *inputs)
 
 
@@ -185,6 +187,12 @@ def test_a_cropped_chain_equals_numpy(drawn):
     got = results(lambda a, b, c: ((a * 3 - b) ** 2 + (c ^ 5))[1:, :-1, ::-2], *inputs)
     for result, a, b, c in zip(got, *inputs, strict=True):
         np.testing.assert_array_equal(result, ((a * 3 - b) ** 2 + (c ^ 5))[1:, :-1, ::-2], strict=True)
+
+
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_negative_integers_and_floats_compare_by_value(repeats):
+    (less,) = results(lambda x: x < -20.5, [np.int8([-6, -30] * repeats)])
+    assert less.tolist() == [False, True] * repeats
 
 
 def test_long_chains_with_many_inputs():

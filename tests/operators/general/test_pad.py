@@ -8,7 +8,13 @@ from tests.support.expressions import assert_all_as_dali, counting, results
 @pytest.mark.dali
 @pytest.mark.parametrize("dtype", ["uint8", "int64", "float16", "float32"])
 @pytest.mark.parametrize(
-    "shapes", [[(3, 20, 3), (17, 2, 3), (1, 1, 1)], [(0, 4, 2), (2, 0, 2), (2, 4, 2)], [(2, 2, 2)] * 3]
+    "shapes",
+    [
+        [(3, 20, 3), (17, 2, 3), (1, 1, 1)],
+        [(0, 4, 2), (2, 0, 2), (2, 4, 2)],
+        [(2, 2, 2)] * 3,
+        [(70, 20, 3), (17, 80, 3), (0, 1, 1)],
+    ],
 )
 def test_pad_matches_dali(shapes, dtype):
     def graph(library, x, numbers):

@@ -6,6 +6,7 @@ from tests.support.pipelines import build, pull
 
 
 @pytest.mark.dali
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(("shapes", "layout"), [([(300, 2), (0, 1)], "HW"), ([(), ()], None)])
 def test_shapes_and_properties_match_dali(shapes, layout):
     def graph(library, x):
@@ -22,9 +23,10 @@ def test_shapes_and_properties_match_dali(shapes, layout):
 def test_source_info_follows_a_sample_through_expressions(numbered_files):
     def graph():
         data, _ = fn.readers.file(files=numbered_files)
-        return (2 * data[:9]).source_info()
+        return fn.copy(2 * data[:9])[::2].source_info(), fn.copy(data).source_info()
 
-    assert [bytes(name).decode() for name in pull(build(graph, 3))[0]] == numbered_files[:3]
+    for names in pull(build(graph, 3)):
+        assert [bytes(name).decode() for name in names] == numbered_files[:3]
 
 
 def test_an_unknown_key_is_refused():

@@ -85,7 +85,7 @@ def test_none_means_the_whole_axis_and_warns():
 
 def structured():
     samples = [
-        {"pair": (np.int32(i), np.int32([i, -i])), "maps": [np.int32(i + k) for k in range(3)]}
+        {"pair": (np.int32(i), np.int32([i, -i])), "maps": [np.full([1] * k, i + k) for k in range(3)]}
         for i in range(2)
     ]
     return fn.external_source(samples, batch=False, cycle=True)
@@ -146,7 +146,7 @@ def test_bad_indices_are_explained(graph, message, shapes):
 
 @pytest.mark.parametrize("key", [1.5, [0, 1], np.s_[::0], np.s_[..., ...], (newaxis, newaxis("C"))])
 def test_malformed_indices_fail_while_the_graph_is_defined(key):
-    with pytest.raises((TypeError, ValueError, IndexError), match="index|step|name"):
+    with pytest.raises((TypeError, ValueError, IndexError), match=r"index|step|name"):
         fn.random.uniform(shape=[3])[key]
 
 

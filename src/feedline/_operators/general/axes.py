@@ -17,6 +17,8 @@ def chosen_axes(data: Batch, axes: Sequence[int] | np.ndarray | None, names: str
                 raise ValueError(f"axis_names has {name!r}, which is not in the layout {data.layout!r}")
         axes = [data.layout.index(name) for name in names]
     rows = np.array(() if axes is None else axes, np.int64, ndmin=2)
+    if not rows.size:
+        return rows
     if (outside := rows[(rows < -data.ndim) | (rows >= data.ndim)]).size:
         raise ValueError(f"axes has {outside[0]}, which is out of range for samples with {data.ndim} axes")
     rows += data.ndim * (rows < 0)

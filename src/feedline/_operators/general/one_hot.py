@@ -1,15 +1,19 @@
 """One-hot encoding."""
 
+import math
+
 import numpy as np
 
 from feedline._core.batch import Batch, Dense, Stored, Strided
 from feedline._operators.general.pad import c_cast
+from feedline._operators.geometry.windows import refuse_oversized
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 from feedline._tape.deferred import Deferred, place
 from feedline._tape.tape import Tape
 
 _FLOAT = np.dtype(np.float32)
+_FEW_CLASSES = 1 << 15  # up to here, one label per sample is not worth a step on the workers
 
 
 @operator("one_hot")
@@ -38,13 +42,15 @@ def one_hot(
     if position is None or not 0 <= position <= labels.ndim:
         raise ValueError(f"axis must be from -1 to {labels.ndim} for these samples, not {axis}")
     layout = _layout(labels, position, axis_name)
-    shapes = np.insert(labels.shapes, position, num_classes, axis=1)
+    classes = np.full((len(labels), 1), num_classes)
+    shapes = np.concatenate([labels.shapes[:, :position], classes, labels.shapes[:, position:]], axis=1)
+    refuse_oversized(context, shapes, np.ones_like(shapes), "")
     on, off = c_cast(on_value, dtype), c_cast(off_value, dtype)
-    if not are_single:
+    if not are_single or num_classes > _FEW_CLASSES:
         return _OneHot(labels, position, on, off, shapes, layout)
-    out = context.engine.allocate(shapes, dtype, layout)
-    _encode(labels.stack(), out.stack(), position + 1, on, off)
-    return out
+    out = np.empty((len(labels), *shapes[0].tolist()), dtype)
+    _encode(labels.stack(), out, position + 1, on, off)
+    return Dense(out, layout)
 
 
 def _layout(labels: Batch, position: int, name: str | None) -> str:
@@ -65,7 +71,7 @@ def _encode(labels: np.ndarray, out: np.ndarray, axis: int, on: np.ndarray, off:
         packed.reshape(-1).view(np.uint8).fill(0)  # several times as fast as filling with a number
     else:
         packed.fill(off)
-    classes, inner = out.shape[axis], int(np.prod(out.shape[axis + 1 :]))
+    classes, inner = out.shape[axis], math.prod(out.shape[axis + 1 :])
     with np.errstate(invalid="ignore"):
         numbers = labels.astype(np.int64, order="C").reshape(-1, inner)
     cells = numbers * inner

@@ -1,16 +1,23 @@
 """Padding to a common shape."""
 
+import math
+
 import numpy as np
 
-from feedline._core.batch import Batch
+from feedline._core.batch import Batch, Dense, Stored
 from feedline._operators.general.axes import chosen_axes
+from feedline._operators.geometry.windows import refuse_oversized
 from feedline._schema.arguments import Column
+from feedline._schema.context import Context
 from feedline._schema.operator import operator
 from feedline._tape import pad as padding
+
+_SMALL_SAMPLE = 4096  # elements; NumPy has copied a batch of these before a tape is planned
 
 
 @operator("pad", mixes_samples=True)
 def pad(
+    context: Context,
     data: Batch,
     *,
     axes: Column[tuple[int, ...]] | None = None,
@@ -37,7 +44,15 @@ def pad(
     shapes[cells] = -(-lengths // multiples) * multiples
     if (shapes == data.shapes).all():
         return data
-    return padding.pad(data, np.zeros_like(shapes), shapes, c_cast(fill_value, data.dtype).reshape(-1, 1))
+    refuse_oversized(context, shapes, data.shapes, data.layout)
+    fill, first = c_cast(fill_value, data.dtype), shapes[0].tolist()
+    if isinstance(data, Stored) and math.prod(first) <= _SMALL_SAMPLE and (shapes == first).all():
+        out = np.empty((len(data), *first), data.dtype)
+        out.T[...] = fill
+        for row, sample in zip(out, data.samples(), strict=True):
+            row[tuple(map(slice, sample.shape))] = sample
+        return Dense(out, data.layout)
+    return padding.pad(data, np.zeros_like(shapes), shapes, fill.reshape(-1, 1))
 
 
 def c_cast(numbers: Column[float], dtype: np.dtype) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from feedline._core.batch import Batch, Dense, Ragged, Strided, repeat_row
 from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
+from feedline._operators.geometry.windows import refuse_oversized
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import Outline, operator
@@ -43,12 +44,13 @@ def uniform(
 
     def shaper(draws: np.ndarray, samples: slice) -> np.ndarray:
         first, end = _of(low, samples), _of(high, samples)
-        numbers = draws * (end - first) + first
+        draws *= end - first
+        draws += first
         if dtype.kind != "f":
-            return saturate(numbers, dtype)
+            return saturate(draws, dtype)
         # Rounding must not reach the end of the range.
-        last = np.nextafter(np.asarray(end, dtype), np.asarray(first, dtype))
-        return np.minimum(numbers, last, dtype=dtype)
+        numbers = draws.astype(dtype)
+        return np.minimum(numbers, np.nextafter(end, first, dtype=dtype), out=numbers)
 
     return _generate(context, shape_like, shape, dtype, shaper)
 
@@ -71,7 +73,7 @@ def normal(
     def shaper(draws: np.ndarray, samples: slice) -> np.ndarray:
         draws *= _of(stddev, samples)
         draws += _of(mean, samples)
-        return saturate(draws, dtype)
+        return draws.astype(dtype) if dtype == _FLOAT else saturate(draws, dtype)
 
     return _generate(context, shape_like, shape, dtype, shaper, is_normal=True)
 
@@ -124,23 +126,22 @@ def _picker(values: Column[tuple[float, ...]], dtype: np.dtype) -> Shaper:
     return shaper
 
 
-def _shapes(count: int, like: Batch | None, shape: Column[tuple[int, ...]] | None) -> np.ndarray:
+def _shapes(context: Context, like: Batch | None, shape: Column[tuple[int, ...]] | None) -> np.ndarray:
     if like is not None:
         if shape is not None:
             raise ValueError("give shape or an input whose shape to take, not both")
         return like.shapes
-    shapes = shape if isinstance(shape, np.ndarray) else repeat_row(shape or (), count)
+    shapes = shape if isinstance(shape, np.ndarray) else repeat_row(shape or (), context.size)
     refuse(shapes < 0, lambda sample: f"shape cannot be negative, but is {shapes[sample].tolist()}")
+    refuse_oversized(context, shapes, np.ones_like(shapes), "")
     return shapes
 
 
 def _draws(context: Context, width: int, is_normal: bool) -> np.ndarray:
     if not is_normal:
         return context.uniform(width)
-    pairs = context.uniform(width + width % 2)  # Box and Muller's transform
-    radii, angles = np.sqrt(-2 * np.log(1 - pairs[:, ::2])), (2 * np.pi * pairs[:, 1::2]).astype(np.float32)
-    pairs[:, ::2], pairs[:, 1::2] = radii * np.cos(angles), radii * np.sin(angles)
-    return pairs[:, :width]
+    pairs = context.uniform(2 * width)  # Box and Muller's transform
+    return np.sqrt(-2 * np.log(1 - pairs[:, ::2])) * np.cos(2 * np.pi * pairs[:, 1::2], dtype=np.float32)
 
 
 def _generate(
@@ -153,7 +154,7 @@ def _generate(
 ) -> Batch:
     if like is None and shape is None:
         return Dense(shaper(_draws(context, 1, is_normal), slice(None))[:, 0])
-    shapes = _shapes(context.size, like, shape)
+    shapes = _shapes(context, like, shape)
     sizes = shapes.prod(axis=1)
     few = shaper(_draws(context, int(sizes[sizes <= _FEW].max(initial=0)), is_normal), slice(None))
     if sizes.max() > _FEW:
