@@ -47,7 +47,7 @@ class Scheduler:
         self.readers = {
             node: open_reader(node, options.batch_size, self.plan.seeds[node]) for node in self.plan.readers
         }
-        self.feeds = {node: open_feed(node, options) for node in self.plan.feeds}
+        self.feeds = {node: open_feed(node, self.plan, options) for node in self.plan.feeds}
         self.bad_samples = BadSamples(options.max_errors)
         self._program = Program(self.plan, self.readers, options.settings)
         self._jobs: deque[Job] = deque()

@@ -1,8 +1,7 @@
 """From the trees of some samples to a batch."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +11,11 @@ from feedline._core.memory import Pool
 from feedline._core.nested import Nested, leaves
 from feedline._sources.values import PYTHON_NUMBERS, Leaf, Path, place, rebuilt
 
+_STRUCTURES = (list, tuple, dict)
 _WORTH_STACKING = 1 << 13  # bytes of a sample; copying a smaller one is cheaper than keeping track of it
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """What the arrays of an output, or of one of its parts, are like. None and "" leave that open."""
 
     dtype: np.dtype | None = None
@@ -88,7 +87,7 @@ class _Collation:
 
     def _samples(self, trees: list[Any], path: Path) -> Any:
         first, kinds = trees[0], set(map(type, trees))
-        if not any(issubclass(kind, list | tuple | dict) for kind in kinds):
+        if not any(issubclass(kind, _STRUCTURES) for kind in kinds):
             return self._leaves(trees, kinds, path)
         for index, tree in enumerate(trees):
             if isinstance(first, dict):
@@ -96,7 +95,7 @@ class _Collation:
             elif isinstance(first, list | tuple):
                 fits = isinstance(tree, list | tuple) and len(tree) == len(first)
             else:
-                fits = not isinstance(tree, list | tuple | dict)
+                fits = not isinstance(tree, _STRUCTURES)
             if not fits:
                 raise ValueError(
                     f"{self._place(index, path)} is {_describe(tree)}, but {self._place(0, path)} is "
@@ -159,7 +158,8 @@ class _Collation:
                     "type and one number of axes"
                 )
             is_uniform = is_uniform and array.shape == shape
-        layout = self._check(Form(dtype, ndim, self._layout or layout), path, is_loose)
+        is_blank = is_loose and not any(array.size for array in arrays)
+        layout = self._check(Form(dtype, ndim, self._layout or layout), path, is_loose, is_blank)
         if is_uniform and first.nbytes < _WORTH_STACKING:
             return Dense(np.array(arrays), layout)
         if is_uniform and self._copies:
@@ -168,8 +168,8 @@ class _Collation:
             [each if not self._copies and _is_plain(each) else each.copy() for each in arrays], layout
         )
 
-    def _check(self, form: Form, path: Path, is_loose: bool = False) -> str:
-        """Returns the layout."""
+    def _check(self, form: Form, path: Path, is_loose: bool = False, is_blank: bool = False) -> str:
+        """Returns the layout. Python numbers may change their form, and empty lists tell nothing of it."""
         seen, declared = self._seen.get(path), self._declared
         if seen is not None and form == seen:
             return form.layout
@@ -194,7 +194,7 @@ class _Collation:
                     )
         if seen is not None and not form.layout and seen.ndim == form.ndim:
             form = Form(form.dtype, form.ndim, seen.layout)
-        if self._is_steady and not (is_loose and seen is not None and form.ndim == 1):
+        if self._is_steady and not is_blank:
             self._seen[path] = form
         return form.layout
 
@@ -206,4 +206,4 @@ def _as_leaf(value: Any) -> Leaf:
 
 
 def _is_plain(array: np.ndarray) -> bool:
-    return array.flags.c_contiguous and array.flags.aligned
+    return array.flags.carray  # contiguous, aligned and writable

@@ -3,19 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from feedline._core.errors import explained
 from feedline._core.source_info import BatchInfo, SampleInfo
 from feedline._sources.kinds import SourceKind
 from feedline._sources.values import Importer
 
+_SEQUENCES = (list, tuple)
+
 
 @dataclass(frozen=True)
 class Unpacker:
-    """Splits what a source gives into its outputs, and imports each."""
+    """Splits what a source gives into its outputs, and imports those that are wanted."""
 
     num_outputs: int | None
+    wanted: tuple[int, ...]  # the outputs that the graph uses; the others may be anything
     batch_size: int
     max_nesting: int
     title: str
@@ -29,7 +30,9 @@ class Unpacker:
         """Of a whole batch, or of the sample with that index."""
         output, trees = None, []
         try:
-            for output, part in enumerate(self._split(value)):  # noqa: B007
+            parts = self._split(value)
+            for output in self.wanted:
+                part = parts[output]
                 trees.append(
                     importer.batch(part, self.batch_size) if sample is None else importer.sample(part, sample)
                 )
@@ -41,13 +44,13 @@ class Unpacker:
         count = self.num_outputs
         if count is None:
             return (value,)
-        is_sequence = isinstance(value, list | tuple) or np.ndim(value) > 0
+        is_sequence = isinstance(value, _SEQUENCES) or getattr(value, "ndim", 0) > 0
         if not is_sequence or len(value) < count:
             found = f"{len(value)}" if is_sequence else f"a {type(value).__name__}"
             raise ValueError(
                 f"num_outputs={count} asks for a list or tuple of {count} items, but got {found}"
             )
-        return value[:count]
+        return value
 
 
 def by_output(samples: list[list[Any]]) -> list[Any]:
@@ -99,7 +102,8 @@ class Stream:
         self._iterator: Any = None
         self._samples: list[Any] = []  # outlasts a KeyboardInterrupt
 
-    def _running(self) -> Any:
+    def running(self) -> Any:
+        """The iterator, which is made if need be. None for a callable."""
         if self._iterator is None and self._kind is not SourceKind.CALLABLE:
             self._iterator = iter(self._source) if self._kind is SourceKind.ITERABLE else self._source()
         return self._iterator
@@ -108,14 +112,14 @@ class Stream:
         if self._kind is SourceKind.CALLABLE:
             return self._source()
         try:
-            return next(self._running())
+            return next(self.running())
         except StopIteration:
             if self._cycle == "no":
                 raise
         self._iterator = None
         if self._cycle == "raise":
             raise StopIteration
-        return next(self._running())
+        return next(self.running())
 
     def __call__(self) -> list[Any]:
         if self._is_batched:
@@ -149,7 +153,7 @@ class Stream:
 
     def _keeper(self) -> Any:
         """The object that knows the position, if any does."""
-        return next((each for each in (self._running(), self._source) if _has_state(each)), None)
+        return next((each for each in (self.running(), self._source) if _has_state(each)), None)
 
     def state_dict(self) -> dict[str, Any]:
         if (keeper := self._keeper()) is None:
@@ -162,7 +166,7 @@ class Stream:
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         # An iterator gets its state once it is made, since `__iter__` often rewinds; an iterable, before.
         self.rewind()
-        keeper = self._running() if saved["of_iterator"] else self._source
+        keeper = self.running() if saved["of_iterator"] else self._source
         if not _has_state(keeper):
             raise TypeError("the checkpoint holds a state for its source, which has no load_state_dict")
         keeper.load_state_dict(saved["state"])

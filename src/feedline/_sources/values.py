@@ -3,7 +3,7 @@
 import itertools
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,8 @@ Path = tuple[Any, ...]  # the keys that lead from a sample to one of its parts
 Who = int | str | None  # a sample's index or name; None for a whole batch
 PYTHON_NUMBERS = frozenset({bool, int, float})
 NUMBERS = (int, float, np.number, np.bool_)
+_CONTAINERS = (list, tuple, dict, Mapping)
+_FOREIGN_FLOATS = ("bfloat", "float8")  # NumPy lacks them, so they become float32
 _ACCEPTED = (
     "give arrays, tensors, numbers, bytes, strings or Pillow images, or lists, tuples and dicts of them"
 )
@@ -56,12 +58,13 @@ class Importer:
             return value.copy() if self.copies else value
         if kind in PYTHON_NUMBERS:
             return value
-        if isinstance(value, list | tuple | Mapping):
+        if isinstance(value, np.generic) and value.dtype in ELEMENT_TYPES:
+            return np.asarray(value)
+        if kind is bytes or (kind is str and value.isascii()):
+            return self.sample(np.frombuffer(value if kind is bytes else value.encode(), np.uint8), index)
+        if isinstance(value, _CONTAINERS):
             return self._container(value, index, path)
-        try:
-            plain = _plain(value)
-        except (TypeError, ValueError, RuntimeError, BufferError) as error:
-            raise TypeError(f"{place(index, path)} cannot be used: {error}") from None
+        plain = _checked_plain(value, index, path)
         if not isinstance(plain, Leaf):
             return self.sample(plain, index, path)
         plain.array = self.sample(plain.array, index, path)
@@ -69,7 +72,7 @@ class Importer:
 
     def _container(self, value: Any, index: Who, path: Path) -> Any:
         self._check_depth(len(path), index, path)
-        if isinstance(value, Mapping):
+        if not isinstance(value, list | tuple):
             return {key: self.sample(part, index, (*path, key)) for key, part in value.items()}
         kinds: set[type] = set()
         if not hasattr(value, "_fields") and self._has_only_numbers(value, kinds, len(path), index, path):
@@ -89,7 +92,7 @@ class Importer:
         if kinds and kinds <= {list, tuple}:
             return all(self._has_only_numbers(row, found, depth + 1, index, path) for row in value)
         found |= kinds
-        return all(issubclass(kind, NUMBERS) for kind in kinds)
+        return kinds <= PYTHON_NUMBERS or all(issubclass(kind, NUMBERS) for kind in kinds)
 
     def _check_depth(self, depth: int, index: Who, path: Path) -> None:
         if depth >= self.max_nesting:
@@ -103,33 +106,28 @@ class Importer:
         if type(value) is np.ndarray and value.dtype in ELEMENT_TYPES and value.ndim:
             _check_size(len(value), most)
             return value.copy() if self.copies else value
+        if type(value) is list:
+            _check_size(len(value), most)
+            return [self.sample(sample, index, path) for index, sample in enumerate(value)]
         if isinstance(value, Mapping) and value:
             self._check_depth(len(path), None, path)
             return {key: self.batch(part, most, (*path, key)) for key, part in value.items()}
         if hasattr(value, "is_dense_tensor"):  # another pipeline's output
             value = list(value.as_cpu())
         elif _is_array(value) or _is_capsule(value):
-            array, layout = value, ""
-            try:
-                if isinstance(plain := _plain(value), Leaf):
-                    array, layout = plain.array, plain.layout
-                else:
-                    array = plain
-            except (TypeError, ValueError, RuntimeError, BufferError) as error:
-                raise TypeError(f"{place(None, path)} cannot be used: {error}") from None
-            if isinstance(array, np.ndarray) and array.ndim:
-                return Leaf(self.batch(array, most, path), layout[1:])
-            value = array
+            plain = _checked_plain(value, None, path)
+            value, layout = (plain.array, plain.layout) if isinstance(plain, Leaf) else (plain, "")
+            if isinstance(value, np.ndarray) and value.ndim:
+                return Leaf(self.batch(value, most, path), layout[1:])
         is_scalar = isinstance(value, str | bytes | bytearray | Mapping | np.ndarray)
         if is_scalar or not isinstance(value, Iterable):
             raise TypeError(
                 f"{place(None, path)} is a lone {type(value).__name__}, where a list of samples or an array "
                 "of them is wanted; a source that gives one sample at a time needs batch=False"
             )
-        if not isinstance(value, list | tuple):
-            value = list(itertools.islice(value, most + 1))
-        _check_size(len(value), most)
-        return [self.sample(sample, index, path) for index, sample in enumerate(value)]
+        if isinstance(value, Sized):
+            _check_size(len(value), most)
+        return self.batch(list(itertools.islice(value, most + 1)), most, path)
 
 
 def _check_size(count: int, most: int) -> None:
@@ -163,6 +161,13 @@ class _Capsule:
         return self.capsule
 
 
+def _checked_plain(value: Any, index: Who, path: Path) -> Any:
+    try:
+        return _plain(value)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        raise TypeError(f"{place(index, path)} cannot be used: {error}") from None
+
+
 def _plain(value: Any) -> Any:
     """An array of an element type, a `Leaf` of one, or the Python objects that an array of others holds."""
     if isinstance(value, str | os.PathLike):
@@ -185,8 +190,7 @@ def _plain(value: Any) -> Any:
 
 def _array(value: Any) -> np.ndarray:
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
-        is_foreign = value.is_floating_point() and str(value.dtype)[-7:] not in ("float32", "float64")
-        is_foreign = is_foreign and str(value.dtype) != "torch.float16"
+        is_foreign = str(value.dtype).removeprefix("torch.").startswith(_FOREIGN_FLOATS)
         return (value.float() if is_foreign else value).numpy(force=True)
     if hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy
         return value.get()
@@ -214,6 +218,6 @@ def _elements(array: np.ndarray) -> Any:
         return items
     if dtype.kind in "biuf" and dtype.newbyteorder("=") in ELEMENT_TYPES:
         return array.astype(dtype.newbyteorder("="))
-    if dtype.name.startswith(("bfloat", "float8")):
+    if dtype.name.startswith(_FOREIGN_FLOATS):
         return array.astype(np.float32)
     raise TypeError(f"its elements are {dtype}, but a tensor holds booleans, integers or floats")

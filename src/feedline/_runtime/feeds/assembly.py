@@ -14,10 +14,11 @@ from feedline._sources.producers import Unpacker
 
 
 class Assembly:
-    def __init__(self, node: Node, options: Options) -> None:
-        arguments, self.pool = node.arguments, Pool()
+    def __init__(self, node: Node, wanted: tuple[int, ...], options: Options) -> None:
+        arguments, self._pool = node.arguments, Pool()
         self.unpack = Unpacker(
             arguments.get("num_outputs"),
+            wanted,
             options.batch_size,
             options.settings.max_nesting,
             node.title,
@@ -26,25 +27,27 @@ class Assembly:
         self._collators = [
             Collator(
                 Form(None if dtype is None else numpy_dtype(DALIDataType(dtype)), ndim, layout or ""),
-                self.pool,
+                self._pool,
             )
             for dtype, ndim, layout in zip(
                 arguments["dtype"], arguments["ndim"], arguments["layout"], strict=True
             )
         ]
 
-    def collate(self, tree: Any, copies: bool, layout: str = "", output: int = 0) -> Stored | Nested:
-        if not output:
-            self.pool.tick()
-        return self._collators[output](tree, copies, layout)
+    def fed(self, tree: Any, copies: bool, layout: str) -> Stored | Nested:
+        """For `feed_input`, which says itself where an error is from."""
+        self._pool.tick()
+        return self._collators[0](tree, copies, layout)
 
     def __call__(self, trees: Sequence[Any], copies: bool) -> list[Stored | Nested]:
-        batches: list[Stored | Nested] = []
-        try:
-            for output, tree in enumerate(trees):
-                batches.append(self.collate(tree, copies, output=output))
-        except (TypeError, ValueError) as error:
-            raise self.unpack.explain(error, len(batches)) from None
-        if len(batches) > 1 and len(set(sizes := list(map(len, batches)))) > 1:
+        """From a tree for each wanted output. One of those stands in for the others, which nothing reads."""
+        self._pool.tick()
+        batches = {}
+        for output, tree in zip(self.unpack.wanted, trees, strict=True):
+            try:
+                batches[output] = batch = self._collators[output](tree, copies)
+            except (TypeError, ValueError) as error:
+                raise self.unpack.explain(error, output) from None
+        if len(batches) > 1 and len(set(sizes := list(map(len, batches.values())))) > 1:
             raise self.unpack.explain(ValueError(f"the outputs must have one batch size, but have {sizes}"))
-        return batches
+        return [batches.get(output, batch) for output in range(len(self._collators))]

@@ -1,6 +1,7 @@
 """Chooses the feed for an `external_source` node."""
 
 from feedline._graph.nodes import Node
+from feedline._plan.plan import Plan
 from feedline._runtime.feed import Feed
 from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.feeds.parallel import ParallelIndexedFeed, ParallelStreamFeed
@@ -12,8 +13,13 @@ from feedline._sources.producers import Indexed, Stream
 from feedline._sources.values import Importer
 
 
-def open_feed(node: Node, options: Options) -> Feed:
-    arguments, assemble = node.arguments, Assembly(node, options)
+def _used_outputs(node: Node, plan: Plan) -> tuple[int, ...]:
+    edges = [*plan.outputs, *(edge for stage in plan.stages for edge in stage.reads)]
+    return tuple(sorted({edge.slot for edge in edges if edge.node is node} or {0}))
+
+
+def open_feed(node: Node, plan: Plan, options: Options) -> Feed:
+    arguments, assemble = node.arguments, Assembly(node, _used_outputs(node, plan), options)
     if (source := arguments.get("source")) is None:
         return QueuedFeed(node, assemble)
     kind, is_batched, copies = source_kind(source), arguments["batch"], not arguments.get("no_copy")
@@ -33,4 +39,5 @@ def open_feed(node: Node, options: Options) -> Feed:
     stream = Stream(source, kind, arguments["cycle"], assemble.unpack, importer, is_batched)
     if is_parallel:
         return ParallelStreamFeed(stream, assemble, options, depth)
+    stream.running()  # now, since `__iter__` may rewind an iterator that another node shares
     return StreamFeed(stream, assemble, copies and is_batched)

@@ -42,7 +42,7 @@ class QueuedFeed(Feed):
         if not isinstance(layout, str | None):
             raise TypeError(f"layout must be a string such as 'HWC', not {layout!r:.80}")
         tree = self._importer.batch(data, self._assemble.unpack.batch_size)
-        self._queue.put(self._assemble.collate(tree, self._copies, layout or ""))
+        self._queue.put(self._assemble.fed(tree, self._copies, layout or ""))
 
     def is_ready(self, needed: bool) -> bool:
         """A batch is repeated only when needed, or what is fed next would have to wait behind the repeats."""

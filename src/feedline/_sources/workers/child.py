@@ -82,9 +82,9 @@ def serve(connection: Any, lifeline: Any, number: int, work: Callable[..., Any] 
     """Answers each task with `work(*task)`. If that was not forked along, it is the first message."""
     _settle_in(number)
     _die_with_parent(lifeline)
+    sender = Sender(connection)
     messages: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(connection, messages), daemon=True).start()
-    sender = Sender(connection)
     work = _unpickled(messages.get()) if work is None else work
     _rein_in_torch()
     while True:
@@ -95,6 +95,6 @@ def serve(connection: Any, lifeline: Any, number: int, work: Callable[..., Any] 
             pieces = pack((None, Portable(error)))
         try:
             sender.send(pieces, slot)
-        except (OSError, RuntimeError):  # the parent is gone
+        except OSError:  # the parent is gone
             _leave()
         del pieces

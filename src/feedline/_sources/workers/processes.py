@@ -54,7 +54,7 @@ class _Worker:
         their_lifeline, self._lifeline = context.Pipe(duplex=False)
         self.receiver = Receiver(self.connection, pool)
         self.owed: deque[Reply] = deque()
-        self.sending, self.receiving = threading.Lock(), threading.Lock()
+        self.sending, self.receiving = threading.RLock(), threading.RLock()
         self.has_answered = False
         self.process = context.Process(
             target=serve, args=(theirs, their_lifeline, number, work), name=f"feedline-{number}", daemon=True

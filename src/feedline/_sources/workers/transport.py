@@ -4,10 +4,11 @@ The memory is files without a name, so nothing is left when both processes are g
 written and read with system calls, which report a lack of space as an error where a mapping would crash.
 """
 
+import errno
 import os
 import pickle
+import socket
 import tempfile
-from multiprocessing import reduction
 from typing import IO, Any
 
 import numpy as np
@@ -23,6 +24,12 @@ def _new_file() -> IO[bytes]:
     if hasattr(os, "memfd_create"):  # not bounded by the size of /dev/shm
         return open(os.memfd_create("feedline"), "r+b", buffering=0)
     return tempfile.TemporaryFile(buffering=0)
+
+
+def _socket_of(connection: Any) -> socket.socket:
+    twin = socket.fromfd(connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM)
+    twin.setblocking(True)  # whatever `socket.setdefaulttimeout` says
+    return twin
 
 
 def _starts(sizes: list[int]) -> list[int]:
@@ -43,7 +50,14 @@ def pack(result: Any) -> list[memoryview]:
         buffers.append(view)
         return False
 
-    return [memoryview(pickle.dumps(result, 5, buffer_callback=stays_inside)), *buffers]
+    try:
+        data = pickle.dumps(result, 5, buffer_callback=stays_inside)
+    except (pickle.PicklingError, AttributeError):  # a named tuple whose class is local
+        import cloudpickle
+
+        buffers.clear()
+        data = cloudpickle.dumps(result, 5, buffer_callback=stays_inside)
+    return [memoryview(data), *buffers]
 
 
 def unpack(pieces: list[Any]) -> Any:
@@ -55,14 +69,19 @@ class Sender:
 
     def __init__(self, connection: Any) -> None:
         self._connection = connection
+        self._socket = _socket_of(connection) if _CAN_SHARE else None
         self._files: dict[int, IO[bytes]] = {}
 
     def send(self, pieces: list[memoryview], slot: int) -> None:
         sizes, is_new = [piece.nbytes for piece in pieces], slot not in self._files
-        if _CAN_SHARE and sum(sizes) >= _WORTH_SHARING and self._share(pieces, _starts(sizes), slot, is_new):
+        if (
+            self._socket
+            and sum(sizes) >= _WORTH_SHARING
+            and self._share(pieces, _starts(sizes), slot, is_new)
+        ):
             self._connection.send((sizes, True, is_new))
             if is_new:
-                reduction.send_handle(self._connection, self._files[slot].fileno(), os.getppid())
+                socket.send_fds(self._socket, [b"."], [self._files[slot].fileno()])
         else:
             self._connection.send((sizes, False, False))
             for piece in pieces:
@@ -100,7 +119,7 @@ class Receiver:
         memory = self._pool.allocate(starts[-1])
         pieces = [memory[start : start + size] for start, size in zip(starts, sizes, strict=False)]
         if is_new:
-            self._files[slot] = open(reduction.recv_handle(self._connection), "rb", buffering=0)  # noqa: SIM115
+            self._files[slot] = self._receive_file()
         if is_shared:
             done = 0
             while done < len(memory):
@@ -111,6 +130,14 @@ class Receiver:
             for piece in pieces:
                 self._connection.recv_bytes_into(piece)
         return pieces
+
+    def _receive_file(self) -> IO[bytes]:
+        with _socket_of(self._connection) as twin:
+            mark, descriptors, _, _ = socket.recv_fds(twin, 1, 1)
+        if not descriptors:
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE)) if mark else EOFError
+        os.set_inheritable(descriptors[0], False)
+        return open(descriptors[0], "rb", buffering=0)
 
     def close(self) -> None:
         while self._files:
