@@ -7,7 +7,7 @@ outermost pixels repeat.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,9 @@ from feedline._kernels.variants import variant
 from feedline._kernels.vectors import (
     Value,
     Variable,
+    builder,
     call_llvm,
+    concatenate,
     constant,
     elementwise,
     float32,
@@ -33,6 +35,7 @@ from feedline._kernels.vectors import (
     maximum,
     minimum,
     multiply_high,
+    select,
     store,
     transpose,
     uint16,
@@ -48,6 +51,19 @@ RUN = 16  # and of this many elements in each
 _VECTOR = 32  # bytes
 _COLUMN = 2 * _VECTOR  # one element of each row of a strip
 _TILE = 8 * _COLUMN
+_MOST_AT_ONCE = 6  # source rows
+
+
+def _multiply_on_x86(wide: str, feature: str, narrow: str, first: Value, second: Value) -> Value | None:
+    """By the instruction's name, since LLVM no longer sees its pattern once a weight has left the loop."""
+    if has_feature("avx2"):
+        return call_llvm(f"llvm.x86.avx2.{wide}", first.dtype, 16, first, second)
+    if not builder().module.triple.startswith("x86_64") or not (feature == "sse2" or has_feature(feature)):
+        return None
+    halves = slice(8), slice(8, 16)
+    return concatenate(
+        *(call_llvm(f"llvm.x86.{narrow}", first.dtype, 8, first[at], second[at]) for at in halves)
+    )
 
 
 class _Real:
@@ -57,7 +73,7 @@ class _Real:
     tile = 4  # the lanes in 128 bits
     unit = 0  # what integer weights add up to
     packed = 1  # output columns that share a lane
-    unrolled: Sequence[int] = (2, 3, 4)  # the numbers of taps that get loops of their own
+    unrolled: Sequence[int] = (2, 3, 4)  # the numbers of taps across that get loops of their own
 
     def __init__(self, source: str) -> None:
         self.source, self.itemsize = source, np.dtype(source).itemsize
@@ -105,7 +121,8 @@ class _Unsigned(_Real):
         return (129 + (taps >> 1)).to(uint16).spread(16)
 
     def add_product(self, total: Value, values: Value, weight: Value) -> Value:
-        return total + multiply_high(values, weight)
+        product = _multiply_on_x86("pmulhu.w", "sse2", "sse2.pmulhu.w", values, weight)
+        return total + (multiply_high(values, weight) if product is None else product)
 
     def pack(self, columns: list[Value]) -> Value:
         return columns[0] >> 8 | columns[1] & 0xFF00
@@ -125,9 +142,10 @@ class _Signed(_Unsigned):
         return constant(64, int16, 16)  # a half, for the final rounding
 
     def add_product(self, total: Value, values: Value, weight: Value) -> Value:
-        if has_feature("avx2"):
-            return total + call_llvm("llvm.x86.avx2.pmul.hr.sw", int16, 16, values, weight)
-        return total + (values.to(int32) * weight.to(int32) + 0x4000 >> 15).to(int16)
+        product = _multiply_on_x86("pmul.hr.sw", "ssse3", "ssse3.pmul.hr.sw.128", values, weight)
+        if product is None:
+            product = (values.to(int32) * weight.to(int32) + 0x4000 >> 15).to(int16)
+        return total + product
 
     def pack(self, columns: list[Value]) -> Value:
         low, high = (minimum(maximum(column, -0x2000), 0x1FFF) for column in columns)
@@ -150,7 +168,7 @@ def work_size(down: Sampling, across: Sampling, height: Value, width: Value, cha
     """The bytes that a kernel needs for an output of that size."""
     tables = 4 * ((height + STRIP) * (down.taps + 1) + (width * channels + RUN) * (across.taps + 1))
     inputs = across.extent * channels + WIDEST_READ
-    return tables + 2 * _TILE + 16 * inputs + _COLUMN * (inputs + 2 * across.taps * channels)
+    return tables + 3 * _TILE + 16 * inputs + _COLUMN * (inputs + 2 * across.taps * channels)
 
 
 def _resize(
@@ -200,113 +218,102 @@ class _Strip:
         self.bias = math.bias(rows.taps + columns.taps)
         self.margin = _COLUMN * (columns.taps - 1) * columns.channels
         self.results = columns.end + 63 & -64
-        self.blended = self.results + _TILE  # for each block, a tile's rows
-        self.transposed = self.blended + 16 * (self.width + self.block - 1 & -self.block) + self.margin
-
-    def _with_taps(self, taps: Value, emit: Callable[[int | Value], None]) -> None:
-        is_other = taps > 0
-        for count in self.math.unrolled:
-            with when(taps == count):
-                emit(count)
-            is_other &= taps != count
-        with when(is_other):
-            emit(taps)
-
-    def _sum(self, totals: list[Value], taps: int | Value, terms: Callable[[Any], Any]) -> list[Value]:
-        """Adds a product to each total for every tap; `terms(tap)` lists their (values, weight)."""
-
-        def add(sums: list[Value], tap: int | Value) -> list[Value]:
-            return [self.math.add_product(total, *term) for total, term in zip(sums, terms(tap), strict=True)]
-
-        if isinstance(taps, int):
-            for tap in range(taps):
-                totals = add(totals, tap)
-            return totals
-        sums = [Variable(total) for total in totals]
-        with loop(0, taps) as index:
-            for variable, total in zip(sums, add([each.value for each in sums], index), strict=True):
-                variable.value = total
-        return [each.value for each in sums]
+        self.blended = self.results + _TILE  # the rows of one tile
+        self.pitch = (self.width + self.block - 1) // self.block * _COLUMN | 64  # odd, to use all cache sets
+        self.transposed = self.blended + math.tile * self.pitch + self.margin
 
     def blend_rows(self, source: Value, stride: Value, top: Value) -> None:
-        math, last_row = self.math, self.rows.sampling.extent - 1
+        math, taps, last_row = self.math, self.rows.taps, self.rows.sampling.extent - 1
 
-        def emit(taps: int | Value) -> None:
-            with loop(0, math.tile) as row:
-                cell = self.rows.cell(top + row)
-                first = load(cell, int32).to(int64)
+        def sweep(row: Value, first_tap: Value | None, count: int) -> None:
+            """Adds some taps to a row, or starts it with them."""
+            cell, tap = self.rows.cell(top + row), 0 if first_tap is None else first_tap
+            first = load(cell, int32).to(int64) + tap
+            starts = [source + minimum(maximum(first + each, 0), last_row) * stride for each in range(count)]
+            weights = [math.weight(cell + CELLS * (tap + each + 1)) for each in range(count)]
+            with loop(0, self.width, self.block) as at:
+                to = self.blended + row * self.pitch + at * (_COLUMN // self.block)
+                reads = [math.read(start + minimum(at, self.last_block) * math.itemsize) for start in starts]
+                for half in range(2):
+                    total = self.bias if first_tap is None else self._load(to + half * _VECTOR)
+                    for values, weight in zip(reads, weights, strict=True):
+                        total = math.add_product(total, values[half], weight)
+                    store(to + half * _VECTOR, total)
 
-                def find(tap: int | Value) -> tuple[Value, Value]:
-                    start = source + minimum(maximum(first + tap, 0), last_row) * stride
-                    return start, math.weight(cell + CELLS * (tap + 1))
+        leading = select(taps > _MOST_AT_ONCE, (taps - 3) % 4 + 3, taps)
+        with loop(0, math.tile) as row:
+            for count in range(1, _MOST_AT_ONCE + 1):
+                with when(leading == count):
+                    sweep(row, None, count)
+            with loop(leading, taps, 4) as tap:
+                sweep(row, tap, 4)
 
-                found = [find(tap) for tap in range(taps)] if isinstance(taps, int) else None
-                with loop(0, self.width, self.block) as at:
-                    offset = minimum(at, self.last_block) * math.itemsize
+    def _load(self, address: Value) -> Value:
+        return load(address, self.math.lane, 2 * self.math.tile)
 
-                    def terms(tap: Any) -> list[tuple[Value, Value]]:
-                        start, weight = found[tap] if found else find(tap)
-                        return [(values, weight) for values in math.read(start + offset)]
-
-                    for half, total in enumerate(self._sum([self.bias] * 2, taps, terms)):
-                        store(self.blended + row * _COLUMN + 16 * at + half * _VECTOR, total)
-
-        self._with_taps(self.rows.taps, emit)
-
-    def _transpose(self, start: Value, half: int) -> list[Value]:
-        """Pieces of 128 bits: the nth has lane n of that half of each line of a tile."""
-        tile, lane = self.math.tile, self.math.lane
-        lines = transpose(
-            [load(start + line * _COLUMN + half * _VECTOR, lane, 2 * tile) for line in range(tile)]
-        )
+    def _transpose(self, start: Value, pitch: Value | int) -> list[Value]:
+        """Pieces of 128 bits: the nth has lane n of each of a tile's vectors."""
+        tile = self.math.tile
+        lines = transpose([self._load(start + line * pitch) for line in range(tile)])
         return [line[:tile] for line in lines] + [line[tile:] for line in lines]
 
     def transpose_rows(self, quarter: Value) -> None:
         with loop(0, self.width, self.block) as at:
+            start = self.blended + at * (_COLUMN // self.block)
             to = self.transposed + minimum(at, self.last_block) * _COLUMN + 16 * quarter
             for half in range(2):
-                for lane, piece in enumerate(self._transpose(self.blended + 16 * at, half)):
+                for lane, piece in enumerate(self._transpose(start + half * _VECTOR, self.pitch)):
                     store(to + self.math.column(half, lane) * _COLUMN, piece)
 
     def repeat_edges(self) -> None:
         pixel, end = _COLUMN * self.columns.channels, self.transposed + _COLUMN * self.width
         with loop(0, self.margin, _VECTOR) as offset:
             left, right = self.transposed - _VECTOR - offset, end + offset
-            store(left, load(left + pixel, int64, 4))
-            store(right, load(right - pixel, int64, 4))
+            store(left, self._load(left + pixel))
+            store(right, self._load(right - pixel))
 
     def blend_columns(self, target: Value, stride: Value) -> None:
-        math, columns = self.math, self.columns
-        pixel, run = _COLUMN * columns.channels, math.tile * math.packed
-        zeros = constant(-0.0 if math.lane == float32 else 0, math.lane, 2 * math.tile)
-
-        def blend(taps: int | Value, cells: list[Value], to: Value) -> None:
-            starts = [self.transposed + _COLUMN * load(cell, int32).to(int64) for cell in cells]
-
-            def terms(tap: int | Value) -> list[tuple[Value, Value]]:
-                weights = [math.weight(cell + CELLS * (tap + 1)) for cell in cells]
-                return [
-                    (load(start + pixel * tap + half * _VECTOR, math.lane, zeros.lanes), weight)
-                    for start, weight in zip(starts, weights, strict=True)
-                    for half in range(2)
-                ]
-
-            totals = self._sum([zeros] * 2 * len(cells), taps, terms)
-            for half in range(2):
-                store(to + half * _VECTOR, math.pack(totals[half::2]))
-
-        with loop(0, columns.room, run) as left:
-
-            def emit(taps: int | Value) -> None:
-                with loop(0, math.tile) as line:
-                    cell = columns.cell(left + line * math.packed)
-                    blend(
-                        taps, [cell + 4 * part for part in range(math.packed)], self.results + line * _COLUMN
-                    )
-
-            self._with_taps(columns.taps, emit)
+        math, taps = self.math, self.columns.taps
+        run = math.tile * math.packed
+        with loop(0, self.columns.room, run) as left:
+            is_other = taps > 0
+            for count in math.unrolled:
+                with when(taps == count):
+                    self._blend_run(left, count)
+                is_other &= taps != count
+            with when(is_other):
+                self._blend_run(left, taps)
             to = Variable(target + left * (16 // run))
             for half in range(2):
-                for piece in self._transpose(self.results, half):
+                for piece in self._transpose(self.results + half * _VECTOR, _COLUMN):
                     store(to.value, piece)
                     to.value += stride
+
+    def _blend_run(self, left: Value, taps: int | Value) -> None:
+        """Computes the columns that fill one tile of results."""
+        math, pixel = self.math, _COLUMN * self.columns.channels
+        zeros = constant(-0.0 if math.lane == float32 else 0, math.lane, 2 * math.tile)
+        with loop(0, math.tile) as line:
+            cell = self.columns.cell(left + line * math.packed)
+            cells = [cell + 4 * part for part in range(math.packed)]
+            starts = [self.transposed + _COLUMN * load(cell, int32).to(int64) for cell in cells]
+            totals = [[Variable(zeros) for _ in range(2)] for _ in cells]
+
+            def add(tap: int | Value) -> None:
+                for cell, start, halves in zip(cells, starts, totals, strict=True):
+                    weight = math.weight(cell + CELLS * (tap + 1))
+                    for half, total in enumerate(halves):
+                        values = self._load(start + pixel * tap + half * _VECTOR)
+                        total.value = math.add_product(total.value, values, weight)
+
+            if isinstance(taps, int):
+                for tap in range(taps):
+                    add(tap)
+            else:
+                with loop(0, taps) as index:
+                    add(index)
+            for half in range(2):
+                store(
+                    self.results + line * _COLUMN + half * _VECTOR,
+                    math.pack([each[half].value for each in totals]),
+                )
