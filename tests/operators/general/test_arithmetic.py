@@ -13,6 +13,7 @@ from feedline._core.batch import Ragged
 from feedline._tape import elementwise
 from feedline._tape.deferred import write
 from feedline._tape.engine import Engine
+from feedline._tape.tape import Tape
 from tests.support.expressions import NUMBERS, assert_all_as_dali, counting, results, run
 
 # Equal small samples are computed by NumPy, and all others by kernels.
@@ -214,6 +215,20 @@ def test_a_chain_is_one_step_without_scratch_for_its_samples():
     tape = engine.tape(1)
     write(chain, tape, engine.allocate(chain.shapes, chain.dtype).strided())
     assert len(tape.steps) == 1 and tape.scratch_size < first.sample(0).nbytes / 4
+
+
+def test_scaling_a_patch_and_choosing_by_a_mask_need_no_python_per_sample(monkeypatch):
+    monkeypatch.delattr(Tape, "add_python")
+    volumes = counting((2, 20, 21, 22), (2, 23, 20, 30), dtype=np.float32)
+    factors, masks = list(np.float32([0.7, 1.3])), [np.array(True), np.array(False)]
+
+    def graph(volume, factor, mask):
+        patch = fn.flip(volume[:, 1:19, 2:, :20], horizontal=1) * factor
+        return mask * patch + (mask ^ True) * -patch
+
+    got = results(graph, volumes, factors, masks, layouts=["CDHW", None, None])
+    for result, volume, factor in zip(got, volumes, np.float32([0.7, -1.3]), strict=True):
+        np.testing.assert_array_equal(result, volume[:, 1:19, 2:, 19::-1] * factor, strict=True)
 
 
 def test_results_can_go_into_padded_and_transposed_batches():

@@ -21,5 +21,7 @@ def shapes(data: Outline, *, dtype: np.dtype = _INT64) -> Dense:
 @operator("get_property")
 def get_property(data: Outline, *, key: Literal["source_info", "layout"]) -> Ragged:
     """Each sample's file or record ("source_info"), or its "layout", as an array of bytes."""
-    texts = map(data.source, range(len(data))) if key == "source_info" else [data.layout] * len(data)
+    texts = [data.layout if key == "layout" else ""] * len(data)
+    if key == "source_info" and data.sources:
+        texts = [data.sources(sample) for sample in range(len(data))]
     return Ragged([np.frombuffer(os.fsencode(text), np.uint8) for text in texts])
