@@ -1,0 +1,267 @@
+"""What DALI's iterators have in common: running pipelines in step, epochs and checkpoints."""
+
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from feedline._core.enums import PipelineAPIType
+from feedline._pipeline.pipeline import Pipeline
+from feedline._trace.scope import warn
+from feedline.plugin._counting import Counting, IteratorError, LastBatchPolicy
+
+if TYPE_CHECKING:
+    from feedline._runtime.job import Result
+
+__all__ = ["LastBatchPolicy"]
+
+_log = logging.getLogger("feedline")
+
+
+def _as_pipelines(pipelines: Any) -> list[Pipeline]:
+    pipes = list(pipelines) if isinstance(pipelines, list | tuple) else [pipelines]
+    if not pipes or not all(isinstance(pipe, Pipeline) for pipe in pipes):
+        raise IteratorError(f"pipelines must be a Pipeline or a list of them, not {pipelines!r}")
+    if len(sizes := {pipe.max_batch_size for pipe in pipes}) > 1:
+        raise IteratorError(f"all pipelines must have the same batch size, but they have {sizes}")
+    return pipes
+
+
+def _as_policy(policy: Any, fill_last_batch: bool | None) -> LastBatchPolicy:
+    if fill_last_batch is not None:
+        warn("fill_last_batch is deprecated; use last_batch_policy", DeprecationWarning)
+        return LastBatchPolicy.FILL if fill_last_batch else LastBatchPolicy.PARTIAL
+    if not isinstance(policy, LastBatchPolicy):
+        raise IteratorError(
+            f"last_batch_policy must be LastBatchPolicy.FILL, DROP or PARTIAL, not {policy!r}"
+        )
+    return policy
+
+
+def _check_size(size: int, reader_name: str | None, padded: bool, pipelines: int) -> None:
+    if size == 0:
+        raise IteratorError("size cannot be 0; leave it out to read until the source ends")
+    if reader_name and (size > 0 or padded):
+        given = "size" if size > 0 else "last_batch_padded"
+        raise IteratorError(f"with reader_name, {given} comes from the reader; leave it out")
+    if size < 0 and not reader_name and pipelines > 1:
+        raise IteratorError("several pipelines need a size or a reader_name, to end their epochs together")
+
+
+class _DaliBaseIterator(Counting):
+    """Steps through epochs of one or more pipelines. A subclass turns their outputs into a step."""
+
+    def __init__(
+        self,
+        pipelines: Pipeline | Sequence[Pipeline],
+        size: int = -1,
+        reader_name: str | None = None,
+        auto_reset: bool | str | None = False,
+        fill_last_batch: bool | None = None,
+        last_batch_padded: bool = False,
+        last_batch_policy: LastBatchPolicy = LastBatchPolicy.FILL,
+        prepare_first_batch: bool = True,
+    ) -> None:
+        self._pipes = _as_pipelines(pipelines)
+        self._num_gpus, self.batch_size = len(self._pipes), self._pipes[0].max_batch_size
+        self._size, self._counter, self._reader_name = max(int(size), -1), 0, reader_name
+        _check_size(self._size, reader_name, last_batch_padded, self._num_gpus)
+        if auto_reset not in (True, "yes", False, "no", None):
+            raise IteratorError(f"auto_reset must be True, False, 'yes' or 'no', not {auto_reset!r}")
+        self._auto_reset = "yes" if auto_reset in (True, "yes") else "no"
+        self._last_batch_policy = _as_policy(last_batch_policy, fill_last_batch)
+        self._last_batch_padded, self._prepare_first_batch = last_batch_padded, prepare_first_batch
+        self._first_batch: Any = None
+        self._ever_consumed = False  # in this epoch
+        self._arrived: list[Result | Exception] = []  # of the step that is being waited for
+        self._latest: list[Result] = []
+        for pipe in self._pipes:
+            with pipe._check_api_type_scope(PipelineAPIType.ITERATOR):
+                pipe.build()
+            if pipe._built().dictated is not None:
+                raise IteratorError("a Loader drives this pipeline; make another one for the iterator")
+        if reader_name:
+            self._count_by_reader(reader_name)
+        elif self._size < 0:
+            self._last_batch_policy, self._last_batch_padded = LastBatchPolicy.FILL, False
+        if inexactness := self._inexactness():
+            warn(f"{inexactness}. feedline.Loader gives every sample once per epoch.")
+        self._settings = [reader_name, self._size, self._last_batch_policy.name, self._num_gpus]
+        self._is_restored = self._restore()
+
+    # Steps
+
+    def _make_step(self, outputs: list[Any], counts: list[int]) -> Any:
+        """What the user gets for each pipeline's outputs, of which the first `counts` samples are wanted."""
+        raise NotImplementedError
+
+    def _prepare(self) -> None:
+        """Ends a subclass's constructor. It avoids `__next__`, whose override may not be ready to run."""
+        if self._is_restored:  # it may stand at the end of an epoch, with no batch to prepare
+            self._schedule_runs()
+        if self._is_restored or not self._prepare_first_batch:
+            return
+        if all(pipe._enable_checkpointing for pipe in self._pipes):
+            self._before_first_batch = self._snapshots()
+        auto_reset, self._auto_reset = self._auto_reset, "no"
+        try:
+            self._first_batch = self._fetch()
+        except StopIteration:
+            raise RuntimeError(
+                "there is no data in the pipeline: its source ended at once, or last_batch_policy is DROP "
+                f"and a shard is smaller than the batch size of {self.batch_size}"
+            ) from None
+        self._auto_reset = auto_reset
+
+    def __next__(self) -> Any:
+        self._ever_consumed = True
+        if self._first_batch is None:
+            return self._fetch()
+        step, self._first_batch = self._first_batch, None
+        return step
+
+    def next(self) -> Any:
+        return self.__next__()
+
+    def _fetch(self) -> Any:
+        outputs = self._get_outputs()
+        results, self._latest = self._latest, []
+        self._schedule_runs()
+        self._advance_and_check_drop_last()
+        dues = zip(results, self._samples_due(), strict=False)
+        counts = [int(result.slots.searchsorted(due)) for result, due in dues]  # bad samples may be missing
+        return self._make_step(outputs[: len(counts)], counts)
+
+    def _schedule_runs(self, release_outputs: bool = True) -> None:
+        for pipe in self._pipes:
+            pipe._prefetch()
+
+    def _get_outputs(self) -> list[Any]:
+        """One batch of each pipeline, as `run` gives it."""
+        if self._is_counted_out():
+            self._end_iteration()
+        for pipe in self._pipes:
+            if pipe.empty():
+                pipe._prefetch()
+        while len(self._arrived) < self._num_gpus:  # after a timeout, this goes on where it was
+            self._arrived.append(self._outcome(self._pipes[len(self._arrived)]))
+        self._latest, errors = [], []
+        for outcome in self._arrived:
+            if isinstance(outcome, Exception):
+                errors.append(outcome)
+            else:
+                self._latest.append(outcome)
+        self._arrived = []
+        if any(isinstance(error, StopIteration) for error in errors):
+            self._counter = self._counter if self._size < 0 else self._size  # so that it can be reset
+            self._end_iteration()
+        if errors:
+            self._counter += self._stride  # the readers have moved on, so the lost step counts
+            try:
+                raise errors[0]
+            finally:
+                del errors, outcome  # or this frame and the traceback keep each other alive
+        self._check_batch_sizes()
+        pairs = zip(self._pipes, self._latest, strict=True)
+        return [pipe._deliver(result.outputs or []) for pipe, result in pairs]
+
+    def _outcome(self, pipe: Pipeline) -> "Result | Exception":
+        """An error that has cost a batch is returned, so that the other pipelines give up theirs too."""
+        scheduler = pipe._built()
+        taken = scheduler.taken
+        try:
+            return scheduler.next(pipe._setup, skip_empty=self._size < 0)
+        except Exception as error:
+            if scheduler.taken == taken and not isinstance(error, StopIteration):
+                raise
+            return error
+
+    def _check_batch_sizes(self) -> None:
+        for result in self._latest:
+            if self._size > 0 and len(result.tickets) != self.batch_size:
+                raise IteratorError(
+                    f"a batch has {len(result.tickets)} samples, not {self.batch_size}. A variable batch size "
+                    "works only without size and reader_name, where the source's StopIteration ends the epoch"
+                )
+
+    def _advance_and_check_drop_last(self, dry_run: bool = False, end_iteration: bool = True) -> bool:
+        """Counts a step, and tells whether it is one to drop."""
+        drops = self._drops_next_batch()
+        if not dry_run:
+            self._counter += self._stride
+            if drops and end_iteration:
+                self._end_iteration()
+        return drops
+
+    # Epochs
+
+    def _end_iteration(self) -> None:
+        if self._auto_reset == "yes":
+            self.reset()
+        raise StopIteration
+
+    def _is_epoch_over(self) -> bool:
+        if self._size < 0:
+            return all(pipe.empty() for pipe in self._pipes)
+        return self._is_counted_out() or self._drops_next_batch()
+
+    def reset(self) -> None:
+        """Starts the next epoch. In the middle of one it does nothing."""
+        if self._first_batch is not None or not self._is_epoch_over():
+            if self._size > 0 and self._ever_consumed:
+                _log.warning("an iterator cannot be reset before its epoch has ended, so that epoch goes on")
+            return
+        if self._drops_next_batch() and not self._is_counted_out():
+            self._get_outputs()  # a loop over `len` steps has left the incomplete batch behind
+            self._schedule_runs()
+        self._count_next_epoch()
+        self._ever_consumed = False
+        for pipe in self._pipes:
+            pipe.reset()
+            if pipe.empty():
+                pipe._prefetch()
+
+    def __iter__(self) -> Self:
+        if self._ever_consumed and self._counter and self._is_epoch_over():
+            self.reset()
+        return self
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def __len__(self) -> int:
+        if self._size < 0:
+            raise TypeError("an iterator without size or reader_name has no length")
+        return self._epoch_steps()
+
+    def __bool__(self) -> bool:
+        return True
+
+    # Checkpoints
+
+    def checkpoints(self) -> list[bytes]:
+        """A checkpoint for each pipeline, of the steps delivered so far. Pass it as that pipeline's `checkpoint=`."""
+        is_ahead = self._first_batch is not None and hasattr(self, "_before_first_batch")
+        return [make() for make in (self._before_first_batch if is_ahead else self._snapshots())]
+
+    def _snapshots(self) -> list[Callable[[], bytes]]:
+        own = {"settings": self._settings, "consumed": self._ever_consumed, **self._saved_counts()}
+        return [functools.partial(pipe._snapshot(), {"iterator": own}) for pipe in self._pipes]
+
+    def _restore(self) -> bool:
+        saved, *others = [(pipe._checkpoint or {}).get("iterator") for pipe in self._pipes]
+        if any(other != saved for other in others):
+            raise IteratorError("all pipelines must be restored from one call of checkpoints(), or none")
+        if saved is None:
+            if any(pipe.is_restored_from_checkpoint for pipe in self._pipes):
+                warn("this is a pipeline's checkpoint, not an iterator's, so the epoch is counted from here")
+            return False
+        if saved["settings"] != self._settings:
+            raise IteratorError(
+                "the checkpoint is of another iterator: its reader_name, size, last_batch_policy and number "
+                f"of pipelines were {saved['settings']}, not {self._settings}"
+            )
+        self._restore_counts(saved)
+        self._ever_consumed = saved["consumed"]
+        return True
