@@ -20,7 +20,7 @@ def encode(value: Any) -> Any:
         return {type(value).__name__: int(value)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | range):
         return list(map(encode, value))
     if isinstance(value, list):
         return {"list": list(map(encode, value))}
@@ -33,6 +33,10 @@ def encode(value: Any) -> Any:
         return {"array": [value.dtype.name, value.shape, base64.b64encode(data).decode()]}
     if isinstance(value, _Place):
         return {"output": [value.node, value.slot, value.device]}
+    if hasattr(value, "tolist") and not isinstance(value, np.ndarray | np.generic):  # a framework's tensor
+        return encode(np.asarray(value))
+    if isinstance(value, np.ndarray) and value.dtype.kind == "U":
+        return encode(value.tolist())
     raise TypeError(f"a {type(value).__name__} cannot be stored")
 
 

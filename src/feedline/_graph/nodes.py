@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from feedline._core.nested import leaves
@@ -28,11 +29,11 @@ class Node:
     draws_like: Node | None = None  # shares that node's random stream
     serial: int = field(default_factory=_serials.__next__)
 
-    @property
+    @cached_property
     def edges(self) -> tuple[Edge, ...]:
         return (*self.inputs, *self.argument_inputs.values())
 
-    @property
+    @cached_property
     def title(self) -> str:
         return f"{self.operator.title} {self.name!r}" if self.name else self.operator.title
 

@@ -2,6 +2,7 @@
 
 An annotation is `int`, `float`, `bool`, `str`, an enum, `np.dtype` (given as a `DALIDataType`), a `Literal`,
 `Any`, or `tuple[T, ...]` of one of these, for which a lone `T` will do. `| None` may follow.
+A class with `from_argument` and `wanted` converts and describes its values itself.
 """
 
 import enum
@@ -25,6 +26,8 @@ PerSample = Annotated[T, "per sample"]
 # An operator on batches gets a constant as it is, and a node as an int64, float64 or bool array:
 # of shape (N,) for a scalar argument and (N, k) for a tuple.
 Column = Annotated[T | np.ndarray, "per sample"]
+# As `Column`, but tuples whose length differs from sample to sample come as a 1-D object array of arrays.
+RaggedColumn = Annotated[T | np.ndarray, "per sample", "ragged"]
 
 _ENUM_TYPES = (DALIDataType.DATA_TYPE, DALIDataType.IMAGE_TYPE, DALIDataType.INTERP_TYPE)  # held as int32
 _COLUMN_TYPES = {float: np.float64, bool: np.bool_}
@@ -36,21 +39,29 @@ class Argument:
     element: Any
     is_tuple: bool
     per_sample: bool
+    may_be_ragged: bool
     default: Any
 
     @classmethod
     def of(cls, parameter: Parameter) -> "Argument":
-        annotation, per_sample = parameter.annotation, False
+        annotation, marks = parameter.annotation, set[str]()
         while True:
             origin, members = typing.get_origin(annotation), typing.get_args(annotation)
             if origin is Annotated:
-                annotation, per_sample = members[0], True
+                annotation, marks = members[0], marks | set(members[1:])
             elif origin in (typing.Union, types.UnionType):
                 (annotation,) = (member for member in members if member not in (type(None), np.ndarray))
             else:
                 is_tuple = origin is tuple
                 element = members[0] if is_tuple else annotation
-                return cls(parameter.name, element, is_tuple, per_sample, parameter.default)
+                return cls(
+                    parameter.name,
+                    element,
+                    is_tuple,
+                    "per sample" in marks,
+                    "ragged" in marks,
+                    parameter.default,
+                )
 
     @property
     def is_required(self) -> bool:
@@ -59,6 +70,8 @@ class Argument:
     @property
     def wanted(self) -> str:
         """What the argument must be, in words."""
+        if hasattr(self.element, "from_argument"):
+            return self.element.wanted
         if typing.get_origin(self.element) is Literal:
             one = "one of " + ", ".join(map(repr, typing.get_args(self.element)))
         else:
@@ -70,12 +83,16 @@ class Argument:
     def type_name(self) -> str:
         if typing.get_origin(self.element) is Literal:
             return f"Literal{list(typing.get_args(self.element))}"
+        if hasattr(self.element, "from_argument"):
+            return "Any"
         return "DALIDataType" if self.element is np.dtype else self.element.__name__
 
     def convert(self, value: Any) -> Any:
         """A user's value as the operator wants it."""
         if self.element is Any:
             return value
+        if hasattr(self.element, "from_argument"):
+            return self.element.from_argument(value)
         try:
             if hasattr(value, "tolist"):  # NumPy's and the frameworks' arrays and scalars
                 value = np.ravel(value.tolist()).tolist() if np.ndim(value) > 1 else value.tolist()
@@ -112,6 +129,11 @@ class Argument:
 
     def column(self, batch: Stored) -> np.ndarray:
         """A node's values, a row per sample."""
+        dtype = _COLUMN_TYPES.get(self.element, np.int64)
+        if self.may_be_ragged and not batch.is_uniform:
+            return np.fromiter(
+                (sample.ravel().astype(dtype) for sample in batch.samples()), object, len(batch)
+            )
         try:
             values = batch.stack()
         except ValueError as error:
@@ -122,4 +144,4 @@ class Argument:
                 if values.shape[1] != 1:
                     raise ValueError(f"{self.name} must hold one value per sample, not {values.shape[1]}")
                 values = values[:, 0]
-        return values.astype(_COLUMN_TYPES.get(self.element, np.int64), copy=False)
+        return values.astype(dtype, copy=False)
