@@ -35,3 +35,16 @@ def read_file(path: int, arena: int, capacity: int, used: int, limit: int, resul
             status = 0
     _close(descriptor)
     return status
+
+
+@Kernel
+def read_range(path: int, offset: int, size: int, target: int) -> int:
+    """The file is open only for this call, so no more are open than there are threads. Returns 1 on failure."""
+    if size == 0:
+        return 0
+    descriptor = _open(path, types.int32(_FLAGS))
+    if descriptor < 0:
+        return 1
+    got = _read(descriptor, target, size, offset)
+    _close(descriptor)
+    return got != size

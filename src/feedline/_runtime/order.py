@@ -10,7 +10,8 @@ from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Node
 from feedline._kernels.philox import permute
 from feedline._plan.plan import derive_seed
-from feedline._schema.table import OrderOptions, Table
+from feedline._runtime.shuffles import shuffle_blocks, shuffle_files
+from feedline._schema.table import Blocks, OrderOptions, Table
 
 _SAME_ON_EVERY_RANK = 0x5EED  # ranks set different seeds, so no seed may decide what a shard holds
 
@@ -19,8 +20,17 @@ class Order:
     """A reader goes through a shard, and then through the next one or the same again, without end."""
 
     def __init__(
-        self, size: int, options: OrderOptions, batch_size: int, seed: int, mixed_shards: bool
+        self,
+        size: int,
+        options: OrderOptions,
+        batch_size: int,
+        seed: int,
+        mixed_shards: bool,
+        blocks: Blocks | None = None,
+        file_bounds: np.ndarray | None = None,
     ) -> None:
+        if file_bounds is None:
+            options.refuse_twice("random_shuffle")
         if options.num_shards > size:
             raise ValueError(f"{size} samples cannot be split into num_shards={options.num_shards} shards")
         self.size, self.options, self._seed = size, options, seed
@@ -33,16 +43,33 @@ class Order:
         )
         self._shard_sizes = np.diff(self._bounds)
         self._epoch_seed = derive_seed(options.shuffle_after_epoch_seed)
+        self._blocks, self._file_bounds = blocks, None if options.random_shuffle else file_bounds
+
+    @property
+    def keeps_runs(self) -> bool:
+        """Whether neighbouring samples come soon after one another."""
+        is_shuffled = self.options.random_shuffle or self.options.shuffle_after_epoch
+        return not is_shuffled or self._blocks is not None or self._file_bounds is not None
 
     def positions(self, ordinals: np.ndarray) -> np.ndarray:
         options = self.options
         epochs, shards, offsets = self._locate(ordinals)
-        if options.random_shuffle:
-            offsets = permute(self._seed, offsets, self._shard_sizes[shards], epochs)
-        positions = offsets + self._bounds[shards]
+        first = self._bounds[shards]
+        if options.shuffle_after_epoch and self._file_bounds is not None:
+            return shuffle_files(self._epoch_seed, first + offsets, self._file_bounds, epochs)
         if options.shuffle_after_epoch:
-            return permute(self._epoch_seed, positions, self.size, epochs)
+            return self._shuffle(self._epoch_seed, first + offsets, 0, self.size, epochs)
+        if not options.random_shuffle:
+            return first + offsets
+        positions = self._shuffle(self._seed, offsets, first, self._shard_sizes[shards], epochs)
         return permute(_SAME_ON_EVERY_RANK, positions, self.size) if self._mixed_shards else positions
+
+    def _shuffle(
+        self, key: int, offsets: np.ndarray, first: Any, size: Any, epochs: np.ndarray
+    ) -> np.ndarray:
+        if self._blocks:
+            return shuffle_blocks(key, offsets, first, size, epochs, self._blocks)
+        return first + permute(key, offsets, size, epochs)
 
     def _locate(self, ordinals: np.ndarray) -> tuple[np.ndarray, Any, np.ndarray]:
         """The pass that each ordinal is in, the shard of that pass, and the offset into it."""
@@ -89,6 +116,7 @@ def open_reader(node: Node, batch_size: int, seed: int) -> Reader:
         table = node.operator.function(**own)
         if not len(table):
             raise ValueError("there are no samples to read")
-        return Reader(table, Order(len(table), options, batch_size, seed, table.shuffles_before_sharding))
+        habits = table.shuffles_before_sharding, table.blocks, table.file_bounds
+        return Reader(table, Order(len(table), options, batch_size, seed, *habits))
     except Exception as error:
         raise explained(error, node.title, node.whereabouts) from error.__cause__

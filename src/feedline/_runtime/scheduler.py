@@ -19,6 +19,7 @@ from feedline._runtime.bad_samples import BadSamples
 from feedline._runtime.crew import Crew
 from feedline._runtime.evaluation import Program, Value, map_value
 from feedline._runtime.feeds.opening import open_feed
+from feedline._runtime.foresight import Foresight
 from feedline._runtime.job import Job, Result
 from feedline._runtime.options import Options
 from feedline._runtime.order import open_reader
@@ -65,10 +66,13 @@ class Scheduler:
     def _hire(self) -> None:
         self._crew = Crew(self.options.threads, self.options.depth + 1)
         self._close_crew = weakref.finalize(self, self._crew.close)
+        self._foresight = Foresight(self.readers.values(), self.options.settings, self._crew.shared)
 
     def _survive_fork(self) -> None:
         if self._crew.pid != os.getpid():
+            parents = self._foresight
             self._hire()
+            self._foresight.continue_from(parents)
             for job in self._jobs:
                 if job.outcome is None:
                     job.start(self._crew, len(self._jobs))
@@ -121,7 +125,7 @@ class Scheduler:
 
     def _start_next(self, setup: Setup, needed: bool) -> bool:
         if self.dictated is not None and self._due is None:
-            self._due = next(self.dictated)
+            self._due = self._foresight.take(self.dictated)
         if setup and not self._is_set_up:
             setup()
             self._is_set_up = True
@@ -136,6 +140,7 @@ class Scheduler:
         else:
             first = self._iteration * self.options.batch_size
             tickets = Tickets(np.arange(first, first + self._batch_size(fed)))
+            self._foresight.follow(first, len(tickets))
         self._iteration += 1
         job = Job(self._program, tickets, fed, self.options.on_error)
         job.state = self._state()

@@ -27,7 +27,7 @@ from feedline._schema.table import READER_HINTS, OrderOptions
 
 Outline = Annotated[Batch, "shapes only"]
 F = TypeVar("F", bound=Callable[..., Any])
-Outputs = int | Callable[[Mapping[str, Any]], int]
+Outputs = int | Callable[[Mapping[str, Any]], int | tuple[str, ...]]
 
 
 class Kind(Enum):
@@ -103,7 +103,8 @@ def operator(
 ) -> Callable[[F], F]:
     """Declares an operator, and leaves the function as it is.
 
-    `outputs` is a count, or a function of the arguments that gives it. `hints` are tuning arguments to
+    `outputs` is a count, or a function of the arguments that gives it, or the keys of a dict of outputs.
+    `hints` are tuning arguments to
     accept and ignore. `random` gives each node a seed. Nodes that are not `pure` are never merged or
     dropped. `mixes_samples` says that a sample's result depends on others of its batch.
     """

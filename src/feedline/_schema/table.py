@@ -8,12 +8,25 @@ import numpy as np
 
 from feedline._core.batch import Stored
 from feedline._core.nested import Nested
+from feedline._core.settings import Settings
+from feedline._core.shared import Shared
 from feedline._schema.context import Context
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A shuffle that moves runs of `length` samples, and mixes `window` runs at a time."""
+
+    length: int
+    window: int
 
 
 class Table(ABC):
     identity = ""  # the same in every process that reads the same data set
     shuffles_before_sharding = False  # so that a list sorted by class does not give a shard few classes
+    file_bounds: np.ndarray | None = None  # where each file's records start, and where the last one's end
+    blocks: Blocks | None = None  # how to shuffle, if not sample by sample
+    is_slow = False  # whether it gains by hearing of samples early
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -25,6 +38,13 @@ class Table(ABC):
     @abstractmethod
     def read(self, context: Context, positions: np.ndarray) -> Sequence[Stored | Nested]:
         """One batch per output. Several calls may be under way at once."""
+
+    def look_ahead(self, in_runs: bool) -> int:
+        """By how many samples a slow table wants to be warned. `in_runs` says that neighbours come together."""
+        return 0
+
+    def expect(self, shared: Shared, settings: Settings, positions: np.ndarray, in_runs: bool) -> None:  # noqa: B027
+        """These will probably be read soon. It must not wait for them."""
 
     def close(self) -> None:  # noqa: B027
         """Not called when a pipeline is collected, so what must be released needs a finalizer as well."""
@@ -47,9 +67,11 @@ class OrderOptions:
             raise ValueError(
                 f"shard_id must be at least 0 and less than num_shards={self.num_shards}, not {self.shard_id}"
             )
-        for name in ("random_shuffle", "stick_to_shard"):
-            if self.shuffle_after_epoch and getattr(self, name):
-                raise ValueError(f"shuffle_after_epoch=True already does what {name}=True asks for; drop one")
+        self.refuse_twice("stick_to_shard")
+
+    def refuse_twice(self, name: str) -> None:
+        if self.shuffle_after_epoch and getattr(self, name):
+            raise ValueError(f"shuffle_after_epoch=True already does what {name}=True asks for; drop one")
 
 
 READER_HINTS = (

@@ -43,7 +43,7 @@ def call(name: str, /, *inputs: Any, **arguments: Any) -> Any:
                 arguments = {**arguments, "name": f"{first and first.name}_{number}"}
             node, outputs = _add_node(operator, each, arguments, origin, first)
             first = first or node
-            results.append(outputs[0] if len(outputs) == 1 else outputs or None)
+            results.append(outputs)
     except (TypeError, ValueError) as error:
         raise explained(error, operator.title, f"The call is at {origin}.").with_traceback(None) from None
     return results if len(sets) > 1 else results[0]
@@ -123,7 +123,7 @@ def _add_node(
     arguments: Mapping[str, Any],
     origin: str,
     draws_like: Node | None,
-) -> tuple[Node, list[DataNode]]:
+) -> tuple[Node, Any]:
     from feedline._graph.nodes import Edge, Node
 
     _check_counts(operator, inputs, arguments)
@@ -132,6 +132,7 @@ def _add_node(
     count = operator.outputs
     if callable(count):
         count = count({name: argument.default for name, argument in operator.arguments.items()} | own)
+    names, count = (count, len(count)) if isinstance(count, tuple) else ((), count)
     seed = builtin_operator.index(arguments.get("seed", -1))
     node = Node(
         operator,
@@ -148,6 +149,7 @@ def _add_node(
     )
     if (node.preserve or not operator.is_pure) and (pipeline := current_pipeline()) is not None:
         pipeline._sinks.append(node)
-    return node, [
-        DataNode(Edge(node, slot), "cpu" if node.device == "cpu" else "gpu") for slot in range(count)
-    ]
+    outputs = [DataNode(Edge(node, slot), "cpu" if node.device == "cpu" else "gpu") for slot in range(count)]
+    if names:
+        return node, dict(zip(names, outputs, strict=True))
+    return node, outputs[0] if count == 1 else outputs or None

@@ -3,8 +3,8 @@
 import errno
 import os
 import stat as modes
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 import numpy as np
@@ -70,12 +70,9 @@ def entries(folder: str) -> list[Entry]:
         return sorted(Entry(entry.name, entry.is_dir()) for entry in found)
 
 
-def expect(path: str, ranges: list[tuple[int, int]]) -> None:
-    """Asks the system to start reading these (start, size) into its cache, where it can."""
+def expect(requests: Iterable[Request]) -> None:
+    """Asks the system to start reading these into its cache, where it can. Errors are left to the reads."""
     if hasattr(os, "posix_fadvise"):
-        try:
-            with open_stream(path) as file:
-                for start, size in ranges:
-                    os.posix_fadvise(file.fileno(), start, size, os.POSIX_FADV_WILLNEED)
-        except (DataError, OSError):
-            pass  # the read itself will say so
+        for path, start, size in sorted(request for request in requests if request.size):
+            with suppress(DataError, OSError), open_stream(path) as file:
+                os.posix_fadvise(file.fileno(), start, size or 0, os.POSIX_FADV_WILLNEED)

@@ -1,0 +1,1 @@
+"""Files of many records: where the records lie, and their index files."""

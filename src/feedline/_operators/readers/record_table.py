@@ -1,0 +1,227 @@
+"""Files of records as a reader's table."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from feedline._core.errors import DataError, refuse
+from feedline._core.memory import View, address_of
+from feedline._core.settings import Settings
+from feedline._core.shared import Shared
+from feedline._formats import storage
+from feedline._formats.records.opening import Opener
+from feedline._formats.records.shards import Shard, cut_short
+from feedline._formats.storage import Request, local
+from feedline._formats.storage.common import NO_LIMIT, too_large
+from feedline._kernels import files, framing
+from feedline._kernels.jit import Kernel
+from feedline._operators.readers.read_ahead import BUDGET, MOST_SINGLE_SAMPLES, ReadAhead
+from feedline._schema.context import Context
+from feedline._schema.table import Blocks, Table
+from feedline._tape.tape import Tape
+
+_RUN_BYTES = 1 << 20
+_LONGEST_RUN = 256  # samples
+_LARGEST_REQUEST = 16 << 20  # for several samples
+_FAULTS = {
+    framing.NO_RECORD: "no record starts at offset {offset}",
+    framing.OTHER_SIZE: "the record at offset {offset} has another size than expected",
+    framing.OTHER_NAME: "the record at offset {offset} has another name than expected",
+    framing.BAD_CHECKSUM: "the record at offset {offset} has a wrong checksum",
+    framing.BAD_HEADER: "the record at offset {offset} has a damaged header",
+}
+
+
+def one_index_each(paths: Sequence[str], indexes: Sequence[str] | None, name: str) -> Sequence[str | None]:
+    if indexes and len(indexes) != len(paths):
+        raise ValueError(
+            f"{name} has {len(indexes)} entries for {len(paths)} files; give one each, or none at all"
+        )
+    return indexes or [None] * len(paths)
+
+
+def blocks_of(shuffle_block: int | None, shuffle_window: int) -> tuple[int | None, int]:
+    for name, value in (("shuffle_block", shuffle_block), ("shuffle_window", shuffle_window)):
+        if value is not None and not 1 <= value <= 1 << 20:
+            raise ValueError(f"{name} must be from 1 to {1 << 20}, not {value}")
+    return shuffle_block, shuffle_window
+
+
+@dataclass(slots=True)
+class Records:
+    """A batch of records, which are in memory once the tape has run. The arrays have a column per part."""
+
+    positions: np.ndarray
+    addresses: np.ndarray
+    sizes: np.ndarray
+    owner: np.ndarray
+    tape: Tape
+
+
+class RecordTable(Table):
+    """Subclasses `load` a batch, add the steps that check it, run the tape, and take the records apart."""
+
+    framing = 0  # bytes around each part that do not count towards the limit
+
+    def __init__(self, shards: Sequence[Shard], opener: Opener, shuffle: tuple[int | None, int]) -> None:
+        if not shards:
+            raise ValueError("the list of paths is empty")
+        self.shards, self._opener = shards, opener
+        self.file_bounds = self._bounds = np.cumsum([0, *map(len, shards)])
+        self._starts = np.concatenate([shard.starts for shard in shards])
+        self._sizes = np.concatenate([shard.sizes for shard in shards])
+        self._file_sizes = np.array([shard.file.size for shard in shards])
+        self._lost = np.array(
+            [self._bounds[n + 1] - 1 if each.damage else -1 for n, each in enumerate(shards)]
+        )
+        paths = [os.fsencode(shard.file.path) + b"\0" for shard in shards]
+        self._paths = np.frombuffer(b"".join(paths), np.uint8)
+        self._path_addresses = np.cumsum([0, *map(len, paths)]) + address_of(self._paths)
+        self._is_remote = any(storage.is_url(shard.file.path) for shard in shards)
+        described = [(storage.absolute(shard.file.name), shard.file.size) for shard in shards]
+        self.identity = hashlib.sha1(ascii(described).encode(), usedforsecurity=False).hexdigest()
+
+        self._typical_size = max(1, int(self._sizes.sum(dtype=np.float64)) // max(1, len(self)))
+        run, self._window = shuffle
+        self._run = max(1, min(_RUN_BYTES // self._typical_size, _LONGEST_RUN))
+        if run is not None or self._is_remote:
+            self._run = self._run if run is None else run
+            self.blocks = Blocks(self._run, self._window) if self._run > 1 else None
+        self.is_slow = self._is_remote or self.blocks is not None
+        self._run_request = lru_cache(8 * self._window)(partial(_span, self._starts, self._sizes))
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def close(self) -> None:
+        self._opener.close()
+
+    def locate(self, position: int) -> tuple[Shard, int]:
+        """The file of a sample, and its row there."""
+        number = int(self._bounds.searchsorted(position, "right")) - 1
+        return self.shards[number], position - int(self._bounds[number])
+
+    def source(self, position: int) -> str:
+        return f"{self.locate(position)[0].file.name} at index {self._starts[position, 0]}"
+
+    def look_ahead(self, in_runs: bool) -> int:
+        if in_runs and self.blocks:
+            return min(len(self), self._run * self._window)
+        return min(len(self), MOST_SINGLE_SAMPLES, BUDGET // self._typical_size) if self._is_remote else 0
+
+    def expect(self, shared: Shared, settings: Settings, positions: np.ndarray, in_runs: bool) -> None:
+        positions = positions[~self._is_unreadable(positions, settings.max_record_bytes).any(axis=1)]
+        requests = [self._request(position, in_runs) for position in positions.tolist()]
+        if self._is_remote:
+            ReadAhead.of(shared, self, NO_LIMIT).expect(requests, self.look_ahead(in_runs))
+        else:
+            local.expect(set(requests))
+
+    def _request(self, position: int, in_runs: bool) -> Request:
+        shard, row = self.locate(position)
+        if in_runs and self._run > 1:
+            first, origin = position - position % self._run, position - row
+            start, size, used = self._run_request(
+                max(first, origin), min(first + self._run, origin + len(shard))
+            )
+            if size <= min(_LARGEST_REQUEST, 2 * used + _RUN_BYTES):
+                return Request(shard.file.path, start, size)
+        return Request(shard.file.path, *_span(self._starts, self._sizes, position, position + 1)[:2])
+
+    def _is_unreadable(self, positions: np.ndarray, limit: int) -> np.ndarray:
+        numbers, sizes = self._bounds.searchsorted(positions, "right") - 1, self._sizes[positions]
+        is_cut = self._starts[positions] + sizes > self._file_sizes[numbers, None]
+        return is_cut | (sizes - self.framing > limit) | (self._lost[numbers] == positions)[:, None]
+
+    def _why_unreadable(self, position: int, limit: int) -> str:
+        shard, row = self.locate(position)
+        if shard.damage and row == len(shard) - 1:
+            return shard.damage
+        for start, size in zip(shard.starts[row].tolist(), shard.sizes[row].tolist(), strict=True):
+            if start + size > shard.file.size:
+                return cut_short(start, shard.file) + (f", or {shard.index} is stale" if shard.index else "")
+        return f"the record {too_large(int(shard.sizes[row].max()) - self.framing, limit)}"
+
+    def load(self, context: Context, positions: np.ndarray) -> Records:
+        limit = context.settings.max_record_bytes
+        unreadable = self._is_unreadable(positions, limit)
+        refuse(unreadable, lambda sample: self._why_unreadable(int(positions[sample]), limit), DataError)
+        starts, sizes = self._starts[positions], self._sizes[positions]
+        rooms = (sizes + 63 & -64).ravel()
+        ends = rooms.cumsum()
+        arena = context.engine.pool.allocate(int(ends[-1]))
+        addresses = (ends - rooms).reshape(sizes.shape) + address_of(arena)
+        records = Records(positions, addresses, sizes, arena, context.tape())
+        if self._is_remote:
+            self._copy_in(context, records, starts)
+            return records
+        paths = self._path_addresses[self._bounds.searchsorted(positions, "right") - 1]
+        for part in range(sizes.shape[1]):
+            in_python = partial(self._read_in_python, records, part)
+            if files.IS_AVAILABLE:
+                arguments = paths, starts[:, part], sizes[:, part], addresses[:, part]
+                records.tape.add(files.read_range, *arguments, recover=in_python)
+            else:
+                records.tape.add_python(in_python)
+        return records
+
+    def _shrunk(self, position: int) -> str:
+        return f"the record at offset {self._starts[position, 0]} is cut short: the file has shrunk since it was opened"
+
+    def _read_in_python(self, records: Records, part: int, sample: int, *_: object) -> None:
+        position, size = int(records.positions[sample]), int(records.sizes[sample, part])
+        request = Request(self.locate(position)[0].file.path, int(self._starts[position, part]), size)
+        if len(data := local.read(request, size)) < size:
+            raise DataError(self._shrunk(position))
+        np.asarray(View(int(records.addresses[sample, part]), (size,), "|u1", None, records.owner))[:] = data
+
+    def _copy_in(self, context: Context, records: Records, starts: np.ndarray) -> None:
+        ahead, positions = ReadAhead.of(context.shared, self, NO_LIMIT), records.positions.tolist()
+        runs = (self._request(position, True) for position in positions)
+        requests = [
+            run if ahead.has(run) else self._request(at, False)
+            for run, at in zip(runs, positions, strict=True)
+        ]
+        fetched = ahead.collect(context, requests)
+        places = starts - np.array([[request.start] for request in requests])
+        is_short = (places + records.sizes > np.array([[len(data)] for data in fetched])) & (
+            records.sizes > 0
+        )
+        refuse(is_short, lambda sample: self._shrunk(positions[sample]), DataError)
+        places += np.array([[address_of(data)] for data in fetched])
+        records.tape.keep(fetched)
+        for part in range(places.shape[1]):
+            records.tape.add(
+                framing.copy_range, places[:, part], records.sizes[:, part], records.addresses[:, part]
+            )
+
+    def check(self, records: Records, kernel: Kernel, extra: Any, part: int = 0) -> None:
+        """Adds a step of `_kernels.framing`."""
+
+        def explain(sample: int, fault: int, _: object) -> None:
+            shard, row = self.locate(int(records.positions[sample]))
+            cause = _FAULTS[fault].format(offset=shard.starts[row, part])
+            if fault in (framing.BAD_CHECKSUM, framing.BAD_HEADER):
+                raise DataError(cause)
+            if shard.index:
+                advice = "`feedline index` writes it afresh"
+                raise DataError(
+                    f"{cause}: the file is damaged, or its index {shard.index} is stale; {advice}"
+                )
+            raise DataError(f"{cause}: the file has changed since it was opened")
+
+        records.tape.add(kernel, records.addresses[:, part], records.sizes[:, part], extra, recover=explain)
+
+
+def _span(starts: np.ndarray, sizes: np.ndarray, first: int, stop: int) -> tuple[int, int, int]:
+    """The start and size of the bytes that hold these samples, and how many of them are of use."""
+    starts, sizes = starts[first:stop], sizes[first:stop]
+    if not (present := sizes > 0).any():
+        return 0, 0, 0
+    start = int(starts[present].min())
+    return start, int((starts + sizes)[present].max()) - start, int(sizes.sum())

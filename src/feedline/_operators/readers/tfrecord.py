@@ -1,0 +1,131 @@
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from feedline._core.batch import Dense, Stored
+from feedline._core.errors import DataError, refuse
+from feedline._core.memory import address_of, allocate
+from feedline._formats.examples import Feature, Features
+from feedline._formats.records import tfrecord as layout
+from feedline._formats.records.opening import Opener, for_each
+from feedline._formats.records.protobuf import Messages, in_place, split_up
+from feedline._formats.records.shards import Shard
+from feedline._kernels.framing import check_tfrecord
+from feedline._operators.readers.record_table import RecordTable, blocks_of, one_index_each
+from feedline._schema.context import Context
+from feedline._schema.operator import reader
+
+_FIELDS = {"string": 1, "float32": 2, "int64": 3}  # of a tf.train.Feature
+
+
+def _names(arguments: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(feature.name for feature in arguments["features"])
+
+
+class Examples(RecordTable):
+    framing = layout.FRAMING
+    features: tuple[Feature, ...] = ()
+    verifies = True
+
+    def messages(self, context: Context, positions: np.ndarray) -> Messages:
+        records = self.load(context, positions)
+        self.check(records, check_tfrecord, self.verifies)
+        context.run(records.tape)
+        sizes = records.sizes[:, 0] - self.framing
+        return Messages.at(records.addresses[:, 0] + 12, sizes, records.owner, "tf.train.Example")
+
+    def read(self, context: Context, positions: np.ndarray) -> list[Stored]:
+        examples = self.messages(context, positions)
+        return [_extract(examples, feature) for feature in self.features]
+
+
+@reader("readers.tfrecord", outputs=_names, hints=("use_o_direct",), class_name="TFRecord")
+def tfrecord(
+    *,
+    path: tuple[str, ...],
+    features: Features,
+    index_path: tuple[str, ...] | None = None,
+    partial_index: bool = False,
+    verify_checksums: bool = True,
+    shuffle_block: int | None = None,
+    shuffle_window: int = 64,
+) -> Examples:
+    """Reads `tf.train.Example` records from TFRecord files, and gives a dict with a node for each feature.
+
+    `features` maps names to `tfrecord.FixedLenFeature` or `tfrecord.VarLenFeature`. A string comes as its
+    bytes. `index_path` names an index for each file; without them the files are scanned. An index that ends
+    before its file does is an error unless `partial_index` is set. Shuffling moves runs of `shuffle_block`
+    records, and mixes `shuffle_window` runs at a time.
+    """
+    indexes, opener = one_index_each(path, index_path, "index_path"), Opener()
+    shuffle = blocks_of(shuffle_block, shuffle_window)
+
+    def is_plain(head: bytes) -> bool:
+        return layout.starts_here(head) or (
+            not verify_checksums and head[4:8] == bytes(4) and head[2:4] != b"\x08\0"
+        )
+
+    def shard(number: int) -> Shard:
+        file, index = files[number], indexes[number]
+        return layout.from_index(file, index, partial_index) if index else layout.scan(file, verify_checksums)
+
+    files = opener.open(path, is_plain)
+    table = Examples(for_each(shard, path), opener, shuffle)
+    table.features, table.verifies = features, verify_checksums
+    return table
+
+
+def _extract(examples: Messages, feature: Feature) -> Stored:
+    name, entries = feature.name, examples.entry(feature.name.encode())
+    lists = entries.field(_FIELDS[feature.kind])
+    is_missing = lists.sizes < 0
+    if np.count_nonzero(is_missing):
+        for kind, number in _FIELDS.items():
+            is_other = is_missing & (entries.field(number).sizes > 0)
+            cause = f"the feature {name!r} holds {kind} values, but {feature.kind} was asked for"
+            refuse(is_other, lambda _, cause=cause: cause, DataError)  # type: ignore[misc]
+        if feature.is_fixed and feature.default is None:
+            refuse(
+                is_missing,
+                lambda _: f"the record lacks the feature {name!r}, which has no default",
+                DataError,
+            )
+    return _string(lists, feature) if feature.kind == "string" else _numbers(lists, feature, is_missing)
+
+
+def _string(lists: Messages, feature: Feature) -> Stored:
+    strings = lists.field(1)
+    counts = strings.occurrences
+    assert counts is not None
+    refuse(
+        counts > 1, lambda at: f"the feature {feature.name!r} holds {counts[at]} strings, not one", DataError
+    )
+    if not feature.default or counts.all():
+        return strings.as_bytes()
+    default = allocate(len(feature.default))
+    default[:] = feature.default
+    addresses = np.where(counts, strings.spans[:, 0], address_of(default))
+    return in_place(addresses, np.where(counts, strings.sizes, len(default)), (strings.owner, default))
+
+
+def _numbers(lists: Messages, feature: Feature, is_missing: np.ndarray) -> Stored:
+    values, counts = lists.numbers(1, feature.dtype.type)
+    volume = math.prod(feature.shape)
+    wanted = f"{'shape' if feature.is_fixed else 'rows of shape'} {list(feature.shape)}"
+
+    def misfit(sample: int) -> str:
+        return f"the feature {feature.name!r} holds {counts[sample]} values, which do not make {wanted}"
+
+    if not feature.is_fixed:
+        refuse(counts % volume != 0, misfit, DataError)
+        return split_up(values, counts // volume, feature.shape)
+    refuse((counts != volume) & ~is_missing, misfit, DataError)
+    if missing := np.count_nonzero(is_missing):
+        present, values = values, np.empty((len(counts), volume), values.dtype)
+        values[is_missing], values[~is_missing] = (
+            feature.default,
+            present.reshape(len(counts) - missing, volume),
+        )
+    return Dense(values.reshape(len(counts), *feature.shape))

@@ -1,0 +1,53 @@
+"""Tells slow tables which samples are coming, further ahead than the batches in flight."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from feedline._core.settings import Settings
+from feedline._core.shared import Shared
+from feedline._core.tickets import Tickets
+from feedline._runtime.order import Reader
+
+
+class Foresight:
+    """Each sample is announced once, in order, and no later than its batch starts."""
+
+    def __init__(self, readers: Iterable[Reader], settings: Settings, shared: Shared) -> None:
+        self._readers = [reader for reader in readers if reader.table.is_slow]
+        self._settings, self._shared = settings, shared
+        self._next_ordinal, self._frontiers = -1, [0] * len(self._readers)
+        self._source: Iterator[Tickets] | None = None
+        self._seen: deque[Tickets] = deque()
+
+    def follow(self, first: int, count: int) -> None:
+        """For the batch of these ordinals, in the readers' own orders."""
+        for number, reader in enumerate(self._readers):
+            in_runs = reader.order.keeps_runs
+            start = self._frontiers[number] if first == self._next_ordinal else first
+            stop = self._frontiers[number] = max(start, first + count + reader.table.look_ahead(in_runs))
+            if start < stop:
+                positions = reader.order.positions(np.arange(start, stop))
+                reader.table.expect(self._shared, self._settings, positions, in_runs)
+        self._next_ordinal = first + count
+
+    def take(self, source: Iterator[Tickets]) -> Tickets:
+        """As `next`, for dictated tickets."""
+        if source is not self._source:
+            self._source, self._seen = source, deque()
+        seen = self._seen
+        wanted = max((reader.table.look_ahead(False) for reader in self._readers), default=0)
+        wanted -= sum(map(len, seen)) - (len(seen[0]) if seen else 0)
+        while (not seen or wanted > 0) and (tickets := next(source, None)) is not None:
+            wanted -= len(tickets) if seen else 0
+            seen.append(tickets)
+            for reader in self._readers:
+                reader.table.expect(self._shared, self._settings, reader.positions(tickets), False)
+        if not seen:
+            raise StopIteration
+        return seen.popleft()
+
+    def continue_from(self, other: "Foresight") -> None:
+        """Takes over the tickets that another has drawn already."""
+        self._source, self._seen = other._source, other._seen
