@@ -22,6 +22,12 @@ class Axes:
     def __init__(self, geometry: Value, rank: Value, inner: Sequence[Value]) -> None:
         self._geometry, self._rank, self._inner = geometry, rank, inner
         self.inner = [self._read(index) for index in inner]
+        planes = Variable(1)
+        for axis in self.inner:
+            planes.value = select(axis.size > 0, planes.value, 0)
+        with self.each_outer() as (_, outer):
+            planes.value *= outer.size
+        self.planes = planes.value  # 0 for an empty sample
 
     def _read(self, index: Value) -> Axis:
         cell = self._geometry + 8 * select(index < 0, 0, index)
@@ -44,12 +50,7 @@ class Axes:
         self, source: Value, target: Value, watched: Value | int = -1
     ) -> Iterator[tuple[Value, Value, Value]]:
         """Both addresses at every index of the outer axes, with the index along `watched`, or else 0."""
-        planes = Variable(1)
-        for inner in self.inner:
-            planes.value = select(inner.size > 0, planes.value, 0)
-        with self.each_outer() as (_, outer):
-            planes.value *= outer.size
-        with loop(0, planes.value) as plane:
+        with loop(0, self.planes) as plane:
             start, to, rest, along = Variable(source), Variable(target), Variable(plane), Variable(0)
             with self.each_outer() as (index, outer):
                 position = rest.value % outer.size

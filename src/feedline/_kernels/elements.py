@@ -37,7 +37,7 @@ def held_as(dtype: str) -> Any:
 
 def gather(parts: Sequence[Value], indices: Sequence[int]) -> Value:
     """Picks lanes from one to four vectors of one length, numbered through."""
-    whole = concatenate(*parts, *parts[:1] * (len(parts) == 3))
+    whole = concatenate(*parts, *(parts[:1] if len(parts) == 3 else ()))
     return shuffle(whole, whole, indices)
 
 

@@ -192,7 +192,7 @@ def _resize(
     axes = Axes(geometry, rank, (y_axis, x_axis, channel_axis))
     y, x, channels = axes.inner
     down, across = Sampling.load(samplings), Sampling.load(samplings + SAMPLING_SIZE)
-    with when((y.size > 0) & (x.size > 0) & (channels.size > 0)):
+    with when(axes.planes > 0):
         rows = Taps(work, down, y.size, y.size + (STRIP - 1) & -STRIP, constant(1))
         columns = Taps(rows.end, across, x.size, x.size * channels.size + (RUN - 1) & -RUN, channels.size)
         rows.fill(tables, math.unit)

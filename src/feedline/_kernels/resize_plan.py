@@ -139,13 +139,13 @@ def _plan_pass(
 
     is_planar, is_interleaved = Variable(count > 0), Variable(channel >= 0)
     with loop(0, count) as sample, when(load(cell(sample, 0, x), int64) > 0):
-        channels, gap = (load(cell(sample, part, maximum(channel, 0)), int64) for part in range(2))
+        members, gap = (load(cell(sample, part, maximum(channel, 0)), int64) for part in range(2))
         step, is_wide = (
             load(cell(sample, 1, x), int64),
             Sampling.load(sampling(sample, 1)).extent >= narrowest,
         )
         is_planar.value &= is_wide & (step == source_size)
-        is_interleaved.value &= is_wide & (step == channels * source_size) & (gap == source_size)
+        is_interleaved.value &= is_wide & (step == members * source_size) & (gap == source_size)
     channel = select(is_planar.value, -1, channel)
 
     summary, largest, work, used = rows + 8 * ROW_FIELDS * count, Variable(0), Variable(0), Variable(0)
@@ -162,10 +162,11 @@ def _plan_pass(
         with loop(1 - rank, 1) as negated, when(((axis := -negated) != y) & (axis != x) & (axis != channel)):
             store(cell(sample, 2, axis), size.value)
             size.value *= load(cell(sample, 0, axis), int64)
-        both = [Sampling.load(sampling(sample, part)) for part in range(2)]
+        down, across = (Sampling.load(sampling(sample, part)) for part in range(2))
         largest.value = maximum(largest.value, size.value)
-        work.value = maximum(work.value, work_size(*both, height, width, channels.value))
-        arithmetic = maximum(*map(_arithmetic, both))
+        needed = work_size(down, across, height, width, channels.value)
+        work.value = maximum(work.value, select(size.value > 0, needed, 0))
+        arithmetic = maximum(_arithmetic(down), _arithmetic(across))
         used.value |= (size.value > 0).to(int64) << arithmetic
         row = arithmetic, cell(sample, 0, constant(0)), sampling(sample, 0), rank, y, x, channel
         for field, value in enumerate(row):
@@ -196,10 +197,11 @@ def plan_pass(
 ) -> int:
     """Plans a kernel's work along two axes. Returns whether it can read the source as that lies.
 
-    Each sample has two samplings. Its geometry gets the strides of a target
-    with the room that the kernel needs. Its row gets the first of `ARITHMETICS` that would do for bytes, and
-    the kernel's arguments from the geometry on. One more row gets the bytes of the largest target and work
-    area, and a bit for each arithmetic that a sample needs which is not empty. `channel` may be interleaved, and the sizes are those of elements.
+    Each sample has two samplings. Its geometry gets the strides of a target with the room that the kernel
+    needs. Its row gets the first of `ARITHMETICS` that would do for bytes, and the kernel's arguments from
+    the geometry on. One more row gets the bytes of the largest target and work area, and a bit for each
+    arithmetic that is needed. `channel` may be interleaved, and the sizes are those of elements. Rows
+    shorter than `narrowest` cannot be read.
     """
     return _plan_pass(
         rows, geometry, samplings, count, rank, y, x, channel, source_size, target_size, narrowest

@@ -19,7 +19,7 @@ def variant(emit: Callable[..., Value | None], form: Hashable, addresses: int) -
 
     def body(*arguments: Value) -> int:
         status: Any = emit(form, *arguments)
-        return constant(0) if status is None else status
+        return constant(0) if status is None else status  # type: ignore[return-value]
 
     # Numba wants a function with named parameters, and files its code under that function's name.
     parameters = list(inspect.signature(emit).parameters)[1:]

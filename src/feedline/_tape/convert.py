@@ -73,7 +73,7 @@ class Converted(Deferred):
         axes: Sequence[int] | None,
         layout: str | None = None,
     ) -> None:
-        self.source, self.dtype, self.conversion, self.flips = source, dtype, conversion, flips
+        self.input, self.dtype, self.conversion, self.flips = source, dtype, conversion, flips
         self.axes = None if axes is None else tuple(axes)
         self._order, self._inverse, permuted_layout = _permutation(self.axes, source.layout)
         self.layout = permuted_layout if layout is None else layout
@@ -84,9 +84,9 @@ class Converted(Deferred):
         self.shapes = _take(shapes, self._order)
 
     def _place(self, tape: Tape) -> Strided:
-        if self.conversion.terms is not None or self.conversion.padding or self.dtype != self.source.dtype:
+        if self.conversion.terms is not None or self.conversion.padding or self.dtype != self.input.dtype:
             return super()._place(tape)
-        source = place(self.source, tape)
+        source = place(self.input, tape)
         addresses, strides = source.addresses, source.strides
         if self.flips is not None:
             flipped = strides * self.flips
@@ -95,7 +95,7 @@ class Converted(Deferred):
         return source.view(addresses, self.shapes, _take(strides, self._order), self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        source = place(self.source, tape)
+        source = place(self.input, tape)
         target = target.view(target.addresses, source.shapes, _take(target.strides, self._inverse))
         copy(tape, source, target, self.conversion, self.flips)
 
@@ -104,8 +104,8 @@ class Converted(Deferred):
         if conversion.padding or (conversion.is_per_channel and first[:, conversion.channel_axis].any()):
             return super()._crop(starts, shapes)
         if self.flips is not None:
-            first = np.where(self.flips, self.source.shapes - first - sizes, first)
-        source = self.source.crop(first, sizes)
+            first = np.where(self.flips, self.input.shapes - first - sizes, first)
+        source = self.input.crop(first, sizes)
         return Converted(source, self.dtype, conversion, self.flips, self.axes, self.layout)
 
 

@@ -43,28 +43,18 @@ def copy(
     if not count:
         return
     if rank:
-        parts = [shapes, source.strides, target.strides] + [flips] * (flips is not None)
+        parts = shapes, source.strides, target.strides, *(() if flips is None else (flips,))
         geometry = np.concatenate(parts, axis=1, out=np.empty((count, rank * len(parts)), np.int64))
     else:
         geometry, rank, flips = np.ones((count, 3), np.int64), 1, None
     # The kernel suits one sample's geometry, and so most likely all. It is right for any.
-    model = geometry[0].tolist()
-    if 0 in model[:rank] or max(model[:rank]) < BLOCK:
-        model = geometry[shapes.prod(axis=1).argmax()].tolist()
-    sizes = model[:rank]
-    is_large = count * math.prod(sizes) * target.dtype.itemsize >= _STREAMED_BYTES
-    kernel, constants = _choose_kernel(
-        source.dtype,
-        target.dtype,
-        None if terms is None else terms.dtype,
-        tuple([min(size, BLOCK) for size in sizes]),
-        _fastest_first(sizes, model[rank:]),
-        _fastest_first(sizes, model[2 * rank :]),
-        conversion.is_per_channel,
-        *conversion[1:],
-        has_flips=flips is not None,
-        stream=is_large and bool(target.addresses[0] >= 0),
-    )
+    types = source.dtype, target.dtype, None if terms is None else terms.dtype
+    options = _Options(*types, conversion.is_per_channel, *conversion[1:], flips is not None)
+    is_lasting = target.addresses.item(0) >= 0
+    kernel, constants, is_typical = _suit(geometry[0, : 3 * rank].tobytes(), count * is_lasting, options)
+    if not is_typical:
+        model = geometry[shapes.prod(axis=1).argmax(), : 3 * rank]
+        kernel, constants, _ = _suit(model.tobytes(), count * is_lasting, options)
     table = 0 if terms is None else tape.table(terms) if len(terms) == 1 else row_addresses(terms, tape)
     tape.add(kernel, source.addresses, target.addresses, row_addresses(geometry, tape), table, constants)
 
@@ -75,29 +65,44 @@ def row_addresses(table: np.ndarray, tape: Tape) -> np.ndarray:
     return np.arange(start, start + step * len(table), step)
 
 
+class _Options(NamedTuple):
+    source: np.dtype
+    target: np.dtype
+    affine: np.dtype | None
+    is_per_channel: bool
+    channel_axis: int
+    padding: int
+    truncate: bool
+    has_flips: bool
+
+
+@lru_cache(maxsize=256)
+def _suit(geometry: bytes, lasting: int, options: _Options) -> tuple[Kernel, np.ndarray, bool]:
+    """As `_choose_kernel`, and whether the sample is large enough to go by. `lasting` such are kept."""
+    sizes, source, target = np.frombuffer(geometry, np.int64).reshape(3, -1).tolist()
+    stream = lasting * math.prod(sizes) * options.target.itemsize >= _STREAMED_BYTES
+    orders = _fastest_first(sizes, source), _fastest_first(sizes, target)
+    choice = _choose_kernel(tuple(min(size, BLOCK) for size in sizes), *orders, stream, options)
+    return *choice, 0 not in sizes and max(sizes) >= BLOCK
+
+
 def _fastest_first(sizes: list[int], strides: list[int]) -> tuple[int, ...]:
     steps = [
-        abs(stride) if size > 1 and stride else math.inf for size, stride in zip(sizes, strides, strict=False)
+        abs(stride) if size > 1 and stride else math.inf for size, stride in zip(sizes, strides, strict=True)
     ]
     return tuple(sorted(range(len(steps) - 1, -1, -1), key=steps.__getitem__))
 
 
 @lru_cache(maxsize=1024)
 def _choose_kernel(
-    source: np.dtype,
-    target: np.dtype,
-    affine: np.dtype | None,
     sizes: tuple[int, ...],
     source_order: tuple[int, ...],
     target_order: tuple[int, ...],
-    is_per_channel: bool,
-    channel_axis: int,
-    padding: int,
-    truncate: bool,
-    has_flips: bool,
     stream: bool,
+    options: _Options,
 ) -> tuple[Kernel, np.ndarray]:
     """The kernel, and its arguments from the rank on."""
+    source, target, affine, is_per_channel, channel_axis, padding, truncate, has_flips = options
     group, channel_axis = channel_axis if padding else -1, channel_axis if is_per_channel else -1
     if not padding and max(sizes) >= BLOCK:
         for axis in (source_order[0], target_order[0]):

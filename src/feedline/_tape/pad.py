@@ -38,7 +38,7 @@ class _Padded(Deferred):
     def __init__(
         self, source: Batch, starts: np.ndarray, shapes: np.ndarray, fill: np.ndarray, channel_axis: int
     ) -> None:
-        self.source, self.starts, self.shapes, self.fill = source, starts, shapes, fill
+        self.input, self.starts, self.shapes, self.fill = source, starts, shapes, fill
         self.dtype, self.layout = source.dtype, source.layout
         self.channel_axis = channel_axis if fill.shape[1] > 1 else -1
         assert fill.shape[1] == 1 or (channel_axis >= 0 and (shapes[:, channel_axis] <= fill.shape[1]).all())
@@ -46,13 +46,15 @@ class _Padded(Deferred):
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
         if self.channel_axis >= 0 and starts[:, self.channel_axis].any():
             return super()._crop(starts, shapes)
-        return pad(self.source, self.starts + starts, shapes, self.fill, self.channel_axis)
+        return pad(self.input, self.starts + starts, shapes, self.fill, self.channel_axis).with_layout(
+            self.layout
+        )
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        first = self.starts.clip(0, self.source.shapes)
-        sizes = (self.starts + self.shapes).clip(0, self.source.shapes) - first
+        first = self.starts.clip(0, self.input.shapes)
+        sizes = (self.starts + self.shapes).clip(0, self.input.shapes) - first
         before = (-self.starts).clip(0, self.shapes)
-        write(self.source.crop(first, sizes), tape, target.crop(before, sizes))
+        write(self.input.crop(first, sizes), tape, target.crop(before, sizes))
 
         # The margins are two slabs per axis, each without what the earlier ones covered.
         filler = self._filler(tape, target)
@@ -83,7 +85,7 @@ class _Padded(Deferred):
 
 class _Extended(Deferred):
     def __init__(self, source: Batch, starts: np.ndarray, shapes: np.ndarray, border: str) -> None:
-        self.source, self.starts, self.shapes, self.border = source, starts, shapes, border
+        self.input, self.starts, self.shapes, self.border = source, starts, shapes, border
         self.dtype, self.layout = source.dtype, source.layout
 
     def _write(self, tape: Tape, target: Strided) -> None:
@@ -99,7 +101,7 @@ class _Extended(Deferred):
                     )
             out[...] = data
 
-        tape.add_python(gather, place(self.source, tape), target)
+        tape.add_python(gather, place(self.input, tape), target)
 
 
 def _fold(indices: np.ndarray, size: int, border: str) -> np.ndarray:

@@ -57,11 +57,11 @@ class _Resized(Deferred):
         dtype: np.dtype,
         layout: str,
     ) -> None:
-        self.source, self.axes, self.shapes, self.requests = source, axes, shapes, requests
+        self.input, self.axes, self.shapes, self.requests = source, axes, shapes, requests
         self.antialias, self.dtype, self.layout = antialias, dtype, layout
 
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
-        source, axes = self.source, self.axes
+        source, axes = self.input, self.axes
         kept = shapes.copy()
         kept[:, axes] = source.shapes[:, axes]
         if np.count_nonzero(kept != source.shapes):
@@ -90,10 +90,10 @@ class _Resized(Deferred):
         (count, rank), axis, axes = self.shapes.shape, self.axes.start, self.requests.shape[1]
         samplings = np.empty((count, axes, SAMPLING_SIZE), np.uint8)
         window = np.zeros((2, count, rank), np.int64)
-        window[1] = self.source.shapes
+        window[1] = self.input.shapes
         tables = map(address_of, (self.requests, samplings, window, self.shapes))
         is_narrower = plan.plan_sampling(*tables, count, rank, axis, axes, self.antialias)
-        source = place(self.source.crop(window[0], window[1]) if is_narrower else self.source, tape)
+        source = place(self.input.crop(window[0], window[1]) if is_narrower else self.input, tape)
         if axes == 3:  # first the planes of depth and width, keeping the width
             shapes = source.shapes.copy()
             shapes[:, axis] = self.shapes[:, axis]

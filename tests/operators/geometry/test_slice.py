@@ -86,3 +86,18 @@ def test_both_ends_are_rounded():
 def test_bad_arguments_are_explained(arguments, message):
     with pytest.raises(ValueError, match=message):
         apply(call("slice", **arguments), samples(), "HWC")
+
+
+@pytest.mark.dali
+@pytest.mark.parametrize("by_name", [True, False])
+def test_each_sample_may_name_another_number_of_axes(by_name):
+    def operation(library, node):
+        axes = feed([np.int32(each) for each in ([-2], [], [1, 0])], library=library)
+        start, shape = (
+            feed([np.full(n, x, np.float32) for n in (1, 3, 2)], library=library) for x in (0.2, 0.5)
+        )
+        if by_name:
+            return library.fn.slice(node, rel_start=start, rel_shape=shape, axes=axes)
+        return library.fn.slice(node, start, shape, axes=axes)
+
+    assert_same_as_dali(operation, samples(), "HWC")

@@ -5,9 +5,9 @@ import numpy as np
 from feedline._core.batch import Batch, Stored
 from feedline._core.enums import DALIImageType
 from feedline._operators.decoders.decoding import decode
-from feedline._operators.geometry.slice import slice_window
+from feedline._operators.geometry.slice import Corner, Corners, slice_window
 from feedline._operators.geometry.windows import Rounding, positioned_window, random_window, refuse_outside
-from feedline._schema.arguments import Column
+from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
@@ -104,14 +104,14 @@ def image_slice(
     output_type: DALIImageType = DALIImageType.RGB,
     dtype: np.dtype = _BYTE,
     adjust_orientation: bool = True,
-    axes: Column[tuple[int, ...]] | None = None,
+    axes: RaggedColumn[tuple[int, ...]] | None = None,
     axis_names: str | None = None,
-    start: Column[tuple[int, ...]] | None = None,
-    rel_start: Column[tuple[float, ...]] | None = None,
-    end: Column[tuple[int, ...]] | None = None,
-    rel_end: Column[tuple[float, ...]] | None = None,
-    shape: Column[tuple[int, ...]] | None = None,
-    rel_shape: Column[tuple[float, ...]] | None = None,
+    start: RaggedColumn[tuple[int, ...]] | None = None,
+    rel_start: RaggedColumn[tuple[float, ...]] | None = None,
+    end: RaggedColumn[tuple[int, ...]] | None = None,
+    rel_end: RaggedColumn[tuple[float, ...]] | None = None,
+    shape: RaggedColumn[tuple[int, ...]] | None = None,
+    rel_shape: RaggedColumn[tuple[float, ...]] | None = None,
     normalized_anchor: bool = True,
     normalized_shape: bool = True,
 ) -> Batch:
@@ -120,11 +120,10 @@ def image_slice(
     The arguments are those of `fn.decoders.image` and `fn.slice`.
     """
     images = decode(context, data, output_type, dtype, adjust_orientation)
-    named = {"start": start, "end": end, "shape": shape}
-    named |= {"rel_start": rel_start, "rel_end": rel_end, "rel_shape": rel_shape}
-    inputs = (anchor, normalized_anchor), (shape_input, normalized_shape)
+    named = Corners(start, rel_start, end, rel_end, shape, rel_shape)
+    inputs = Corner.of(anchor, normalized_anchor), Corner.of(shape_input, normalized_shape)
     extents = images.shapes[:, :2]
-    window = slice_window(extents, "HW", axes, axis_names, named, inputs)
+    window = slice_window(extents, "HW", axes, axis_names, named, *inputs)
     refuse_outside(extents, window, 'To pad it, use fn.slice with out_of_bounds_policy="pad".')
     starts, shapes = np.zeros_like(images.shapes), images.shapes.copy()
     starts[:, :2], shapes[:, :2] = window.starts, window.shapes

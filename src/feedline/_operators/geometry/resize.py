@@ -168,7 +168,8 @@ def resize_crop_mirror(
     wanted, mode = requested_size(extents.shape[1], size, per_axis, resize_shorter, resize_longer, mode)
     region = region_of_interest(extents, roi_start, roi_end, roi_relative)
     sizes, region = output_sizes(extents, wanted, mode, max_size, region, subpixel_scale)
-    low, high = region
+    low, high = region or (np.zeros(extents.shape), extents)
+    sizes = np.broadcast_to(sizes, extents.shape)
     lengths, positions = (crop_d, crop_h, crop_w), (crop_pos_z, crop_pos_y, crop_pos_x)
     if window := positioned_window(sizes, images.layout[axes], crop, lengths, positions, rounding):
         _refuse_empty(extents)
@@ -204,7 +205,7 @@ def _resample(
     context: Context,
     images: Batch,
     sizes: np.ndarray,
-    region: Region,
+    region: Region | None,
     filters: _Filters,
     dtype: np.dtype | None,
 ) -> Batch:

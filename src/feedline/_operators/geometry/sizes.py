@@ -80,9 +80,17 @@ def output_sizes(
     max_size: tuple[float, ...] | None,
     region: Region | None,
     subpixel_scale: bool,
-) -> tuple[np.ndarray, Region]:
-    """The whole sizes, and the region of the input that they cover."""
+) -> tuple[np.ndarray, Region | None]:
+    """The whole sizes, in a row per sample or one for all, and the region that they cover if not all."""
     count, rank = extents.shape
+    is_whole = all(isinstance(size, float) and size.is_integer() and 0 < size < 1 << 24 for size in wanted)
+    if (
+        is_whole
+        and mode in ("default", "stretch")
+        and not max_size
+        and np.count_nonzero(extents) == extents.size
+    ):
+        return np.array([wanted], np.int64), region
     cells = np.zeros((count, rank, kernels.FIELDS))
     cells[..., kernels.EXTENT] = extents
     if region is None:

@@ -1,15 +1,45 @@
 """Windows given by their corners, along any axes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from feedline._core.batch import Batch, Stored
-from feedline._core.errors import refuse
+from feedline._core.errors import SampleErrors, refuse
 from feedline._kernels.windows import LARGEST_EXTENT
 from feedline._operators.geometry.crop import retyped
 from feedline._operators.geometry.windows import Numbers, Window, bounds_policy, cut
-from feedline._schema.arguments import Column
+from feedline._schema.arguments import RaggedColumn
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
+
+
+class Corners(NamedTuple):
+    """A box, as the keyword arguments give it."""
+
+    start: Numbers | None
+    rel_start: Numbers | None
+    end: Numbers | None
+    rel_end: Numbers | None
+    shape: Numbers | None
+    rel_shape: Numbers | None
+
+
+class Corner(NamedTuple):
+    """The anchor or the shape of a box, as an input gives it."""
+
+    values: np.ndarray
+    is_relative: bool
+
+    @classmethod
+    def of(cls, batch: Stored | None, is_normalized: bool) -> "Corner | None":
+        if batch is None:
+            return None
+        if batch.is_uniform:
+            values = batch.stack().reshape(len(batch), batch.sample(0).size)
+        else:
+            values = np.fromiter((sample.ravel() for sample in batch.samples()), object)
+        return cls(values, is_normalized and batch.dtype.kind == "f")
 
 
 @operator("slice")
@@ -19,14 +49,14 @@ def slice_(
     anchor: Stored | None = None,
     shape_input: Stored | None = None,
     *,
-    axes: Column[tuple[int, ...]] | None = None,
+    axes: RaggedColumn[tuple[int, ...]] | None = None,
     axis_names: str | None = None,
-    start: Column[tuple[int, ...]] | None = None,
-    rel_start: Column[tuple[float, ...]] | None = None,
-    end: Column[tuple[int, ...]] | None = None,
-    rel_end: Column[tuple[float, ...]] | None = None,
-    shape: Column[tuple[int, ...]] | None = None,
-    rel_shape: Column[tuple[float, ...]] | None = None,
+    start: RaggedColumn[tuple[int, ...]] | None = None,
+    rel_start: RaggedColumn[tuple[float, ...]] | None = None,
+    end: RaggedColumn[tuple[int, ...]] | None = None,
+    rel_end: RaggedColumn[tuple[float, ...]] | None = None,
+    shape: RaggedColumn[tuple[int, ...]] | None = None,
+    rel_shape: RaggedColumn[tuple[float, ...]] | None = None,
     normalized_anchor: bool = True,
     normalized_shape: bool = True,
     out_of_bounds_policy: str = "error",
@@ -53,10 +83,9 @@ def slice_(
         fill_values: As in `fn.crop`.
         dtype: As in `fn.crop`.
     """
-    named = {"start": start, "end": end, "shape": shape}
-    named |= {"rel_start": rel_start, "rel_end": rel_end, "rel_shape": rel_shape}
-    inputs = (anchor, normalized_anchor), (shape_input, normalized_shape)
-    window = slice_window(data.shapes, data.layout, axes, axis_names, named, inputs)
+    named = Corners(start, rel_start, end, rel_end, shape, rel_shape)
+    inputs = Corner.of(anchor, normalized_anchor), Corner.of(shape_input, normalized_shape)
+    window = slice_window(data.shapes, data.layout, axes, axis_names, named, *inputs)
     return cut(context, retyped(data, dtype), window, bounds_policy(out_of_bounds_policy), fill_values)
 
 
@@ -65,26 +94,47 @@ def slice_window(
     layout: str,
     axes: Numbers | None,
     axis_names: str | None,
-    named: dict[str, Numbers | None],
-    inputs: tuple[tuple[Stored | None, bool], tuple[Stored | None, bool]],
+    named: Corners,
+    anchor: Corner | None,
+    size: Corner | None,
 ) -> Window:
-    """`inputs` are the anchor and the shape, each with whether its floats are relative."""
-    chosen = _choose_axes(shapes.shape, layout, axes, axis_names)
+    """An array of objects holds one row per sample, where those differ in length."""
+    arguments = axes, *named, anchor and anchor.values, size and size.values
+    if not any(isinstance(each, np.ndarray) and each.dtype == object for each in arguments):
+        return _window(shapes, layout, axes, axis_names, named, anchor, size)
+    windows = []
+    for sample in range(len(shapes)):
+        own_axes, *own = (each[sample][None] if isinstance(each, np.ndarray) else each for each in arguments)
+        inputs = anchor and anchor._replace(values=own[-2]), size and size._replace(values=own[-1])
+        try:
+            windows.append(
+                _window(shapes[sample, None], layout, own_axes, axis_names, Corners(*own[:-2]), *inputs)
+            )
+        except SampleErrors as failed:
+            raise SampleErrors({sample: failed.errors[0]}) from None
+        except ValueError as error:
+            raise SampleErrors({sample: error}) from None
+    starts, sizes, inside = zip(*windows, strict=True)
+    return Window(np.concatenate(starts), np.concatenate(sizes), all(inside))
+
+
+def _window(
+    shapes: np.ndarray,
+    layout: str,
+    axes: Numbers | None,
+    axis_names: str | None,
+    named: Corners,
+    anchor: Corner | None,
+    size: Corner | None,
+) -> Window:
+    chosen = _choose_axes(shapes.shape[1], layout, axes, axis_names)
     cells = np.arange(len(shapes))[:, None], chosen
     extents = shapes[cells]
-    given = {name: value for name, value in named.items() if value is not None}
-    (anchor, is_relative_anchor), (size, is_relative_size) = inputs
+    given = {name: value for name, value in named._asdict().items() if value is not None}
     if given and anchor is None and size is None:
         first, last = _named_ends(extents, given)
     elif anchor is not None and size is not None and not given:
-        is_relative_anchor &= anchor.dtype.kind == "f"
-        is_relative_size &= size.dtype.kind == "f"
-        first, length = _input(anchor, "anchor", chosen.shape[1]), _input(size, "shape", chosen.shape[1])
-        if is_relative_anchor and is_relative_size:
-            first, last = first * extents, (first + length) * extents
-        else:
-            first = first * extents if is_relative_anchor else first
-            last = first + (length * extents if is_relative_size else length)
+        first, last = _input_ends(extents, anchor, size)
     else:
         raise ValueError(
             "give the box either by two more inputs (anchor and shape), or by start, end or shape"
@@ -103,9 +153,8 @@ def slice_window(
     return Window(starts, sizes, bool(((first >= 0) & (last <= extents)).all()))
 
 
-def _choose_axes(size: tuple[int, ...], layout: str, axes: Numbers | None, names: str | None) -> np.ndarray:
+def _choose_axes(rank: int, layout: str, axes: Numbers | None, names: str | None) -> np.ndarray:
     """A row of axes for each sample, or one for all."""
-    rank = size[1]
     if names is not None and axes is not None:
         raise ValueError("give axes or axis_names, not both")
     layout = layout or {2: "HW", 3: "HWC", 4: "DHWC"}.get(rank, "")
@@ -150,10 +199,14 @@ def _named_ends(extents: np.ndarray, given: dict[str, Numbers]) -> tuple[np.ndar
     return first, last if last is not None else extents if length is None else first + length
 
 
-def _input(batch: Stored, name: str, count: int) -> np.ndarray:
-    sizes = batch.shapes.prod(axis=1)
-    refuse(
-        sizes != count,
-        lambda i: f"the {name} must hold one value for each of the {count} axes, not {sizes[i]}",
-    )
-    return batch.stack().reshape(len(batch), count).astype(np.float64)
+def _input_ends(extents: np.ndarray, anchor: Corner, size: Corner) -> tuple[np.ndarray, np.ndarray]:
+    for name, corner in (("anchor", anchor), ("shape", size)):
+        if (count := corner.values.shape[1]) != extents.shape[1]:
+            raise ValueError(
+                f"the {name} must hold one value for each of the {extents.shape[1]} axes, not {count}"
+            )
+    first, length = anchor.values.astype(np.float64), size.values.astype(np.float64)
+    if anchor.is_relative and size.is_relative:
+        return first * extents, (first + length) * extents
+    first = first * extents if anchor.is_relative else first
+    return first, first + (length * extents if size.is_relative else length)
