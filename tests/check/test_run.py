@@ -1,11 +1,14 @@
 import csv
+import http.server
 import json
 import os
 import random
 import signal
 import subprocess
 import sys
+import threading
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -102,6 +105,25 @@ def test_single_files_of_any_name_and_lists_without_labels(tmp_path):
     assert [os.path.basename(path) for path, _ in report.bad] == ["0002", "pipe.jpg"]
     assert report.summary["formats"] == {"JPEG": 2, "PNG": 1, "audio (not decoded)": 1}
     assert "max_pixels" in feedline.check(tmp_path / "0001", max_pixels=100).bad[0].cause
+
+
+def test_files_on_a_server_are_checked(photos, tmp_path):
+    class Quiet(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=photos)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        urls = [
+            f"http://127.0.0.1:{server.server_port}/bee/{name}" for name in ("b.jpg", "c.jpg", "gone.jpg")
+        ]
+        try:
+            report = feedline.check(urls)
+        finally:
+            server.shutdown()
+    assert [path for path, _ in report.bad] == urls[::2]
+    report.write_clean_list(tmp_path / "clean.txt")
+    assert (tmp_path / "clean.txt").read_text() == f"{urls[1]} 1\n"
 
 
 def test_a_circle_of_links_is_walked_once(photos):

@@ -1,3 +1,4 @@
+import base64
 import io
 import logging
 import re
@@ -78,6 +79,12 @@ def animation(format, **options):
     return save(PHOTO, format, save_all=True, append_images=[PHOTO.rotate(180)], **options)
 
 
+# picture(16, 24), recoded by `jpegtran -arithmetic`: none of the libraries here writes this kind.
+ARITHMETIC = base64.b64decode(
+    "/9j/4AAQSkZJRgABAQAAAQABAAD/2wBDABsSFBcUERsXFhceHBsgKEIrKCUlKFE6PTBCYFVlZF9VXVtqeJmBanGQc1tdhbWGkJ6jq62rZ4C8"
+    "ybqmx5moq6T/2wBDARweHigjKE4rK06kbl1upKSkpKSkpKSkpKSkpKSkpKSkpKSkpKSkpKSkpKSkpKSkpKSkpKSkpKSkpKSkpKSkpKT/yQAR"
+    "CAAQABgDASIAAhEBAxEB/8wACgAQEAUBEBEF/9oADAMBAAIRAxEAPwDRDXUCPySyEB0Fw+jZtVENbCPM7oPTNqkk9BzTBijRNyU0t+nI/9k="
+)
 SAMPLING = cv2.IMWRITE_JPEG_SAMPLING_FACTOR
 ORDINARY = {
     "jpeg": lambda: JPEG,
@@ -89,6 +96,7 @@ ORDINARY = {
     "jpeg 440": lambda: by_opencv(".jpg", RGB, SAMPLING, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_440),
     "jpeg 411": lambda: by_opencv(".jpg", RGB, SAMPLING, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_411),
     "jpeg of rare sampling": lambda: rare_sampling(),
+    "jpeg arithmetic": lambda: ARITHMETIC,
     "jpeg restarts": lambda: save(RGB, restart_marker_blocks=2),
     "jpeg of two pictures": lambda: animation("MPO"),
     **{
@@ -330,6 +338,13 @@ def test_a_jpeg_of_endless_scans_is_refused():
     data = save(RGB, progressive=True)
     with pytest.raises(DataError, match="scans"):
         decode(data[:-2] + data[data.rindex(b"\xff\xda") : -2] * 600 + data[-2:])
+
+
+def test_lossless_webp_may_end_in_zeros():
+    bits = np.random.default_rng(0).integers(0, 2, (256, 256), np.uint8) * 255
+    bits[128:] = 0
+    data = save(bits, "WEBP", lossless=True, method=0, quality=0)
+    assert data.endswith(bytes(500)) and error(decode(data), by_pillow(data)) == 0
 
 
 def test_png_metadata_is_never_in_the_way():

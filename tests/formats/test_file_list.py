@@ -164,13 +164,15 @@ def test_what_cannot_be_read_for_certain_is_named(read, text, message):
         read(text.format(A, B))
 
 
-def test_a_flaw_far_down_a_long_list_is_named(read):
-    lines = [f"{n}.jpg {n}" for n in range(20_000)]
-    assert read("\n".join(lines))[1].ravel().tolist() == list(range(20_000))
-    assert read("\n".join([*lines, "x.jpg 0.5"]))[1][-2:].tolist() == [[19_999], [0.5]]
-    for flaw in ["x.jpg dog", "x.jpg 1 2", "x.jpg"]:
-        with pytest.raises(DataError, match="line 20001"):
-            read("\n".join([*lines, flaw]))
+@pytest.mark.parametrize("gap", [" ", "\t", ","])
+def test_a_flaw_far_down_a_long_list_is_named(read, gap):
+    start = "".join(f"{n}.jpg{gap}{n}\n" for n in range(9000))
+    names, labels = read(f"file{gap}label\n{start}\nx y.jpg{gap}0.5\n{start}")
+    assert labels.ravel().tolist() == [*range(9000), 0.5, *range(9000)]
+    assert names[8999:9002] == ["8999.jpg", "x y.jpg", "0.jpg"]
+    for flaw in ["x.jpg dog", "x.jpg 1 2", "x.jpg", "Total 5"]:
+        with pytest.raises(DataError, match=r"train\.txt: line 9002:"):
+            read(f"file{gap}label\n{start}{flaw.replace(' ', gap)}\n{start}")
 
 
 def test_names_are_relative_to_the_root_unless_absolute(tmp_path):

@@ -14,6 +14,7 @@ import numpy as np
 from feedline._check.targets import Target
 from feedline._check.verdicts import Verdict
 from feedline._formats.listing import DEFAULT_FILE_FILTERS, PathLike, matcher
+from feedline._formats.storage import is_url
 
 _VERSION = 1  # of the JSON form
 _UNLISTABLE = re.compile(r"[\r\n\ufeff\x1a]|\s$").search
@@ -146,7 +147,8 @@ class Report:
                 if start + index in self._causes or not (target.is_read is None or target.is_read[index]):
                     continue
                 # Relative where it can be, so that the list can move with its files.
-                name = os.path.join(here, target.table.path(index)).removeprefix(folder)
+                name = target.table.path(index)
+                name = name if is_url(name) else os.path.join(here, name).removeprefix(folder)
                 if _UNLISTABLE(name):
                     warnings.warn(f"{name!r} is left out, since a list cannot hold its name", stacklevel=3)
                     continue

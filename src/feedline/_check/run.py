@@ -14,7 +14,7 @@ from feedline._formats.listing import PathLike
 
 _MOST_PER_JOB = 128
 _FILES_PER_PROCESS = 100  # fewer do not pay for starting one
-_FILES_PER_SCANNER = 600  # nor for loading the compiled JPEG scan into one
+_FILES_PER_SCANNER = 800  # nor for loading the compiled JPEG scan into one
 
 
 def check(

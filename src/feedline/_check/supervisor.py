@@ -51,7 +51,11 @@ class _Worker:
         assert self._process.stdout
         line = self._process.stdout.readline()
         self.silence = 0.0
-        return [Verdict(*fields) for fields in json.loads(line)] if line.endswith(b"\n") else None
+        if not line.endswith(b"\n"):
+            return None
+        if isinstance(answer := json.loads(line), str):
+            raise RuntimeError(f"the check cannot go on: {answer}")
+        return [Verdict(*fields) for fields in answer]
 
     def kill(self) -> None:
         self._process.kill()

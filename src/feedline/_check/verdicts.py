@@ -10,11 +10,12 @@ from feedline._codecs import images
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
 from feedline._core.settings import Settings
+from feedline._formats import storage
 from feedline._formats.whole_files import read_whole_file
 
 NOT_DECODED = "audio (not decoded)"
 _AUDIO_SUFFIXES = (".flac", ".ogg", ".wav")  # `readers.file` lists these too
-_MOST_HELD = 1 << 22  # bytes that wait for one scan, and stay in cache meanwhile
+_MOST_HELD = 1 << 20  # bytes that wait for one scan, and stay in cache meanwhile
 
 
 class Verdict(NamedTuple):
@@ -44,9 +45,13 @@ class Judge:
         """All verdicts, in any order. Those known so far come before each step that may take long."""
         done: list[Verdict] = []
         held: list[tuple[Verdict, np.ndarray]] = []
+        limit = self._settings.max_record_bytes
+        fetches = {
+            path: storage.fetch(storage.Request(path), limit) for path in paths if storage.is_url(path)
+        }
         for index, path in enumerate(paths):
             try:
-                data = read_whole_file(path, self._settings.max_record_bytes)
+                data = fetches[path].result() if path in fetches else read_whole_file(path, limit)
                 if os.path.splitext(path)[1].lower() in _AUDIO_SUFFIXES and len(data):
                     done.append(Verdict(index, "", NOT_DECODED, len(data)))
                 else:

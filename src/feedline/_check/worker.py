@@ -10,12 +10,13 @@ import threading
 
 from feedline._check.verdicts import Judge
 from feedline._core.settings import Settings
+from feedline._formats.storage import RemoteError
 
 _PR_SET_PDEATHSIG = 1
 
 
 def _listen(jobs: queue.SimpleQueue[bytes]) -> None:
-    for line in sys.stdin.buffer:
+    for line in os.fdopen(os.dup(0), "rb"):  # holding sys.stdin's lock would upset the interpreter's exit
         jobs.put(line)
     os._exit(0)  # the parent is done or dead, and the main thread may be stuck in a codec
 
@@ -30,6 +31,9 @@ def main() -> None:
     options = json.loads(jobs.get())
     judge = Judge(Settings(**options["limits"]), options["scans"])
     print("[]", file=answers, flush=True)
-    while True:
-        for verdicts in judge.verdicts(json.loads(jobs.get())):
-            print(json.dumps(verdicts), file=answers, flush=True)
+    try:
+        while True:
+            for verdicts in judge.verdicts(json.loads(jobs.get())):
+                print(json.dumps(verdicts), file=answers, flush=True)
+    except (RemoteError, OSError, ImportError) as error:  # these say nothing about a file
+        print(json.dumps(str(error)), file=answers, flush=True)

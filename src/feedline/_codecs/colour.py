@@ -47,8 +47,18 @@ def convert(
         return _rescaled(pixels, white, dtype) if is_grey else _mixed(pixels, white, dtype, _LUMA[None])
     pixels = _rescaled(pixels, white, dtype)
     if is_grey:
-        return np.concatenate([pixels] * 3, axis=2)
-    return pixels[..., ::-1] if output_type == DALIImageType.BGR else pixels
+        return _packed(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+    return _packed(pixels[..., ::-1] if output_type == DALIImageType.BGR else pixels)
+
+
+def _packed(pixels: np.ndarray) -> np.ndarray:
+    """NumPy copies an image whose pixels are not packed three elements at a time. This is much faster."""
+    if pixels.strides[1:] == (3 * pixels.itemsize, pixels.itemsize):
+        return pixels
+    result = np.empty(pixels.shape, pixels.dtype)
+    for channel in range(3):
+        result[..., channel] = pixels[..., channel]
+    return result
 
 
 def _rescaled(pixels: np.ndarray, white: int, dtype: np.dtype) -> np.ndarray:

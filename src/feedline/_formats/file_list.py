@@ -1,8 +1,9 @@
 """File lists: a name and its labels on each line, as people, scripts and spreadsheets write them."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 from feedline._core.errors import DataError
 from feedline._formats.labels import LabelError, LabelParser, is_number
@@ -77,37 +78,63 @@ def _read(
         cause = "there is no label after the name. Pass label_columns=0 to label files by their position"
         raise NoLabels(f"line {layout.first_line}: {cause}", path)
     table, labels = TableBuilder(), LabelParser(label_type, classes, decimal_comma=layout.delimiter == ";")
-    for rows in blocks(layout.rows(chain(head, lines)), 1 + 8192 // max(1, layout.width)):
-        if not _are_regular(rows, layout) or (layout.words < 0 and not as_words):
-            rows = [row for row in rows if _is_sample(row, layout, speller, as_words)]
-        names = [cells[layout.name_column] for _, cells in rows]
+    for numbers, columns in _blocks(chain(head, lines), layout, speller, as_words):
+        names = columns[layout.name_column]
         table.add(root, names if is_plain("".join(names)) else list(map(speller.name, names)))
-        cells = [cells[column] for _, cells in rows for column in layout.label_columns]
-        labels.add(
-            cells if "".join(cells).isascii() else list(map(speller.label, cells)), [row[0] for row in rows]
+        cells = list(
+            chain.from_iterable(zip(*(columns[column] for column in layout.label_columns), strict=True))
         )
+        labels.add(cells if "".join(cells).isascii() else list(map(speller.label, cells)), numbers)
     if not table.count:
         raise DataError("no files found: the list is empty", path)
     return table.finish(labels.finish(table.count) if layout.label_columns else by_position(table.count))
 
 
+def _blocks(
+    lines: Iterator[str], layout: Layout, speller: Speller, as_words: bool
+) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
+    """The samples, some thousands at a time: their lines' numbers, and their cells by column."""
+    width, size = layout.width, 1 + 8192 // max(1, layout.width)
+    lines, line = islice(lines, layout.first_line - 1, None), layout.first_line
+    # Most large lists are written by scripts, and can be split wholesale up to the first odd line.
+    cell, gap = r"[A-Za-z0-9_./:=@%()+-]++", re.escape(layout.delimiter) or r"[ \t]"
+    are_bare = re.compile(rf"(?:{gap.join([cell] * width)}\n)++").fullmatch
+    while block := list(islice(lines, size)):
+        text = "\n".join([*block, ""])
+        cells = text.replace(layout.delimiter or " ", " ").split()
+        if not width or not are_bare(text) or not _are_names(cells[layout.name_column :: width], layout):
+            break
+        yield range(line, line + len(block)), [cells[column::width] for column in range(width)]
+        line += len(block)
+    for rows in blocks(layout.rows(chain(block, lines), line), size):
+        if not _are_regular(rows, layout) or (layout.words < 0 and not as_words):
+            rows = [row for row in rows if _is_sample(row, layout, speller, as_words)]
+        if rows:
+            yield [row[0] for row in rows], [[cells[column] for _, cells in rows] for column in range(width)]
+
+
 def _are_regular(rows: list[Row], layout: Layout) -> bool:
     """Whether `_is_sample` would pass every row, which this finds much sooner."""
-    if rows[0][0] < layout.first_line or {len(cells) for _, cells in rows} != {layout.width}:
+    if {len(cells) for _, cells in rows} != {layout.width} or any(cells[0][:1] == "#" for _, cells in rows):
         return False
     names = [cells[layout.name_column] for _, cells in rows]
-    joined = "\0".join(["", *names, ""])
-    if "\0\0" in joined or "\n" in joined or any(cells[0][:1] == "#" for _, cells in rows):
-        return False
+    return all(names) and "\n" not in "".join(names) and _are_names(names, layout)
+
+
+def _are_names(names: list[str], layout: Layout) -> bool:
     if layout.has_suffixes:
-        return all(looks_like_file(ending) for ending in {name[name.rfind(".") :] for name in names})
+        usual = names[0][names[0].rfind(".") :]
+        are_alike = "\0".join([*names, ""]).count(usual + "\0") == len(names)
+        return all(
+            map(looks_like_file, [usual] if are_alike else {name[name.rfind(".") :] for name in names})
+        )
     return set(names).isdisjoint(layout.header)
 
 
 def _is_sample(row: Row, layout: Layout, speller: Speller, as_words: bool) -> bool:
     """False for titles and comments. Raises for a line that is none of the three."""
     line, cells = row
-    if line < layout.first_line or tuple(cells) == layout.header:
+    if tuple(cells) == layout.header:
         return False
     if is_comment(cells, speller.find):
         return False

@@ -77,6 +77,10 @@ class LabelParser:
             if self._values.typecode == "d" and is_certain and _ARE_REALS(joined):
                 self._values.extend(map(float, cells))
                 return
+        codes = list(map(self._codes.get, cells))
+        if None not in codes:
+            self._values.extend(codes)
+            return
         for index, cell in enumerate(cells):
             code = self._codes.get(cell)
             value = self._parse(cell, lines[index // width]) if code is None else code

@@ -40,13 +40,13 @@ class Layout:
     first_line: int = 1
     has_suffixes: bool = False
 
-    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+    def rows(self, lines: Iterable[str], first: int = 1) -> Iterator[Row]:
         """The lines that hold anything."""
-        return self._delimited(lines) if self.delimiter else self._spaced(lines)
+        return self._delimited(lines, first) if self.delimiter else self._spaced(lines, first)
 
-    def _delimited(self, lines: Iterable[str]) -> Iterator[Row]:
+    def _delimited(self, lines: Iterable[str], first: int) -> Iterator[Row]:
         reader = csv.reader((line + "\n" for line in lines), delimiter=self.delimiter, skipinitialspace=True)
-        number = 1
+        number = first
         try:
             for raw in reader:
                 cells = [cell.strip() for cell in raw]
@@ -54,13 +54,13 @@ class Layout:
                     cells.pop()
                 if cells:
                     yield number, cells
-                number = reader.line_num + 1
+                number = first + reader.line_num
         except csv.Error:
             raise LabelError(number, "a quotation mark is never closed") from None
 
-    def _spaced(self, lines: Iterable[str]) -> Iterator[Row]:
+    def _spaced(self, lines: Iterable[str], first: int) -> Iterator[Row]:
         words = self.words
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(lines, first):
             if not (line := line.strip()):
                 continue
             if self.name_column:

@@ -41,6 +41,9 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
         bits = int.from_bytes(data[24:26] if data[14] == 12 else data[28:30], "little")
         if offset + arguments[1] * (info.height - 1) + -(-info.width * bits // 8) > len(data):
             raise truncated(NAME)
+        if arguments[0] == "BGR":  # the usual kind needs no decoding
+            rows = np.ndarray((info.height, info.width, 3), np.uint8, data, offset, (arguments[1], 3, 1))
+            return rows[:: arguments[2], :, ::-1]
     try:
         image.load()
         mode = {1: "L", 3: "RGB", 4: "RGBA"}[info.channels]

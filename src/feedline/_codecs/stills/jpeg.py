@@ -82,10 +82,11 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
         scans = sum(marker == _SOS for marker, _, _ in _segments(data))
         if scans > _MOST_SCANS:
             raise unsupported(NAME, f"it has {scans} scans, and the limit is {_MOST_SCANS}")
-    is_grey = info.channels == 1 or (info.channels == 3 and output_type == DALIImageType.GRAY)
+    is_plain = info.bits == 8 and kind in _SEQUENTIAL + _PROGRESSIVE
+    is_grey = output_type == DALIImageType.GRAY and is_plain
+    is_grey |= info.channels == 1 and (output_type != DALIImageType.RGB or not is_plain)
     space = "CMYK" if info.channels == 4 else "GRAY" if is_grey else "RGB"
     pixels = np.empty((info.height, info.width, {"CMYK": 4, "GRAY": 1, "RGB": 3}[space]), np.uint8)
-    is_plain = info.bits == 8 and kind in _SEQUENTIAL + _PROGRESSIVE
     if not is_plain or data[-2:] != b"\xff\xd9" or _complaint(data, space, pixels):
         pixels = _decode_with_care(data, kind, is_plain, space, pixels)
     if space != "CMYK":
@@ -170,5 +171,8 @@ def _has_all_scans(data: memoryview, kind: int) -> bool:
 
 def _from_inks(inverted: np.ndarray) -> np.ndarray:
     """RGB from CMYK, which JPEG files store inverted."""
-    product = inverted[..., :3] * inverted[..., 3:].astype(np.uint16) + np.uint16(128)
-    return ((product + (product >> 8)) >> 8).astype(np.uint8)
+    rgb, black = np.empty((*inverted.shape[:2], 3), np.uint8), inverted[..., 3].astype(np.uint16)
+    for channel in range(3):
+        product = inverted[..., channel] * black + np.uint16(128)
+        rgb[..., channel] = (product + (product >> 8)) >> 8
+    return rgb

@@ -57,8 +57,9 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
     kind, image = next(
         (each for each in _chunks(data) if each[0] in (b"VP8 ", b"VP8L", b"ANMF")), (b"", data)
     )
-    # There is no checksum, and zeros decode. A blank area ends in zeros too, but under one per block.
-    if (zeros := trailing_zeros(image)) > 64 + info.height * info.width // 256:
+    # There is no checksum, and zeros decode. A blank area ends in zeros too, but in lossy data there is
+    # under a byte per block of them. Lossless data has no such bound.
+    if kind == b"VP8 " and (zeros := trailing_zeros(image)) > 64 + info.height * info.width // 256:
         raise zero_filled(NAME, zeros)
     pixels = library_decode(NAME, "webp_decode", data, index=0, hasalpha=info.channels == 4)
     if kind != b"ANMF" or pixels.shape[:2] == (info.height, info.width):
