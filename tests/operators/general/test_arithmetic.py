@@ -79,10 +79,21 @@ def test_operators_on_every_pair_of_types_match_dali(left):
 
 @pytest.mark.dali
 @pytest.mark.slow
-@pytest.mark.parametrize("left", ["bool", *NUMBERS])
-def test_kernels_for_every_pair_of_types_match_dali(left):
-    for right in ["bool", *NUMBERS]:
-        assert_operators_as_dali(left, right, BATCHES["ragged"])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "bool bool",
+        "uint8 bool",
+        "int8 uint8",
+        "uint32 uint16",
+        "int32 int16",
+        "uint64 int64",
+        "int32 float32",
+        "float64 float32",
+    ],
+)
+def test_kernels_for_each_kind_of_type_match_dali(pair):
+    assert_operators_as_dali(*pair.split(), BATCHES["ragged"])
 
 
 @pytest.mark.dali

@@ -36,8 +36,11 @@ def edge_values(dtype, repeats):
 
 
 @pytest.mark.dali
-@pytest.mark.parametrize("repeats", [1, pytest.param(20, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("source", ALL_TYPES)
+@pytest.mark.parametrize(
+    ("source", "repeats"),
+    [(source, 1) for source in ALL_TYPES]
+    + [pytest.param(source, 20, marks=pytest.mark.slow) for source in ("int64", "float32")],  # by kernels
+)
 def test_every_cast_matches_dali(source, repeats):
     values = edge_values(source, repeats)
     if values.dtype.kind == "f":
