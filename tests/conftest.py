@@ -6,6 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from PIL import Image
 
+from tests.support.remote import site, web  # noqa: F401
+
 settings.register_profile(
     "quick",
     max_examples=25,
