@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from feedline import DataError, Loader, fn
@@ -19,7 +19,6 @@ def team(count, batch_size, ranks, **options):
     return [Loader(pipe, rank=rank, world_size=ranks, **options) for rank, pipe in enumerate(pipes)]
 
 
-@settings(max_examples=60)
 @given(
     st.integers(1, 40),
     st.integers(1, 6),

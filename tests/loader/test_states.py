@@ -16,6 +16,7 @@ def stored(loader):
     return json.loads(json.dumps(loader.state_dict()))
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(counts, sizes, ranks, st.sampled_from(["partial", "pad"]), st.sampled_from([None, 3]), st.data())
 def test_resuming_is_bit_identical(count, batch_size, world_size, last_batch, seed, data):
@@ -36,6 +37,7 @@ def test_resuming_is_bit_identical(count, batch_size, world_size, last_batch, se
     assert [plain(resumed), plain(resumed)] == [plain(loop), plain(loader)]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(counts, st.lists(st.tuples(ranks, sizes, st.integers(0, 4)), min_size=1, max_size=3), ranks, sizes)
 def test_no_sample_is_lost_or_repeated_when_ranks_and_batch_size_change(

@@ -206,6 +206,7 @@ def calls(loader, count):
     return [next(loader, None) for _ in range(count)]
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.integers(6, 14), st.sampled_from(LastBatchPolicy), st.integers(0, 2), st.integers(0, 6), st.data())
 def test_a_restored_iterator_does_what_the_saved_one_does(count, policy, epochs, steps, data):

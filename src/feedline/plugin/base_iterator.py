@@ -128,8 +128,9 @@ class _DaliBaseIterator(Counting):
         results, self._latest = self._latest, []
         self._schedule_runs()
         self._advance_and_check_drop_last()
-        dues = zip(results, self._samples_due(), strict=False)
-        counts = [int(result.slots.searchsorted(due)) for result, due in dues]  # bad samples may be missing
+        counts = list(self._samples_due())
+        for number, result in enumerate(results[: len(counts)]):  # bad samples may be missing
+            counts[number] = int(result.slots.searchsorted(counts[number]))
         return self._make_step(outputs[: len(counts)], counts)
 
     def _schedule_runs(self, release_outputs: bool = True) -> None:

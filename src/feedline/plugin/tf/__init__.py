@@ -2,7 +2,12 @@
 
 from feedline.plugin.tf import experimental
 from feedline.plugin.tf._dataset import DALIDataset
-from feedline.plugin.tf._operation import DALIIterator, DALIIteratorWrapper, DALIRawIterator, serialize_pipeline
+from feedline.plugin.tf._operation import (
+    DALIIterator,
+    DALIIteratorWrapper,
+    DALIRawIterator,
+    serialize_pipeline,
+)
 
 __all__ = [
     "DALIDataset",
@@ -22,4 +27,6 @@ def dataset_compatible_tensorflow() -> bool:
     return True
 
 
-dataset_inputs_compatible_tensorflow = dataset_distributed_compatible_tensorflow = dataset_compatible_tensorflow
+dataset_inputs_compatible_tensorflow = dataset_distributed_compatible_tensorflow = (
+    dataset_compatible_tensorflow
+)

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from feedline._pipeline.pipeline import Pipeline
 from feedline.plugin.tf._inputs import Connection
-from feedline.plugin.tf._outputs import Promise, all_arrays, all_specs, call, tf
+from feedline.plugin.tf._outputs import Promise, all_arrays, all_specs, call
 from feedline.plugin.tf._recipe import Recipe, run
 
 _MOST_PAUSED = 2  # pipelines that wait for the iterator that last used them

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import tensorflow as tf
+
 from feedline._pipeline.pipeline import Pipeline
 from feedline._trace.scope import warn
 from feedline.plugin.tf._batches import resumable, streamed
 from feedline.plugin.tf._inputs import connect
-from feedline.plugin.tf._outputs import Promise, as_shape, promises, tf
+from feedline.plugin.tf._outputs import Promise, as_shape, promises
 from feedline.plugin.tf._recipe import Recipe
 
 
@@ -29,7 +31,9 @@ def _outputs(recipe: Recipe, dtypes: Any, shapes: Any) -> tuple[Any, list[Promis
         dtypes = dict.fromkeys(recipe.names)
     if isinstance(dtypes, dict):
         if set(dtypes) != set(recipe.names or ()):
-            raise ValueError(f"output_dtypes has the keys {list(dtypes)}, but the outputs' names are {recipe.names}")
+            raise ValueError(
+                f"output_dtypes has the keys {list(dtypes)}, but the outputs' names are {recipe.names}"
+            )
         names = recipe.names or []
         structure: Any = {name: number for number, name in enumerate(names)}
         dtypes, shapes = [dtypes[name] for name in names], [(shapes or {}).get(name) for name in names]
@@ -38,13 +42,15 @@ def _outputs(recipe: Recipe, dtypes: Any, shapes: Any) -> tuple[Any, list[Promis
     elif dtypes is None or (isinstance(dtypes, tuple) and all(isinstance(each, tf.DType) for each in dtypes)):
         structure = tuple(range(count))
     else:
-        raise TypeError(f"output_dtypes must be a tf.DType, or a tuple with one per output, not {dtypes!r:.200}")
+        raise TypeError(
+            f"output_dtypes must be a tf.DType, or a tuple with one per output, not {dtypes!r:.200}"
+        )
     if not isinstance(shapes, tuple | list | None):
         raise TypeError(f"output_shapes must be a tuple with a shape per output, not {shapes!r:.200}")
     return structure, promises(recipe, dtypes or (), [as_shape(shape) for shape in shapes or ()])
 
 
-class DALIDatasetWithInputs(tf.data.Dataset):  # type: ignore[name-defined]
+class DALIDatasetWithInputs(tf.data.Dataset):
     """As `DALIDataset`, for a pipeline with external sources. It ends when one of them does.
 
     `input_datasets` has a data set of samples, or an `Input`, for the name of each one without a `source`.
@@ -72,7 +78,11 @@ class DALIDatasetWithInputs(tf.data.Dataset):  # type: ignore[name-defined]
         dtypes: Any = None,
         shapes: Any = None,
     ) -> None:
-        depth = max(cpu_prefetch_queue_depth, gpu_prefetch_queue_depth) if exec_separated else prefetch_queue_depth
+        depth = (
+            max(cpu_prefetch_queue_depth, gpu_prefetch_queue_depth)
+            if exec_separated
+            else prefetch_queue_depth
+        )
         recipe = Recipe(pipeline, batch_size=batch_size, num_threads=num_threads, prefetch_queue_depth=depth)
         if not self._takes_inputs and (recipe.feeds or input_datasets is not None):
             raise (ValueError if input_datasets is None else TypeError)(
@@ -91,7 +101,9 @@ class DALIDatasetWithInputs(tf.data.Dataset):  # type: ignore[name-defined]
             if not recipe.options["enable_checkpointing"]:
                 dataset = streamed(recipe, outputs, inputs)
             elif recipe.feeds:
-                raise ValueError("TensorFlow cannot checkpoint external sources; leave out enable_checkpointing")
+                raise ValueError(
+                    "TensorFlow cannot checkpoint external sources; leave out enable_checkpointing"
+                )
             else:
                 dataset = resumable(recipe, outputs)
             dataset = dataset.map(arrange)

@@ -107,7 +107,9 @@ def _resized(case: _Case) -> set[int]:
     letters, kept = [letter for letter in "DHW" if letter in case.layout], case.kept()
     if case.varies("size") or not letters:
         return kept & case.named("CF")
-    lengths = case.constant("size") or [case.constant(f"resize_{'zyx'['DHW'.index(each)]}") for each in letters]
+    lengths = case.constant("size") or [
+        case.constant(f"resize_{'zyx'['DHW'.index(each)]}") for each in letters
+    ]
     is_exact = all(lengths) and case.constant("mode") in (None, "default", "stretch")
     is_alike = case.named(letters) <= kept and not case.varies("roi")
     return kept | case.named(letters) if is_exact or is_alike else kept & case.named("CF")
@@ -169,7 +171,8 @@ _RULES: dict[str, Callable[[_Case], set[int]]] = {
     **dict.fromkeys(("_constant", "constant", "shapes", "peek_image_shape"), lambda case: case.all_if(True)),
     **dict.fromkeys(("one_hot", "squeeze", "pad", "_unpack"), _determined),
     **dict.fromkeys(
-        ("slice", "reinterpret", "_subscript"), lambda case: _determined(case) if len(case.inputs) == 1 else set()
+        ("slice", "reinterpret", "_subscript"),
+        lambda case: _determined(case) if len(case.inputs) == 1 else set(),
     ),
 }
 
@@ -182,6 +185,8 @@ def infer_forms(nodes: Sequence[Node], trial: Mapping[Edge, Stored]) -> dict[Edg
         for edge in (Edge(node, slot) for slot in range(node.output_count)):
             if (batch := trial.get(edge)) is not None:
                 fixed = rule(_Case(node, edge.slot, inputs, batch.ndim, batch.layout)) if rule else set()
-                shape = [length if axis in fixed else None for axis, length in enumerate(batch.shapes[0].tolist())]
+                shape = [
+                    length if axis in fixed else None for axis, length in enumerate(batch.shapes[0].tolist())
+                ]
                 forms[edge] = Form(batch.dtype, tuple(shape), batch.layout)
     return forms

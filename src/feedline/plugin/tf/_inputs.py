@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from feedline._graph.nodes import Node
 from feedline._pipeline.pipeline import Pipeline
 from feedline._trace.calls import suggestion
-from feedline.plugin.tf._outputs import tf
 
 
 class Input:
@@ -47,7 +47,9 @@ def connect(input_datasets: Mapping[str, Any], feeds: Sequence[Node], batch_size
     inputs = {name: each if isinstance(each, Input) else Input(each) for name, each in input_datasets.items()}
     named = {node.name: node for node in feeds if node.name}
     for name in inputs.keys() - named.keys():
-        raise ValueError(f"input_datasets has {name!r}, but no external_source is named so{suggestion(name, named)}")
+        raise ValueError(
+            f"input_datasets has {name!r}, but no external_source is named so{suggestion(name, named)}"
+        )
     for node in feeds:
         if (node.name in inputs) == (node.arguments.get("source") is not None):
             fault = "both a source and" if node.name in inputs else "no source, so it needs a name and"

@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from feedline._pipeline.pipeline import Pipeline
 from feedline._trace.calls import suggestion
 from feedline._trace.scope import warn
-from feedline.plugin.tf._outputs import Promise, all_arrays, all_specs, as_shape, call, promises, tf
+from feedline.plugin.tf._outputs import Promise, all_arrays, all_specs, as_shape, call, promises
 from feedline.plugin.tf._recipe import Recipe, run
 
 # DALI's arguments that only tune its executor or choose its GPU.
@@ -41,12 +42,16 @@ def serialize_pipeline(pipeline: Pipeline) -> bytes:
     return pipeline.serialize()
 
 
-def _open(source: Any, sparse: Sequence[bool], shapes: Sequence[Any], dtypes: Sequence[Any], **options: Any) -> _Stream:
+def _open(
+    source: Any, sparse: Sequence[bool], shapes: Sequence[Any], dtypes: Sequence[Any], **options: Any
+) -> _Stream:
     early = {name: options.pop(name) for name in ("shape", "image_type", "label_type") if name in options}
     depths = [options.pop(name) for name in _DEPTHS if name in options]
     if options.get("exec_separated") and depths:
         options["prefetch_queue_depth"] = max(depths)
-    settings = {name: options.pop(name, None) for name in ("batch_size", "num_threads", "prefetch_queue_depth")}
+    settings = {
+        name: options.pop(name, None) for name in ("batch_size", "num_threads", "prefetch_queue_depth")
+    }
     for name in options.keys() - _HINTS:
         known = [*settings, *_HINTS, *_DEPTHS, "shapes", "dtypes", "sparse", "serialized_pipeline"]
         raise TypeError(f"DALIIterator has no argument {name!r}{suggestion(name, known)}")
@@ -107,7 +112,10 @@ def DALIIteratorWrapper(
         **kwargs,
     )
     rest = iter(tensors)
-    return [tf.SparseTensor(next(rest), next(rest), next(rest)) if each.is_sparse else next(rest) for each in outputs]
+    return [
+        tf.SparseTensor(next(rest), next(rest), next(rest)) if each.is_sparse else next(rest)
+        for each in outputs
+    ]
 
 
 @tf.autograph.experimental.do_not_convert

@@ -6,13 +6,12 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from feedline._core.batch import Stored
-from feedline._core.extras import require
 from feedline.plugin.tf._inference import Form
 from feedline.plugin.tf._recipe import Recipe
 
-tf = require("tensorflow", "tensorflow")
 Shape = tuple[int | None, ...]
 
 
@@ -48,7 +47,11 @@ class Promise:
         if not self.is_sparse:
             return [tf.TensorSpec(self.shape, self.dtype)]
         rank = None if self.shape is None else len(self.shape)
-        return [tf.TensorSpec([None, rank], tf.int64), tf.TensorSpec([None], self.dtype), tf.TensorSpec([rank], tf.int64)]
+        return [
+            tf.TensorSpec([None, rank], tf.int64),
+            tf.TensorSpec([None], self.dtype),
+            tf.TensorSpec([rank], tf.int64),
+        ]
 
     def arrays(self, batch: Stored) -> list[np.ndarray]:
         """One for each of `specs`."""
@@ -74,7 +77,9 @@ class Promise:
             return array
         if len(found := _matches(array.shape, self.shape)) != 1:
             fault = "which is ambiguous for" if found else "but the pipeline gives"
-            raise ValueError(f"output {self.number} should have the shape {self.shape}, {fault} {array.shape}")
+            raise ValueError(
+                f"output {self.number} should have the shape {self.shape}, {fault} {array.shape}"
+            )
         return array.reshape(found.pop())  # type: ignore[arg-type]
 
 
@@ -105,7 +110,11 @@ def _refined(declared: Shape | None, form: Form | None) -> Shape | None:
 
 
 def promises(
-    recipe: Recipe, dtypes: Sequence[Any], shapes: Sequence[Shape | None], sparse: Sequence[bool] = (), casts: bool = False
+    recipe: Recipe,
+    dtypes: Sequence[Any],
+    shapes: Sequence[Shape | None],
+    sparse: Sequence[bool] = (),
+    casts: bool = False,
 ) -> list[Promise]:
     """Each sequence has an entry per output, where None means to infer it, or is empty."""
     count = len(recipe.edges)

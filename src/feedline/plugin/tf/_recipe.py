@@ -24,14 +24,22 @@ class Recipe:
         """Overrides that are None or -1 leave the pipeline's own setting."""
         if isinstance(pipeline, Pipeline):
             graph, options = pipeline._traced(), pipeline._storable_options()
-            for name in ("py_num_workers", "py_start_method", "py_callback_pickler", "stall_warning", "timeout"):
+            for name in (
+                "py_num_workers",
+                "py_start_method",
+                "py_callback_pickler",
+                "stall_warning",
+                "timeout",
+            ):
                 options[name] = getattr(pipeline, f"_{name}")
             if type(pipeline).iter_setup is not Pipeline.iter_setup and _feeds(graph):
                 raise ValueError("TensorFlow does not call iter_setup; give the external_source a source")
         elif isinstance(pipeline, bytes | bytearray | str):
             graph, options = load_pipeline(pipeline)
         else:
-            raise TypeError(f"pipeline must be a Pipeline, not {pipeline!r:.80}; call a @pipeline_def function first")
+            raise TypeError(
+                f"pipeline must be a Pipeline, not {pipeline!r:.80}; call a @pipeline_def function first"
+            )
         self.edges = graph.output_edges
         self.names = list(graph.outputs) if _is_flat_dict(graph.outputs) else None
         self.graph = replace(graph, outputs=_on_host(self.edges))
@@ -63,7 +71,9 @@ class Recipe:
             try:
                 results = run(trial, flat=False)
             except (RuntimeError, ValueError) as error:
-                warnings.warn(f"static shapes cannot be inferred, since a trial batch failed: {error}", stacklevel=5)
+                warnings.warn(
+                    f"static shapes cannot be inferred, since a trial batch failed: {error}", stacklevel=5
+                )
                 return None
         if not all(isinstance(batch, Stored) for batch in results):
             return None
