@@ -12,9 +12,7 @@ def pipeline(*batches, **options):
 
 
 structures = st.recursive(
-    st.tuples(st.sampled_from(["u1", "i4", "f2", "f8", "?"]), st.integers(0, 3)).map(
-        lambda leaf: "%s %d" % leaf
-    ),
+    st.builds("{} {}".format, st.sampled_from(["u1", "i4", "f2", "f8", "?"]), st.integers(0, 3)),
     lambda parts: (
         st.lists(parts, min_size=1, max_size=3)
         | st.lists(parts, min_size=1, max_size=3).map(tuple)

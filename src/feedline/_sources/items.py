@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from feedline._core.errors import DataError
-from feedline._sources.values import NUMBERS, Importer
+from feedline._sources.values import NUMBERS, Importer, Keep
 from feedline._sources.workers.child import seed_global_generators
 from feedline._sources.workers.errors import Portable
 
@@ -20,10 +20,10 @@ class Fetcher:
     keys: Sequence[Any] | None
 
     def __call__(
-        self, positions: list[int], max_nesting: int, seeds: list[int] | None = None
+        self, keep: Keep, positions: list[int], max_nesting: int, seeds: list[int] | None = None
     ) -> list[list[Any] | Exception | Portable]:
         """The trees or the error of each item, up to one that cannot be skipped. Only processes get `seeds`."""
-        importer = Importer(max_nesting, copies=True)
+        importer = Importer(max_nesting, keep)
         results: list[list[Any] | Exception | Portable] = []
         for index, position in enumerate(positions):
             if seeds:
@@ -64,7 +64,7 @@ def _item(dataset: Any, position: int) -> Any:
 class Prober:
     dataset: Any
 
-    def __call__(self) -> Sequence[Any] | None:
+    def __call__(self, *_: object) -> Sequence[Any] | None:
         """The keys of the first item that can be read, as `Fetcher` wants them."""
         errors = []
         for position in range(min(len(self.dataset), _MOST_PROBES)):

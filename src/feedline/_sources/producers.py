@@ -6,7 +6,7 @@ from typing import Any
 from feedline._core.errors import explained
 from feedline._core.source_info import BatchInfo, SampleInfo
 from feedline._sources.kinds import SourceKind
-from feedline._sources.values import Importer
+from feedline._sources.values import Importer, Keep
 
 _SEQUENCES = (list, tuple)
 
@@ -63,13 +63,12 @@ class Indexed:
 
     source: Any
     unpack: Unpacker
-    importer: Importer
     is_batched: bool
     wants_info: bool
 
-    def __call__(self, epoch: int, iteration: int, slots: range) -> list[Any]:
+    def __call__(self, keep: Keep | None, epoch: int, iteration: int, slots: range) -> list[Any]:
         """`slots` chooses among the batch's samples, for a source that gives one at a time."""
-        source, unpack, importer = self.source, self.unpack, self.importer
+        source, unpack, importer = self.source, self.unpack, Importer(self.unpack.max_nesting, keep)
         if self.is_batched:
             return unpack(source(BatchInfo(iteration, epoch) if self.wants_info else iteration), importer)
         first = iteration * unpack.batch_size
@@ -88,17 +87,9 @@ def _has_state(thing: Any) -> bool:
 class Stream:
     """Any other source: it gives whatever comes next."""
 
-    def __init__(
-        self,
-        source: Any,
-        kind: SourceKind,
-        cycle: str,
-        unpack: Unpacker,
-        importer: Importer,
-        is_batched: bool,
-    ) -> None:
+    def __init__(self, source: Any, kind: SourceKind, cycle: str, unpack: Unpacker, is_batched: bool) -> None:
         self._source, self._kind, self._cycle = source, kind, cycle
-        self._unpack, self._importer, self._is_batched = unpack, importer, is_batched
+        self._unpack, self.is_batched = unpack, is_batched
         self._iterator: Any = None
         self._samples: list[Any] = []  # outlasts a KeyboardInterrupt
 
@@ -121,14 +112,15 @@ class Stream:
             raise StopIteration
         return next(self.running())
 
-    def __call__(self) -> list[Any]:
-        if self._is_batched:
-            return self._unpack(self._next(), self._importer)
+    def __call__(self, keep: Keep | None) -> list[Any]:
+        importer = Importer(self._unpack.max_nesting, keep)
+        if self.is_batched:
+            return self._unpack(self._next(), importer)
         samples = self._samples
         failure: Exception | None = None
         for slot in range(len(samples), self._unpack.batch_size):
             try:
-                samples.append(self._unpack(self._next(), self._importer, slot))
+                samples.append(self._unpack(self._next(), importer, slot))
             except StopIteration as end:
                 failure = failure or end
                 break

@@ -3,7 +3,7 @@
 import itertools
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from feedline._core.enums import ELEMENT_TYPES
 
 Path = tuple[Any, ...]  # the keys that lead from a sample to one of its parts
 Who = int | str | None  # a sample's index or name; None for a whole batch
+Keep = Callable[[np.ndarray], Any]  # puts an array's data where its owner cannot change it
 PYTHON_NUMBERS = frozenset({bool, int, float})
 NUMBERS = (int, float, np.number, np.bool_)
 _CONTAINERS = (list, tuple, dict, Mapping)
@@ -47,15 +48,15 @@ def rebuilt(like: list[Any] | tuple[Any, ...], parts: list[Any]) -> Any:
 
 @dataclass(frozen=True)
 class Importer:
-    """With `copies`, a result shares no memory with the value, which its owner may then reuse."""
+    """With `keep`, a result shares no memory with the value, which its owner may then reuse."""
 
     max_nesting: int
-    copies: bool
+    keep: Keep | None
 
     def sample(self, value: Any, index: Who, path: Path = ()) -> Any:
         kind = type(value)
         if kind is np.ndarray and value.dtype in ELEMENT_TYPES:
-            return value.copy() if self.copies else value
+            return self.keep(value) if self.keep else value
         if kind in PYTHON_NUMBERS:
             return value
         if isinstance(value, np.generic) and value.dtype in ELEMENT_TYPES:
@@ -105,7 +106,7 @@ class Importer:
         """A list of samples, a leaf whose first axis counts them, or a dict of such batches."""
         if type(value) is np.ndarray and value.dtype in ELEMENT_TYPES and value.ndim:
             _check_size(len(value), most)
-            return value.copy() if self.copies else value
+            return self.keep(value) if self.keep else value
         if type(value) is list:
             _check_size(len(value), most)
             return [self.sample(sample, index, path) for index, sample in enumerate(value)]

@@ -1,3 +1,4 @@
+import functools
 import os
 import threading
 import time
@@ -99,3 +100,23 @@ def test_a_loader_that_leaves_an_epoch_early_starts_the_next_afresh(kind, parall
     )
     next(iter(loader))
     assert [batch[0].flat[-1] for batch in loader] == ([1, 3, 5] if kind == "samples" else [1, 2, 3])
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float16, np.int64])
+@pytest.mark.parametrize("side", [1, 20, 300])
+def test_strided_batches_of_any_type_and_size_arrive_whole(dtype, side):
+    data = np.random.default_rng(0).integers(0, 3, (side, side, 4)).astype(dtype).T
+    for source in (lambda _: data, lambda _: list(data), lambda _: [data[0, 0]] * 4):
+        (batch,) = build(
+            functools.partial(lambda each: fn.external_source(each, parallel=True), source)
+        ).run()
+        np.testing.assert_array_equal(batch.as_array(), np.array(source(0)), strict=True)
+
+
+def test_many_small_samples_arrive_whole():
+    pipe = build(lambda: fn.external_source(by_index, batch=False, parallel=True), 3000)
+    assert [pipe.run()[0].as_array()[-1, 0] for _ in range(3)] == [2999, 5999, 8999]
+
+
+def by_index(info):
+    return np.full(4, info.idx_in_epoch)

@@ -12,6 +12,8 @@ from tests.support.pipelines import build
 from tests.support.programs import python
 from tests.support.sources import drain
 
+pytestmark = pytest.mark.slow  # each starts an interpreter
+
 
 def spawned(source, method="spawn", **options):
     return build(lambda: fn.external_source(source, parallel=True), py_start_method=method, **options)
@@ -76,7 +78,6 @@ SCRIPT = """
 """
 
 
-@pytest.mark.slow
 def test_functions_of_a_script_work_on_either_side_of_its_guard(tmp_path):
     (script := tmp_path / "train.py").write_text(
         textwrap.dedent(SCRIPT).replace("GUARD", "__name__ == '__main__'")
@@ -84,7 +85,6 @@ def test_functions_of_a_script_work_on_either_side_of_its_guard(tmp_path):
     assert python(script).stdout == "1\n"
 
 
-@pytest.mark.slow
 def test_a_script_without_a_guard_is_told_so(tmp_path):
     (script := tmp_path / "train.py").write_text(textwrap.dedent(SCRIPT).replace("GUARD", "True"))
     assert "must do its work under `if __name__" in python(script, status=1).stderr

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from feedline import DataError, fn
-from feedline._sources.workers import transport
+from feedline._core.memory import Pool
 from tests.support.pipelines import build
 from tests.support.programs import ROOT, run_code
 from tests.support.sources import Counter, drain, own_pid, soon
@@ -116,7 +116,7 @@ def test_results_come_without_shared_memory_too(monkeypatch, broken):
 def test_an_interrupt_in_the_middle_of_a_message_loses_nothing(monkeypatch):
     pipe = parallel(lambda info: info.idx_in_epoch)
     with monkeypatch.context() as patch:
-        patch.setattr(transport, "_starts", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr(Pool, "allocate", lambda *_: signal.raise_signal(signal.SIGINT))
         with pytest.raises(KeyboardInterrupt):
             pipe.run()
     assert drain(pipe, 2) == [[0, 1, 2, 3], [4, 5, 6, 7]]

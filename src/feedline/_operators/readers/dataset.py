@@ -55,7 +55,7 @@ class Items(Table):
         nesting = context.settings.max_nesting
         with context.shared.resource(("dataset", id(self._fetch.dataset)), threading.Lock):
             if self._team is None:  # few data sets are written for several threads
-                return self._fetch(places, nesting)
+                return self._fetch(np.ndarray.copy, places, nesting)
             if not self._team.is_usable:
                 self._team = start_team(self._fetch, self._team.size, self._start_method)
             team: Team = self._team

@@ -10,7 +10,6 @@ from feedline._runtime.feeds.serial import IndexedFeed, StreamFeed
 from feedline._runtime.options import Options
 from feedline._sources.kinds import SourceKind, source_kind
 from feedline._sources.producers import Indexed, Stream
-from feedline._sources.values import Importer
 
 
 def _used_outputs(node: Node, plan: Plan) -> tuple[int, ...]:
@@ -27,17 +26,13 @@ def open_feed(node: Node, plan: Plan, options: Options) -> Feed:
         arguments.get("parallel") and options.py_num_workers,
         arguments.get("prefetch_queue_depth"),
     )
-    # A source may reuse its buffer on every call, so a lone sample cannot wait for the rest of its batch,
-    # nor a worker's batch for the caller.
-    copies_at_once = bool(is_parallel) or (copies and not is_batched)
-    importer = Importer(options.settings.max_nesting, copies_at_once)
     if kind is SourceKind.INDEXED:
-        producer = Indexed(source, assemble.unpack, importer, is_batched, bool(arguments.get("batch_info")))
+        producer = Indexed(source, assemble.unpack, is_batched, bool(arguments.get("batch_info")))
         if is_parallel:
             return ParallelIndexedFeed(producer, assemble, options, depth)
-        return IndexedFeed(producer, assemble, copies and is_batched)
-    stream = Stream(source, kind, arguments["cycle"], assemble.unpack, importer, is_batched)
+        return IndexedFeed(producer, assemble, copies)
+    stream = Stream(source, kind, arguments["cycle"], assemble.unpack, is_batched)
     if is_parallel:
         return ParallelStreamFeed(stream, assemble, options, depth)
     stream.running()  # now, since `__iter__` may rewind an iterator that another node shares
-    return StreamFeed(stream, assemble, copies and is_batched)
+    return StreamFeed(stream, assemble, copies)

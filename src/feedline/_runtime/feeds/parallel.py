@@ -14,6 +14,7 @@ from feedline._runtime.options import Options
 from feedline._runtime.waiting import Patience
 from feedline._sources.producers import Indexed, Stream
 from feedline._sources.states import Unsavable, state_of
+from feedline._sources.values import Keep
 from feedline._sources.workers.processes import start_team
 from feedline._sources.workers.team import Reply, Team, split
 
@@ -105,11 +106,11 @@ class _RemoteStream:
     stream: Stream
     keeps_state: bool
 
-    def __call__(self, action: str, saved: Any = None) -> tuple[list[Any] | None, Any]:
+    def __call__(self, keep: Keep, action: str, saved: Any = None) -> tuple[list[Any] | None, Any]:
         trees = None
         if action == "next":
             try:  # noqa: SIM105
-                trees = self.stream()
+                trees = self.stream(keep)
             except StopIteration:
                 pass
         elif action == "rewind":

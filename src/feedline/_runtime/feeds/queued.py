@@ -31,7 +31,7 @@ class QueuedFeed(Feed):
 
     def __init__(self, node: Node, assemble: Assembly) -> None:
         self._node, self._assemble = node, assemble
-        self._importer = Importer(assemble.unpack.max_nesting, copies=False)
+        self._importer = Importer(assemble.unpack.max_nesting, keep=None)
         self._copies = not node.arguments.get("no_copy")
         self._blocks, self._repeats = node.arguments.get("blocking"), node.arguments.get("repeat_last")
         self._queue: SimpleQueue[Stored | Nested] = SimpleQueue()

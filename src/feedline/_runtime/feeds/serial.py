@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from feedline._core.batch import Stored
 from feedline._core.nested import Nested
 from feedline._runtime.feed import Feed
@@ -10,6 +12,12 @@ from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.waiting import Patience
 from feedline._sources.producers import Indexed, Stream
 from feedline._sources.states import decode, state_of
+from feedline._sources.values import Keep
+
+
+def _copying(copies: bool, is_batched: bool) -> tuple[Keep | None, bool]:
+    """For importing and for collating. A lone sample's buffer may be reused before its batch is whole."""
+    return np.ndarray.copy if copies and not is_batched else None, copies and is_batched
 
 
 class CountingFeed(Feed):
@@ -35,12 +43,13 @@ class CountingFeed(Feed):
 
 class IndexedFeed(CountingFeed):
     def __init__(self, producer: Indexed, assemble: Assembly, copies: bool) -> None:
-        self._producer, self._assemble, self._copies = producer, assemble, copies
+        self._producer, self._assemble = producer, assemble
+        self._keep, self._copies = _copying(copies, producer.is_batched)
         self._slots = range(assemble.unpack.batch_size)
 
     def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
         try:
-            trees = self._producer(self.epoch, self.iteration, self._slots)
+            trees = self._producer(self._keep, self.epoch, self.iteration, self._slots)
         except StopIteration:
             raise
         except Exception:
@@ -62,11 +71,12 @@ def saved_stream(state: Any) -> dict[str, Any]:
 
 class StreamFeed(Feed):
     def __init__(self, stream: Stream, assemble: Assembly, copies: bool) -> None:
-        self._stream, self._assemble, self._copies = stream, assemble, copies
+        self._stream, self._assemble = stream, assemble
+        self._keep, self._copies = _copying(copies, stream.is_batched)
         self.can_rewind = stream.can_rewind
 
     def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
-        return self._assemble(self._stream(), self._copies)
+        return self._assemble(self._stream(self._keep), self._copies)
 
     def reset(self) -> None:
         """A stream starts again when it ends, if at all."""

@@ -79,7 +79,7 @@ def _unpickled(data: bytes) -> Callable[..., Any]:
 
 
 def serve(connection: Any, lifeline: Any, number: int, work: Callable[..., Any] | None) -> None:
-    """Answers each task with `work(*task)`. If that was not forked along, it is the first message."""
+    """Answers each task by calling `work`. If that was not forked along, it is the first message."""
     _settle_in(number)
     _die_with_parent(lifeline)
     sender = Sender(connection)
@@ -89,12 +89,13 @@ def serve(connection: Any, lifeline: Any, number: int, work: Callable[..., Any] 
     _rein_in_torch()
     while True:
         slot, task = pickle.loads(messages.get())
+        sender.begin(slot)
         try:
-            pieces = pack((work(*task), None))
+            answer = pack((work(sender.keep, *task), None))
         except Exception as error:
-            pieces = pack((None, Portable(error)))
+            answer = pack((None, Portable(error)))
         try:
-            sender.send(pieces, slot)
+            sender.send(answer)
         except OSError:  # the parent is gone
             _leave()
-        del pieces
+        del answer

@@ -172,7 +172,7 @@ class Processes(Team):
             reply = worker.owed[0]
             pieces = worker.receiver.receive(reply.slot)
             try:
-                reply.value, reply.error = unpack(pieces)
+                reply.value, reply.error = unpack(*pieces)
             except Exception as error:
                 reply.error = error
             worker.owed.popleft()

@@ -30,7 +30,10 @@ class Reply:
 
 
 class Team(ABC):
-    """Workers that each answer their tasks in order, with `work(*task)`. Any thread may use it."""
+    """Workers that each answer their tasks in order, with `work(keep, *task)`. Any thread may use it.
+
+    `keep(array)` gives what to put in the result for an array that may change before the task ends.
+    """
 
     def __init__(self, size: int) -> None:
         self.size, self._pid, self._turn, self._is_closed = size, os.getpid(), 0, False

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
+import numpy as np
+
 from feedline._sources.workers.team import POLL, Reply, Team
 
 Tasks = SimpleQueue[tuple[Reply, tuple[Any, ...]] | None]
@@ -15,7 +17,7 @@ def _serve(work: Callable[..., Any], tasks: Tasks, stopped: threading.Event) -> 
     while (item := tasks.get()) and not stopped.is_set():
         reply, task = item
         try:
-            reply.value = work(*task)
+            reply.value = work(np.ndarray.copy, *task)
         except BaseException as error:  # it travels to the caller like a result
             reply.error = error
         reply.done.set()

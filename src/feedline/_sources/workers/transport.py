@@ -5,10 +5,12 @@ written and read with system calls, which report a lack of space as an error whe
 """
 
 import errno
+import itertools
 import os
 import pickle
 import socket
 import tempfile
+from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -16,8 +18,10 @@ import numpy as np
 from feedline._core.memory import Pool
 
 _ALIGNMENT = 64
-_WORTH_SHARING = 1 << 15  # bytes
+_WORTH_PARKING = 1 << 11  # bytes of an array
+_WORTH_SHARING = 1 << 15  # bytes of a pickle
 _CAN_SHARE = hasattr(os, "preadv")
+_MEMORY = pickle.PickleBuffer(bytearray(1))  # in a pickle, stands for the receiver's copy of the file
 
 
 def _new_file() -> IO[bytes]:
@@ -32,36 +36,32 @@ def _socket_of(connection: Any) -> socket.socket:
     return twin
 
 
-def _starts(sizes: list[int]) -> list[int]:
-    """Of each piece, and then of what would follow."""
-    starts = [0]
-    for size in sizes:
-        starts.append(starts[-1] + size + -size % _ALIGNMENT)
-    return starts
+@dataclass(slots=True)
+class _Parked:
+    """An array that is in the file already. Unpickling this gives a view of it."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    start: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.ndarray, (self.shape, self.dtype, _MEMORY, self.start)
 
 
-def pack(result: Any) -> list[memoryview]:
-    """A pickle, and the data of the larger arrays in it."""
-    buffers: list[memoryview] = []
-
+def pack(result: Any) -> bytes:
     def stays_inside(buffer: pickle.PickleBuffer) -> bool:
-        if (view := buffer.raw()).nbytes < 1024:
-            return True
-        buffers.append(view)
-        return False
+        return buffer is not _MEMORY
 
     try:
-        data = pickle.dumps(result, 5, buffer_callback=stays_inside)
+        return pickle.dumps(result, 5, buffer_callback=stays_inside)
     except (pickle.PicklingError, AttributeError):  # a named tuple whose class is local
         import cloudpickle
 
-        buffers.clear()
-        data = cloudpickle.dumps(result, 5, buffer_callback=stays_inside)
-    return [memoryview(data), *buffers]
+        return cloudpickle.dumps(result, 5, buffer_callback=stays_inside)
 
 
-def unpack(pieces: list[Any]) -> Any:
-    return pickle.loads(pieces[0], buffers=pieces[1:])
+def unpack(data: Any, memory: np.ndarray) -> Any:
+    return pickle.loads(data, buffers=itertools.repeat(memory))
 
 
 class Sender:
@@ -71,40 +71,45 @@ class Sender:
         self._connection = connection
         self._socket = _socket_of(connection) if _CAN_SHARE else None
         self._files: dict[int, IO[bytes]] = {}
+        self._shared: set[int] = set()  # the slots whose files the receiver has
+        self._slot = self._end = 0
 
-    def send(self, pieces: list[memoryview], slot: int) -> None:
-        sizes, is_new = [piece.nbytes for piece in pieces], slot not in self._files
-        if (
-            self._socket
-            and sum(sizes) >= _WORTH_SHARING
-            and self._share(pieces, _starts(sizes), slot, is_new)
-        ):
-            self._connection.send((sizes, True, is_new))
-            if is_new:
-                socket.send_fds(self._socket, [b"."], [self._files[slot].fileno()])
-        else:
-            self._connection.send((sizes, False, False))
-            for piece in pieces:
-                self._connection.send_bytes(piece)
+    def begin(self, slot: int) -> None:
+        self._slot, self._end = slot, 0
 
-    def _share(self, pieces: list[memoryview], starts: list[int], slot: int, is_new: bool) -> bool:
+    def keep(self, array: np.ndarray) -> Any:
+        """What to put in the result for this array, which may then change."""
+        if array.nbytes >= _WORTH_PARKING:
+            start = self._append(np.ascontiguousarray(array).data.cast("B"))
+            if start is not None:
+                return _Parked(array.shape, array.dtype, start)
+        return array.copy()
+
+    def _append(self, data: memoryview) -> int | None:
+        """Where the data starts in the slot's file, or None if there is no room."""
+        if self._socket is None:
+            return None
+        start, done = self._end + -self._end % _ALIGNMENT, 0
         try:
-            file = _new_file() if is_new else self._files[slot]
+            if self._slot not in self._files:
+                self._files[self._slot] = _new_file()
+            while done < len(data):
+                done += os.pwrite(self._files[self._slot].fileno(), data[done:], start + done)
         except OSError:
-            return False
-        try:
-            if not starts[-1] <= os.fstat(file.fileno()).st_size <= 2 * starts[-1]:
-                file.truncate(starts[-1])
-            for piece, start in zip(pieces, starts, strict=False):
-                done = 0
-                while done < len(piece):
-                    done += os.pwrite(file.fileno(), piece[done:], start + done)
-        except OSError:
-            if is_new:
-                file.close()
-            return False
-        self._files[slot] = file
-        return True
+            return None
+        self._end = start + done
+        return start
+
+    def send(self, data: bytes) -> None:
+        start = self._append(memoryview(data)) if len(data) >= _WORTH_SHARING else None
+        file = self._files.get(self._slot)
+        if file and os.fstat(file.fileno()).st_size > 2 * self._end:
+            file.truncate(self._end)
+        is_new = file is not None and self._slot not in self._shared
+        self._connection.send((self._end, is_new, data if start is None else start))
+        if file and self._socket and is_new:
+            socket.send_fds(self._socket, [b"."], [file.fileno()])
+            self._shared.add(self._slot)
 
 
 class Receiver:
@@ -112,24 +117,17 @@ class Receiver:
         self._connection, self._pool = connection, pool
         self._files: dict[int, IO[bytes]] = {}
 
-    def receive(self, slot: int) -> list[np.ndarray]:
-        """The pieces, in memory of this process's own."""
-        sizes, is_shared, is_new = self._connection.recv()
-        starts = _starts(sizes)
-        memory = self._pool.allocate(starts[-1])
-        pieces = [memory[start : start + size] for start, size in zip(starts, sizes, strict=False)]
+    def receive(self, slot: int) -> tuple[Any, np.ndarray]:
+        """What `unpack` takes, in memory of this process's own."""
+        size, is_new, pickled = self._connection.recv()  # the pickle, or where it starts in the file
         if is_new:
             self._files[slot] = self._receive_file()
-        if is_shared:
-            done = 0
-            while done < len(memory):
-                if not (count := os.preadv(self._files[slot].fileno(), [memory[done:].data], done)):
-                    raise EOFError
-                done += count
-        else:
-            for piece in pieces:
-                self._connection.recv_bytes_into(piece)
-        return pieces
+        memory, done = self._pool.allocate(size), 0
+        while done < size:
+            if not (count := os.preadv(self._files[slot].fileno(), [memory[done:].data], done)):
+                raise EOFError
+            done += count
+        return pickled if isinstance(pickled, bytes) else memory[pickled:], memory
 
     def _receive_file(self) -> IO[bytes]:
         with _socket_of(self._connection) as twin:
