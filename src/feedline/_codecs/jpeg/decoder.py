@@ -1,7 +1,5 @@
 """The decoder as a whole: planning for a batch of files, and the kernel that decodes one."""
 
-from functools import cache
-
 import numpy as np
 
 from feedline._codecs.jpeg import index
@@ -16,6 +14,7 @@ from feedline._codecs.jpeg.layout import lay_out
 from feedline._codecs.jpeg.stream import unstuff
 from feedline._codecs.jpeg.survey import survey
 from feedline._core.memory import address_of
+from feedline._core.once import once
 from feedline._kernels.jit import Address, Kernel
 from feedline._kernels.memory import atomic_add, call
 
@@ -47,7 +46,7 @@ def lay_out_all(jobs: np.ndarray) -> int:
     return int(jobs["need"].max())
 
 
-@cache
+@once
 def stages(block_sizes: tuple[int, ...] = (8,)) -> np.ndarray:
     """Compiles what it takes to make blocks of these sizes. With none, files can only be checked."""
     table = Stages.zeros(1)

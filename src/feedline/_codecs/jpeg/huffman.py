@@ -18,7 +18,6 @@ A table is known by one number, whose low six bits are also the shift that makes
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -45,6 +44,7 @@ from feedline._codecs.jpeg.workspace import (
     TABLES_SIZE,
     Lane,
 )
+from feedline._core.once import once
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
 from feedline._kernels.memory import copy_bytes, i64, put_i64, put_u16, u8
@@ -57,7 +57,7 @@ _SKEW = -1  # from a table's number to its first entry, which aligns the entries
 _SKIP_REACH = 8  # coefficients that a skipping entry may pass before its last symbol
 
 
-@cache
+@once
 def state_fields(blocks: int) -> np.ndarray:
     """The fields that depend only on the number of blocks in an MCU."""
     fields = np.zeros((4, STATE_COUNT), np.int32)
