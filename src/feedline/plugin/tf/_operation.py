@@ -83,7 +83,6 @@ def _next_batch(source: Any, name: str | None = None, **arguments: Any) -> tuple
         return stream.outputs, call(stream.next, [], all_specs(stream.outputs))
 
 
-@tf.autograph.experimental.do_not_convert
 def DALIIteratorWrapper(
     pipeline: Pipeline | None = None,
     serialized_pipeline: bytes | None = None,
@@ -118,7 +117,6 @@ def DALIIteratorWrapper(
     ]
 
 
-@tf.autograph.experimental.do_not_convert
 def _raw(
     serialized_pipeline: bytes | None = None,
     shapes: Sequence[Any] = (),
@@ -134,6 +132,11 @@ def _raw(
         shapes[number : number + 3], dtypes[number : number + 3] = shapes[number:][1:2], dtypes[number:][1:2]
     source = pipeline if serialized_pipeline is None else serialized_pipeline
     return _next_batch(source, sparse=sparse, shapes=shapes, dtypes=dtypes, **kwargs)[1]
+
+
+# The mark that `do_not_convert` leaves, without its wrapper, at which warnings would point.
+for _function in (DALIIteratorWrapper, _raw):
+    _function.__dict__["autograph_info__"] = None
 
 
 def DALIIterator() -> Callable[..., list[Any]]:

@@ -1,0 +1,80 @@
+"""Images in FITS files. Astropy decodes them, once their sizes are known to fit the file and the limit."""
+
+import io
+import math
+import re
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from feedline._core.errors import DataError
+
+_BLOCK, _CARD = 2880, 80
+_END = b"END".ljust(_CARD)
+_INTEGER = re.compile(rb"(Z?BITPIX|Z?NAXIS\d*|PCOUNT|GCOUNT) *= *([-+]?\d+)")
+
+
+def read_images(file: bytes, indices: Sequence[int], limit: int) -> list[np.ndarray]:
+    """The data of these HDUs, which count from 1."""
+    from astropy.io import fits
+
+    file = _gunzipped(file, limit) if file.startswith(b"\x1f\x8b") else file
+    if not file.startswith(b"SIMPLE"):
+        raise DataError("not a FITS file: " + (f"it starts with {file[:8]!r}" if file else "it is empty"))
+    end = 0
+    for index in range(1, max(indices) + 1):
+        end = _end_of_unit(file, end, index, limit if index in indices else math.inf)
+    try:
+        with fits.open(io.BytesIO(file[:end].ljust(end, b"\0")), memmap=False) as units:
+            images = [units[index - 1].data if units[index - 1].is_image else None for index in indices]
+    except MemoryError:
+        raise
+    except Exception as error:  # Astropy and its codecs raise all kinds
+        raise DataError(f"the FITS file is damaged: {error}") from None
+    for index, image in zip(indices, images, strict=True):
+        if image is None:
+            raise DataError(f"HDU {index} holds no image; hdu_indices count from 1, the primary HDU")
+    return [np.require(image, np.dtype(image.dtype.name), "A") for image in images]
+
+
+def _gunzipped(file: bytes, limit: int) -> bytes:
+    stream = zlib.decompressobj(31)
+    try:
+        file = stream.decompress(file, limit + 1)
+    except zlib.error as error:
+        raise DataError(f"the gzip data is damaged: {error}") from None
+    if len(file) > limit:
+        raise DataError(f"unpacks to more than max_record_bytes={limit}")
+    if not stream.eof:
+        raise DataError("the gzip data is cut short")
+    return file
+
+
+def _end_of_unit(file: bytes, at: int, index: int, limit: float) -> int:
+    if index > 1 and not file[at : at + _CARD].strip(b"\0"):
+        raise DataError(f"there is no HDU {index}: the file has {index - 1}. hdu_indices count from 1")
+    cards: dict[str, int] = {}
+    while (card := file[at : at + _CARD]) != _END:
+        if len(card) < _CARD:
+            raise DataError(f"the FITS file is cut short or damaged: the header of HDU {index} has no end")
+        if found := _INTEGER.match(card):
+            cards.setdefault(found[1].decode(), int(found[2]))
+        at += _CARD
+    start = (at // _BLOCK + 1) * _BLOCK
+    size = cards.get("GCOUNT", 1) * _bytes(cards, "", cards.get("PCOUNT", 0), index)
+    if size < 0 or (size and start + size > len(file)):
+        raise DataError(
+            f"the FITS file is cut short: it has {len(file):,} bytes; HDU {index} needs {start + size:,}"
+        )
+    if "ZNAXIS" in cards and _bytes(cards, "Z", 0, index) > limit:
+        raise DataError(f"HDU {index} unpacks to more than max_record_bytes={limit}")
+    return start + -(-size // _BLOCK) * _BLOCK
+
+
+def _bytes(cards: dict[str, int], prefix: str, more: int, index: int) -> int:
+    rank, bits = cards.get(f"{prefix}NAXIS", -1), cards.get(f"{prefix}BITPIX")
+    shape = [cards.get(f"{prefix}NAXIS{axis + 1}", -1) for axis in range(min(rank, 1000))]
+    if bits not in (8, 16, 32, 64, -32, -64) or min([rank, more, *shape]) < 0:
+        raise DataError(f"the FITS file is damaged: the header of HDU {index} gives no type or shape")
+    return abs(bits) // 8 * ((math.prod(shape) if shape else 0) + more)
