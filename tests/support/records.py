@@ -36,7 +36,9 @@ def feature(value):
 
 
 def example(**features):
-    entries = (field(1, field(1, name.encode()) + field(2, feature(value))) for name, value in features.items())
+    entries = (
+        field(1, field(1, name.encode()) + field(2, feature(value))) for name, value in features.items()
+    )
     return field(1, b"".join(entries))
 
 
@@ -61,7 +63,9 @@ def write_recordio(path, records):
         for key, (label, data) in enumerate(records):
             more = np.float32(label if isinstance(label, list) else [])
             body = struct.pack("<IfQQ", len(more), 0 if len(more) else label, key, 0) + more.tobytes() + data
-            cuts = [at for at in range(0, len(body), 4) if body.startswith(MAGIC, at)] if MAGIC in body else []
+            cuts = (
+                [at for at in range(0, len(body), 4) if body.startswith(MAGIC, at)] if MAGIC in body else []
+            )
             parts = [body[start + 4 : stop] for start, stop in zip([-4, *cuts], [*cuts, None], strict=True)]
             for kind, part in zip([1, *[2] * (len(cuts) - 1), 3] if cuts else [0], parts, strict=True):
                 file.write(MAGIC + struct.pack("<I", kind << 29 | len(part)) + part + bytes(-len(part) % 4))
@@ -80,7 +84,10 @@ def write_tar(path, members, **options):
 def write_lmdb(path, values, **options):
     import lmdb
 
-    with lmdb.open(str(path), map_size=1 << 32, sync=False, **options) as database, database.begin(write=True) as change:
+    with (
+        lmdb.open(str(path), map_size=1 << 32, sync=False, **options) as database,
+        database.begin(write=True) as change,
+    ):
         for key, value in enumerate(values):
             change.put(b"%08d" % key, value)
     return str(path)
@@ -98,7 +105,9 @@ def write(kind, path, items, first=0):
     if kind == "mxnet":
         return write_recordio(path, labelled)
     if kind == "caffe":
-        return write_lmdb(path, (field(4, item) + field(5, label) for label, item in labelled), subdir=False, lock=False)
+        return write_lmdb(
+            path, (field(4, item) + field(5, label) for label, item in labelled), subdir=False, lock=False
+        )
     members = ([(f"{n:06}.bin", item), (f"{n:06}.cls", struct.pack("<i", n))] for n, item in labelled)
     return write_tar(path, (member for pair in members for member in pair))
 
@@ -111,7 +120,9 @@ def read(kind, paths, indexes=None, library=feedline, **options):
         options["index_paths" if kind == "webdataset" else "index_path"] = indexes
     if kind == "webdataset":
         types = library.types
-        return tuple(readers.webdataset(paths=paths, ext=["bin", "cls"], dtypes=[types.UINT8, types.INT32], **options))
+        return tuple(
+            readers.webdataset(paths=paths, ext=["bin", "cls"], dtypes=[types.UINT8, types.INT32], **options)
+        )
     if kind == "tfrecord":
         features = FEATURES if library is feedline else _dali_features()
         return tuple(readers.tfrecord(path=paths, features=features, **options).values())

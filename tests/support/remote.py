@@ -31,16 +31,20 @@ def _site(protocol, tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     (folder := tmp_path / "served" / next(_BUCKETS)).mkdir(parents=True)
     with ExitStack() as stack:
-        serving = servers.serve_s3() if protocol == "s3" else servers.serve_folder(folder.parent, protocol == "gs")
+        serving = (
+            servers.serve_s3() if protocol == "s3" else servers.serve_folder(folder.parent, protocol == "gs")
+        )
         server = stack.enter_context(serving)
-        monkeypatch.setenv("AWS_ENDPOINT_URL", server.endpoint)
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.endpoint)
+        for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "STORAGE_EMULATOR_HOST"):
+            monkeypatch.setenv(name, server.endpoint)
         for name in ("gs", "gcs"):
             monkeypatch.setitem(fsspec.config.conf, name, {"token": "anon", "endpoint_url": server.endpoint})
         yield Site(protocol, server, folder)
 
 
-@pytest.fixture(params=["http", pytest.param("s3", marks=pytest.mark.slow), pytest.param("gs", marks=pytest.mark.slow)])
+@pytest.fixture(
+    params=["http", pytest.param("s3", marks=pytest.mark.slow), pytest.param("gs", marks=pytest.mark.slow)]
+)
 def site(request, tmp_path, monkeypatch):
     yield from _site(request.param, tmp_path, monkeypatch)
 

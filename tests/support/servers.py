@@ -110,7 +110,12 @@ class _Gcs(_Web):
 
         def described(name):
             status = (root / name).stat()
-            return {"bucket": bucket, "name": name, "size": str(status.st_size), "generation": str(status.st_mtime_ns)}
+            return {
+                "bucket": bucket,
+                "name": name,
+                "size": str(status.st_size),
+                "generation": str(status.st_mtime_ns),
+            }
 
         if query.get("alt") == "media":
             return self.send_file(root / name)
@@ -126,7 +131,9 @@ class _Gcs(_Web):
             "items": [described(name) for name in page if not name.endswith("/")],
             "prefixes": [name for name in page if name.endswith("/")],
         }
-        return self.send_json(content | ({"nextPageToken": str(start + self.PAGE)} if found[start + self.PAGE :] else {}))
+        return self.send_json(
+            content | ({"nextPageToken": str(start + self.PAGE)} if found[start + self.PAGE :] else {})
+        )
 
 
 class _Server(ThreadingHTTPServer):

@@ -18,7 +18,12 @@ def short_pauses(monkeypatch):
 
 
 def fill(folder):
-    for name, data in {"a": DATA, "empty": b"", f"x/{ODD_NAME}": b"odd", **{f"x/y/{n}": b"." for n in range(8)}}.items():
+    for name, data in {
+        "a": DATA,
+        "empty": b"",
+        f"x/{ODD_NAME}": b"odd",
+        **{f"x/y/{n}": b"." for n in range(8)},
+    }.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(data)
 
@@ -36,7 +41,11 @@ def check_everything(root):
     assert storage.walk(f"{root}/x/") == [*(f"y/{n}" for n in range(8)), ODD_NAME]
     assert storage.walk(root, depth=1) == ["a", "empty", f"x/{ODD_NAME}"]
     with storage.open_stream(f"{root}/a", 64) as stream:
-        assert (stream.read(3), stream.seek(-100, os.SEEK_END), stream.read()) == (DATA[:3], 4900, DATA[4900:])
+        assert (stream.read(3), stream.seek(-100, os.SEEK_END), stream.read()) == (
+            DATA[:3],
+            4900,
+            DATA[4900:],
+        )
     with storage.local_copy(f"{root}/a") as path, open(path, "rb") as file:
         assert file.read() == DATA
     good, bad = storage.read_many([Request(f"{root}/a", 1, 2), Request(f"{root}/b")])

@@ -53,7 +53,9 @@ def test_the_budget_holds_and_spares_what_is_used_or_is_not_ours(tmp_path):
     for number in range(40):
         cache.put(str(number), bytes(8000))
         os.utime(cache._path(str(number)), (number, number))
-        assert cache.get("used") == b"x" and sum(each.stat().st_size for each in tmp_path.iterdir()) <= 100_000
+        assert (
+            cache.get("used") == b"x" and sum(each.stat().st_size for each in tmp_path.iterdir()) <= 100_000
+        )
     assert cache.get("39") == bytes(8000) and cache.get("0") is None and (tmp_path / "notes.block").exists()
 
 

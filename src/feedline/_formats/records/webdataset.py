@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -30,6 +30,12 @@ class Component(NamedTuple):
 Sample = list[Component]
 
 
+class _Broken(DataError):
+    def __init__(self, damage: tar.Damage, last: Sample) -> None:
+        super().__init__(damage.cause, damage.source)
+        self.offset, self.last = damage.offset, last  # which may lack some of its components
+
+
 def _split(name: bytes) -> tuple[bytes, bytes] | None:
     """The stem and the extension, which starts at the first dot of the last part. None if it is no component."""
     base = name.rfind(b"/") + 1
@@ -40,13 +46,16 @@ def _split(name: bytes) -> tuple[bytes, bytes] | None:
 def _scan(members: Iterable[tar.Member]) -> Iterator[Sample]:
     sample: Sample = []
     current = None
-    for name, offset, size in members:
-        if parts := _split(name):
-            if parts[0] != current and sample:
-                yield sample
-                sample = []
-            current = parts[0]
-            sample.append(Component(parts[1], offset, size, name))
+    try:
+        for name, offset, size in members:
+            if parts := _split(name):
+                if parts[0] != current and sample:
+                    yield sample
+                    sample = []
+                current = parts[0]
+                sample.append(Component(parts[1], offset, size, name))
+    except tar.Damage as damage:
+        raise _Broken(damage, sample) from None
     if sample:
         yield sample
 
@@ -148,7 +157,9 @@ class Selection:
                 chosen = self._choose(file, sample)
                 if self.if_missing != "skip" or all(chosen):
                     parts += [each or nothing._replace(offset=sample[0].offset) for each in chosen]
-        except tar.Damage as error:
+        except _Broken as error:
+            if all(chosen := replace(self, if_missing="skip")._choose(file, error.last)):
+                parts += filter(None, chosen)
             damage = error.cause
             parts += [nothing._replace(offset=error.offset + tar.BLOCK)] * len(self.extensions)
 
