@@ -6,11 +6,12 @@ import numpy as np
 
 from feedline._core.batch import Ragged
 from feedline._core.memory import SLACK, address_of, allocate
+from feedline._kernels.borders import BORDERS
 from feedline._kernels.bounds import watching
 from feedline._kernels.resize_filters import TABLES
 from feedline._tape.convert import convert
 from feedline._tape.deferred import write
-from feedline._tape.pad import pad
+from feedline._tape.pad import extend, pad
 from feedline._tape.resize import resize
 from feedline._tape.tape import Tape
 from tests.support.batches import noise
@@ -48,7 +49,8 @@ def random_chain(rng):
     )
     if rng.random() < 0.5:
         starts = rng.integers(-3, batch.shapes)
-        batch = pad(batch, starts, rng.integers(0, batch.shapes - starts + 3))
+        window = starts, rng.integers(0, batch.shapes - starts + 3)
+        batch = pad(batch, *window) if rng.random() < 0.5 else extend(batch, *window, rng.choice(BORDERS))
     return samples, convert(batch, dtype=np.float32, scale=2, flips=rng.random(shapes.shape) < 0.5)
 
 

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from feedline._core.batch import Batch, Strided
+from feedline._kernels.borders import BORDERS, extender
 from feedline._tape.copy import copy, row_addresses
 from feedline._tape.deferred import Deferred, place, write
 from feedline._tape.tape import Tape
-
-BORDERS = ("edge", "reflect_1001", "reflect_101", "wrap")
 
 
 def pad(
@@ -89,27 +88,17 @@ class _Extended(Deferred):
         self.dtype, self.layout = source.dtype, source.layout
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        def gather(sample: int, data: np.ndarray, out: np.ndarray) -> None:
-            if not out.size:
-                return
-            for axis, (start, size) in enumerate(zip(self.starts[sample].tolist(), out.shape, strict=True)):
-                if start >= 0 and start + size <= data.shape[axis]:
-                    data = data[(slice(None),) * axis + (slice(start, start + size),)]
-                else:
-                    data = data.take(
-                        _fold(np.arange(start, start + size), data.shape[axis], self.border), axis
-                    )
-            out[...] = data
-
-        tape.add_python(gather, place(self.input, tape), target)
-
-
-def _fold(indices: np.ndarray, size: int, border: str) -> np.ndarray:
-    if border == "edge" or size == 1:
-        return indices.clip(0, size - 1)
-    if border == "wrap":
-        return indices % size
-    repeats_edge = border == "reflect_1001"
-    period = 2 * size if repeats_edge else 2 * size - 2
-    indices = indices % period
-    return np.where(indices < size, indices, period - repeats_edge - indices)
+        source, largest = place(self.input, tape), self.shapes.max(axis=0).tolist()
+        parts = self.shapes, source.strides, target.strides, self.starts, source.shapes
+        geometry = np.concatenate(parts, axis=1, out=np.empty((len(self), 5 * self.ndim), np.int64))
+        x = max(range(self.ndim)[:-3:-1], key=largest.__getitem__)  # the longer of the last two axes
+        tape.add(
+            extender(self.dtype.itemsize),
+            source.addresses,
+            target.addresses,
+            tape.scratch(8 * largest[x]),
+            row_addresses(geometry, tape),
+            self.ndim,
+            x,
+            BORDERS.index(self.border),
+        )

@@ -113,3 +113,22 @@ def test_a_window_of_a_resized_volume_equals_that_of_the_whole(size, corner, nam
     volumes = [noise((4, 9, 30, 14), np.float32)]
     (whole,), (part,) = (arrays(apply(each, volumes, "CDHW")) for each in (operation, window))
     assert_array_equal(part, whole[tuple(slice(start, None) for start in corner)])
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    lengths=st.tuples(*[st.integers(1000, 30000)] * 2), at=SHARES, name=st.integers(0, 5), tall=st.booleans()
+)
+def test_far_from_the_origin_a_window_still_equals_that_of_the_whole(lengths, at, name, tall):
+    """There, float32 positions are coarse."""
+    shape, size = ((length, 2) if tall else (2, length) for length in lengths)
+
+    def operation(library, node):
+        whole = library.fn.resize(node, size=size, interp_type=name)
+        window = {"crop": (40, 0) if tall else (0, 40), "crop_pos_x": at, "crop_pos_y": at}
+        return library.fn.crop(whole, **window), whole
+
+    images = [noise((*shape, 1))]
+    stored = apply(operation, images)[0]
+    fused = apply(lambda library, node: operation(library, node)[0], images)
+    assert_array_equal(arrays(fused), arrays(stored))

@@ -107,6 +107,14 @@ def test_empty_and_single_pixel_images_are_dalis(arguments):
 
 
 @pytest.mark.dali
+@pytest.mark.parametrize("name", FILTERS[2:4])
+def test_overshoot_saturates_as_in_dali(name):
+    images = [image // 128 * 255 for image in samples()]
+    for size in ([150, 151], [40, 66], [7, 9]):
+        assert_same_as_dali(call("resize", size=size, interp_type=name), images, "HWC", atol=1)
+
+
+@pytest.mark.dali
 def test_extreme_shrinking_stays_accurate_beside_ordinary_samples():
     images = [noise((700, 900, 3)), noise((90, 95, 3)), noise((8, 8, 3))]
     assert_same_as_dali(call("resize", size=[3, 3], interp_type=FILTERS[2]), images, "HWC", atol=1)

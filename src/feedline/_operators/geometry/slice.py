@@ -1,6 +1,6 @@
 """Windows given by their corners, along any axes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,16 +99,16 @@ def slice_window(
     size: Corner | None,
 ) -> Window:
     """An array of objects holds one row per sample, where those differ in length."""
-    arguments = axes, *named, anchor and anchor.values, size and size.values
+    arguments: list[Any] = [axes, *named, anchor and anchor.values, size and size.values]
     if not any(isinstance(each, np.ndarray) and each.dtype == object for each in arguments):
         return _window(shapes, layout, axes, axis_names, named, anchor, size)
     windows = []
     for sample in range(len(shapes)):
-        own_axes, *own = (each[sample][None] if isinstance(each, np.ndarray) else each for each in arguments)
+        own: list[Any] = [each[sample][None] if isinstance(each, np.ndarray) else each for each in arguments]
         inputs = anchor and anchor._replace(values=own[-2]), size and size._replace(values=own[-1])
         try:
             windows.append(
-                _window(shapes[sample, None], layout, own_axes, axis_names, Corners(*own[:-2]), *inputs)
+                _window(shapes[sample, None], layout, own[0], axis_names, Corners(*own[1:-2]), *inputs)
             )
         except SampleErrors as failed:
             raise SampleErrors({sample: failed.errors[0]}) from None
