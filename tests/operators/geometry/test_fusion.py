@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -60,6 +61,7 @@ def encoded(image):
     return np.frombuffer(file.getvalue(), np.uint8)
 
 
+@pytest.mark.slow
 @settings(max_examples=120, deadline=None, derandomize=True)
 @given(
     shapes=st.lists(st.tuples(EXTENTS, EXTENTS, st.just(3)), min_size=2, max_size=2),
