@@ -7,6 +7,7 @@ batches before it will compute; and the last one of a chain puts all their steps
 from __future__ import annotations
 
 from abc import abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from feedline._kernels.jit import Address, Kernel
 from feedline._kernels.memory import copy_bytes
 from feedline._tape.copy import copy
 from feedline._tape.tape import Tape
+
+
+class Coarser(NamedTuple):
+    """What was at x in a sample is at (x + offset) / factor in `batch`. Both have a column per axis."""
+
+    batch: Batch
+    offsets: np.ndarray
+    factors: np.ndarray
 
 
 class Deferred(Batch):
@@ -41,6 +50,10 @@ class Deferred(Batch):
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
         """Must give exactly the values that cutting the whole result would."""
         return _Cropped(self, starts, shapes)
+
+    def coarser(self, axes: slice, region: np.ndarray, sizes: np.ndarray) -> Coarser | None:
+        """A cheaper batch that will do where `region` pixels along `axes` are to be resized to `sizes`."""
+        return None
 
     def crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
         cropped = self._crop(starts, shapes)

@@ -39,6 +39,10 @@ def resize(
         requests[..., plan.HIGH] = batch.shapes[:, axes]
     else:
         requests[..., plan.LOW], requests[..., plan.HIGH] = region
+    low, high = requests[..., plan.LOW], requests[..., plan.HIGH]
+    if isinstance(batch, Deferred) and (coarser := batch.coarser(axes, high - low, sizes)):
+        batch, offsets, factors = coarser
+        low[:], high[:] = (low + offsets) / factors, (high + offsets) / factors
     requests[..., plan.SIZE] = sizes
     requests[..., plan.SHRINK_FILTER], requests[..., plan.GROW_FILTER] = shrink_filter, grow_filter
     shapes = batch.shapes.copy()

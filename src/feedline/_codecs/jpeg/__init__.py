@@ -2,4 +2,5 @@
 
 A file passes through `header` and `layout` while its batch is planned, and then through `stream`,
 `huffman`, `index` or `survey`, `blocks` with `idct`, and `colour`. `decoder` ties these together.
+The survey and the blocks run on `lanes`.
 """

@@ -2,13 +2,14 @@
 
 from llvmlite import ir
 
-from feedline._codecs.jpeg.huffman import IDLE, decode_until_full
-from feedline._codecs.jpeg.job import Job, Stages
+from feedline._codecs.jpeg.huffman import IDLE
+from feedline._codecs.jpeg.job import Job, Stages, element
+from feedline._codecs.jpeg.lanes import decode_until_full
 from feedline._codecs.jpeg.survey import open_checkpoint
 from feedline._codecs.jpeg.workspace import (
     BUFFER_BLOCKS,
     BUFFER_SIZE,
-    BUFFERS,
+    FULL,
     LANE_RECORDS,
     LANE_SIZE,
     LANES,
@@ -63,9 +64,9 @@ def _transform(
         across, down = v.select(is_luma, job.luma_across, 1), v.select(is_luma, job.luma_down, 1)
         y = row * down + v.select(is_luma, block >> across - 1, 0)
         x = column * across + (block & across - 1)
-        plane = v.select(is_luma, job.planes, v.load(job.chroma_planes + 8 * (component >> 1), v.int64))
+        plane = v.select(is_luma, job.planes, element(job.chroma_planes, component >> 1))
         quantiser, out = work + QUANTISERS + 256 * component, work + plane + size * (y * pitch + x)
-        kernel = v.load(Stages.emit(stages).transforms + 8 * size, v.int64)
+        kernel = element(Stages.emit(stages).transforms, size)
         doubt.value |= _call(
             kernel, blocks + 128 * block, 128 * job.blocks, count, quantiser, out, size * across, pitch
         )
@@ -85,17 +86,17 @@ def decode_blocks(address: int, work: int, stages: int, checkpoints: int) -> int
     across, size, capacity = job.mcus_across, 128 * job.blocks, BUFFER_BLOCKS // job.blocks
     rows_at_once = 2 * job.step // across + 1  # more than one where checkpoints are far apart
     next_row, busy, doubt = job.first_row, LANES, 0
-    _clear(work + BUFFERS, LANES * BUFFER_SIZE)
     for n in range(LANES):
         lane = Lane(work + LANE_RECORDS + n * LANE_SIZE)
-        lane.first = lane.out = lane.end = BUFFERS + n * BUFFER_SIZE
+        lane.out = lane.end = (2 * n + 1) * FULL
+        _clear(work + lane.end - BUFFER_SIZE, BUFFER_SIZE)
         lane.bit = lane.count = lane.row = lane.end_row = 0
     while True:
         for each in range(work + LANE_RECORDS, work + LANE_RECORDS + LANES * LANE_SIZE, LANE_SIZE):
             lane = Lane(each)
             if lane.out < lane.end:
                 continue
-            buffer, count = work + lane.first, lane.count
+            buffer, count = work + lane.end - lane.count * size, lane.count
             column = lane.mcu - lane.row * across - job.first_column
             if count:
                 _predict(address, each, buffer)
@@ -107,16 +108,14 @@ def decode_blocks(address: int, work: int, stages: int, checkpoints: int) -> int
                 )
                 lane.mcu += count
                 lane.row += lane.mcu == lane.row * across + job.end_column
-            early = u16(work + lane.end)  # a lane may have read the first symbol of the next MCU
-            put_u16(work + lane.end, 0)
-            lane.out = lane.first
+            ahead = lane.out - lane.end & 127  # it may have read the first symbol of the next MCU
             if lane.row == lane.end_row:
                 if next_row == job.end_row:
-                    lane.bit, lane.state, lane.end, busy = 0, IDLE, lane.first + 1, busy - 1
+                    lane.bit, lane.state, lane.out, busy = 0, IDLE, lane.end - 128, busy - 1
                     continue
                 lane.row, next_row = next_row, min(next_row + rows_at_once, job.end_row)
                 number = (lane.row * across + job.first_column) // job.step
-                lane.end_row, lane.mcu, lane.state, early = next_row, number * job.step, 0, 0
+                lane.end_row, lane.mcu, lane.state, ahead = next_row, number * job.step, 0, 0
                 lane.bit, lane.luma, lane.blue, lane.red = open_checkpoint(i64(checkpoints + 8 * number))
             count = min(capacity, lane.row * across + job.end_column - lane.mcu)
             if job.interval < job.mcus:
@@ -124,9 +123,10 @@ def decode_blocks(address: int, work: int, stages: int, checkpoints: int) -> int
                 count = min(count, (segment + 1) * job.interval - lane.mcu)
                 if lane.mcu == segment * job.interval:
                     lane.bit = u32(work + job.segments + 4 * segment)
-                    lane.state = lane.luma = lane.blue = lane.red = early = 0
-            put_u16(buffer, early)
-            lane.bit, lane.count, lane.end = min(lane.bit, job.bits), count, lane.first + count * size
+                    lane.state = lane.luma = lane.blue = lane.red = ahead = 0
+            lane.out = lane.end - count * size + ahead
+            put_u16(work + lane.out - ahead, u16(work + lane.end))
+            lane.bit, lane.count = min(lane.bit, job.bits), count
         if busy == 0:
             return doubt == 0
         decode_until_full(work)

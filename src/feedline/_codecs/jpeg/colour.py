@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from feedline._codecs.jpeg.job import Job
+from feedline._codecs.jpeg.job import Job, element
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
 from feedline._kernels.vectors import Value, emitted
@@ -38,7 +38,7 @@ def _convert(address: Value, work: Value) -> None:
         (job.width - 1 >> job.shrink + across) + 1,
     )
     is_fancy = (job.luma_size > 1) & ((across == 0) | (chroma_columns > 2))  # else samples are repeated
-    planes = [work + v.load(job.chroma_planes + 8 * n, v.int64) for n in range(2)]
+    planes = [work + element(job.chroma_planes, n) for n in range(2)]
     sums = [work + job.sums + 64 + n * (2 * pitch + 64) for n in range(2)]
 
     with v.loop(job.top, job.bottom) as y:

@@ -20,7 +20,6 @@ from feedline._kernels.memory import atomic_add, call
 
 JOB_SIZE = Job.dtype.itemsize
 _INDEXED, _UNINDEXED = Store.offset("indexed"), Store.offset("unindexed")
-_WORTH_SKIP_TABLES = 1 << 14  # bytes of a file
 
 
 @Kernel
@@ -65,18 +64,18 @@ def stages(block_sizes: tuple[int, ...] = (8,)) -> np.ndarray:
 def decode(address: int, work: Address, table: int, store: int) -> int:
     """Leaves the window at the job's `origin` in `work` and returns 0, or declines and returns 1."""
     job, stage = Job(address), Stages(table)
-    if not job.usable or not call(stage.unstuff, (address, work)):
+    if not job.usable:
         return 1
     outcome = call(stage.find, (address, work, table, store)) if Store(store).base else NO_PLACE
-    to_survey = 0 if outcome == FOUND else 1 + (job.size >= _WORTH_SKIP_TABLES)
-    if not call(stage.prepare, (address, work, table, to_survey)):
+    to_survey = outcome != FOUND
+    if not call(stage.unstuff, (address, work)) or not call(stage.prepare, (address, work, table)):
         return 1
     checkpoints = work + (job.checkpoints if to_survey else job.entry + CHECKPOINTS)
     if to_survey and not call(stage.survey, (address, work)):
         return 1
     if outcome == MISSING:
         call(stage.add, (address, work, table, store))
-    if job.bottom > job.top:
+    if job.bottom > job.top and job.right > job.left:
         if not call(stage.decode_blocks, (address, work, table, checkpoints)):
             return 1
         if job.components == 3 and job.output != GREY:

@@ -82,7 +82,7 @@ def _store_rows(columns: Sequence[Value], size: int, targets: Sequence[Value], p
     order = [at // 16 * 16 + at % 4 * 4 + at % 16 // 4 for at in range(squares[0].lanes)]
     squares = [v.shuffle(square, square, order) for square in squares]
     if size == 8:
-        halves = [half.view(v.int64) for half in v.interleave(squares[0], squares[1], run=4)]
+        halves = [half.view(v.float64) for half in v.interleave(squares[0], squares[1], run=4)]
         blocks = [[halves[row // 2][2 * n + row % 2] for row in range(4)] for n in range(len(targets))]
     else:
         blocks = [[squares[0][16 * n + 4 * row :][:size] for row in range(size)] for n in range(len(targets))]

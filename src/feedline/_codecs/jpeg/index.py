@@ -37,7 +37,7 @@ class Store(Record):
     base: int  # the mapping, which may reach past the end of the file; 0 if there is no store
     length: int
     descriptor: int
-    budget: int  # 0 if it is read-only
+    budget: int  # 0 once it cannot grow
     seed: int = 2
     indexed: int
     unindexed: int
@@ -131,6 +131,7 @@ def add(address: int, work: int, stages: int, store: int) -> int:
     count = max((job.mcus - 1) // step + 1, 2)
     size = CHECKPOINTS + 8 * count + UNIT - 1 & -UNIT
     if not STORE_HEAD <= i64(base + USED) <= Store(store).budget - size:
+        Store(store).budget = 0
         return 0
     put_i64(entry + size - 8, 0)
     for n in range(count):

@@ -1,6 +1,7 @@
 """The records that the stages of the decoder share."""
 
 from feedline._kernels.records import Record
+from feedline._kernels.vectors import Value, int64, load, store
 
 # What a job's output is. `OWN` is grey or RGB, as the file has it.
 RGB, BGR, GREY, OWN = range(4)
@@ -18,6 +19,7 @@ class Job(Record):
     width: int
     orientation: int
     components: int
+    is_rgb: int  # or in another colour space than YCbCr, by Adobe's marker
     luma_across: int  # blocks in an MCU
     luma_down: int
     blocks: int  # in an MCU, with chroma
@@ -85,3 +87,12 @@ class Stages(Record):
     transforms: int = 9  # by pixels along a block
     states: int = 7  # by blocks in an MCU
     positions: int
+
+
+def element(array: Value, index: Value | int) -> Value:
+    return load(array + 8 * index, int64)
+
+
+def set_elements(array: Value, *values: Value | int) -> None:
+    for index, value in enumerate(values):
+        store(array + 8 * index, array.like(value))

@@ -132,7 +132,7 @@ class IndexStore:
 
     @property
     def is_growing(self) -> bool:
-        """False if it is read-only, or a write has failed."""
+        """False if it is read-only or full."""
         return bool(self._record["budget"][0])
 
     def counts(self) -> dict[str, int]:

@@ -5,8 +5,9 @@ stream. A lane that starts out of step soon falls into step with the true sequen
 the lane before it agree that an MCU starts at some bit, all that it finds from there on is true.
 """
 
-from feedline._codecs.jpeg.huffman import DEAD, IDLE, dc_difference, skip_for
+from feedline._codecs.jpeg.huffman import DEAD, IDLE
 from feedline._codecs.jpeg.job import Job
+from feedline._codecs.jpeg.lanes import dc_difference, skip_for
 from feedline._codecs.jpeg.workspace import LANE_RECORDS, LANE_SIZE, LANES, ROUND, Lane
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
@@ -55,7 +56,11 @@ def survey(address: int, work: int) -> int:
     for mcu in range(job.mcus):
         while work + Lane(current).out <= at + 4 * blocks:
             if Lane(current).state == IDLE:
-                return 0
+                if at == work + Lane(current).first:
+                    return 0
+                # Its list may merely be full, of what it found while out of step.
+                _start(work, current, u32(at), Lane(current).limit)
+                at = work + Lane(current).first
             skip_for(work, iterations)
             for n in range(LANES):
                 other = lanes + n * LANE_SIZE

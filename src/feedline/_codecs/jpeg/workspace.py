@@ -2,9 +2,9 @@
 
 from feedline._kernels.records import Record
 
-LANES = 4  # bit streams decoded at once
-DC_BITS, AC_BITS = 9, 11  # looked at by the first table of a code
-BUFFER_BLOCKS = 36  # decoded by a lane before they are transformed
+LANES = 3  # bit streams decoded at once
+DC_BITS, AC_BITS = 8, 10  # looked at by the first table of a code
+BUFFER_BLOCKS = 48  # decoded by a lane before they are transformed
 STATE_COUNT = 6 * 256 + 8
 GAP = 64  # unused bytes after each region, in which the checked build catches an overrun
 
@@ -37,21 +37,24 @@ class Lane(Record):
 
 
 LANE_SIZE = Lane.dtype.itemsize
-BUFFER_SIZE = 128 * (BUFFER_BLOCKS + 2)
-# Room for the tables of a component, with slack on both sides. Those of long codes are barely touched.
-DC_TABLE, AC_TABLE, SKIP_TABLE = 64, 128 + (4 << DC_BITS), 192 + (4 << DC_BITS) + (4 << AC_BITS)
-LONG_DC_TABLE = SKIP_TABLE + (4 << AC_BITS) + 64
-LONG_AC_TABLE = LONG_DC_TABLE + (4 * 17 << 17 - DC_BITS) + 64
-TABLES_SIZE = LONG_AC_TABLE + (4 * 257 << 17 - AC_BITS) + 64
+# A lane's blocks end where this bit of `out` comes on, so that one test serves all lanes.
+FULL = 1 << 13
+BUFFER_SIZE = 128 * BUFFER_BLOCKS
+# The tables of a component, each with slack on both sides. Those of long codes are barely touched.
+DC_TABLE = 0
+AC_TABLE = DC_TABLE + (8 << DC_BITS) + 128
+PAIR_TABLE = AC_TABLE + (8 << AC_BITS) + 128
+LONG_DC_TABLE = PAIR_TABLE + (8 << AC_BITS) + 128
+LONG_AC_TABLE = LONG_DC_TABLE + (8 * 17 << 17 - DC_BITS) + 128
+TABLES_SIZE = LONG_AC_TABLE + (8 * 257 << 17 - AC_BITS) + 128
 
+REGIONS += [((2 * n + 1) * FULL - BUFFER_SIZE, BUFFER_SIZE + 256) for n in range(LANES)]
 LANE_RECORDS = _region(LANES * LANE_SIZE)
 QUANTISERS = _region(3 * 256)
 IDLE_TABLE = _region(128)
-MAGNITUDES = _region((1 << AC_BITS) + 64)
-STATE_TABLES, STATE_SKIP_TABLES = _region(8 * STATE_COUNT), _region(8 * STATE_COUNT)
-STATE_FIELDS = _region(4 * 4 * STATE_COUNT)
+TABLE_NUMBERS = _region(3 * 40)
+STATE_TABLES, STATE_FIELDS = _region(8 * STATE_COUNT), _region(4 * 4 * STATE_COUNT)
 TABLES = _region(3 * TABLES_SIZE)
-TRASH, BUFFERS = _region(LANES * BUFFER_SIZE), _region(LANES * BUFFER_SIZE)
 STREAM = _region(0)
 STREAM_SLACK = (BUFFER_BLOCKS + 4) * 64 * 4 + 8192  # as far as a lane can run between two checks
 ROUND = 128  # iterations of the survey's loop between two checks

@@ -15,7 +15,7 @@ from feedline._core.errors import DataError, SampleErrors
 from feedline._core.memory import address_of
 from feedline._schema.context import Context
 from feedline._tape.copy import copy, row_addresses
-from feedline._tape.deferred import Deferred
+from feedline._tape.deferred import Coarser, Deferred
 from feedline._tape.tape import Tape
 
 _OUTPUTS = {
@@ -108,10 +108,11 @@ class _Decoded(Deferred):
         cropped.layout = self.layout
         return cropped
 
-    def coarser(self, axes: slice, most: np.ndarray) -> tuple[Batch, np.ndarray, np.ndarray] | None:
+    def coarser(self, axes: slice, region: np.ndarray, sizes: np.ndarray) -> Coarser | None:
         if not self.request.context.settings.jpeg_scaled_decoding or axes != slice(0, 2):
             return None
-        shrink = np.searchsorted((2, 4, 8), most.min(axis=1), side="right") * self.jobs["usable"]
+        most = (np.abs(region) / np.maximum(sizes, 1)).min(axis=1)
+        shrink = np.searchsorted((2, 4, 8), most, side="right") * self.jobs["usable"]
         if not shrink.any():
             return None
         factors = 1 << shrink[:, None]
@@ -121,7 +122,7 @@ class _Decoded(Deferred):
         shapes[:, :2] = -(-(first + shapes[:, :2]) // factors) - starts[:, :2]
         shrunk = _Decoded(self.request, self.jobs, starts, shapes, shrink)
         shrunk.layout, shrunk.operator = self.layout, self.operator
-        return shrunk, factors, first % factors
+        return Coarser(shrunk, first % factors, factors)
 
     def _place(self, tape: Tape) -> Strided:
         jobs, store = self.jobs.view(np.int64).copy().view(self.jobs.dtype), self.request.index()

@@ -1,0 +1,108 @@
+"""The inner loops, which decode several bit streams at once.
+
+One stream is a chain of dependent loads, which leaves most of a core idle. A lane is three numbers: the
+position `bit`, a `state` of those that `huffman` explains, and the offset `out`.
+
+The order of the statements was found by measuring. What counts is that nothing on a lane's chain is spilled.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+
+from feedline._codecs.jpeg import workspace as w
+from feedline._codecs.jpeg.huffman import BASE, ENTER, LEAVE, LISTED, LONG, SKEW
+from feedline._codecs.jpeg.workspace import Lane
+from feedline._kernels import vectors as v
+from feedline._kernels.vectors import Value, emitted
+
+
+def _word_at(work: Value, bit: Value) -> Value:
+    """At least 57 bits of the stream, which are enough for any two entries."""
+    return v.elementwise("bswap", v.load(work + w.STREAM + (bit >> 3), v.uint64)) << (bit & 7)
+
+
+def _entry(work: Value, state: Value, word: Value) -> Value:
+    table = v.load(work + w.STATE_TABLES + 8 * state.to(v.int64), v.int64)
+    return table + 8 * (word >> (table & 63)).to(v.int64) - SKEW
+
+
+def _field(work: Value, field: int, state: Value) -> Value:
+    return v.load(work + field + 4 * state.to(v.int64), v.uint32)
+
+
+def _coefficient(entry: Value, word: Value) -> Value:
+    return (word >> (entry & 63)).to(v.int16) + (entry >> 16)
+
+
+@emitted
+def dc_difference(work: Value, block: Value, bit: Value) -> Value:
+    """The first coefficient of a block that starts at `bit`."""
+    word = _word_at(work, bit)
+    entry = v.Variable(v.load(_entry(work, 256 * block, word), v.uint32))
+    with v.when(entry.value >> 8 & 255 == LONG, likely=False):
+        entry.value = v.load(_entry(work, 256 * block + LONG, word), v.uint32)
+    return _coefficient(entry.value, word).to(v.int64)
+
+
+def _pinned(value: Value) -> Value:
+    """Keeps LLVM from putting off or regrouping a sum, for which there are not enough registers."""
+    kind = value.code.type
+    return Value(v.builder().asm(ir.FunctionType(kind, [kind]), "", "=r,0", [value.code], True), value.dtype)
+
+
+def _lanes(work: Value) -> list[Any]:
+    return [Lane.emit(work + w.LANE_RECORDS + n * w.LANE_SIZE) for n in range(w.LANES)]
+
+
+@emitted
+def decode_until_full(work: Value) -> None:
+    """Stores coefficients until a lane has reached its `end`, which it may pass by one symbol."""
+    lanes = _lanes(work)
+    registers = [
+        [*map(v.Variable, (lane.bit, lane.state.to(v.uint32), _word_at(work, lane.bit)))] for lane in lanes
+    ]
+    outs = v.Variable(0)
+    with v.repeat(lambda: outs.value & w.FULL == 0):
+        outs.value = 0
+        for is_last in (False, True):
+            for lane, (bit, state, word) in zip(lanes, registers, strict=True):
+                address, out = _entry(work, state.value, word.value), lane.out.to(v.uint32)
+                entry = v.load(address, v.uint32)
+                v.store(work + out, v.load(address + 4, v.int16))
+                state.value = _pinned(_field(work, BASE, state.value) + (entry >> 8 & 255))
+                minus_bits, coefficient = entry.to(v.int8).to(v.int64), _coefficient(entry, word.value)
+                bit.value = _pinned(bit.value - minus_bits)
+                if not is_last:
+                    word.value = _pinned(word.value << (-minus_bits & 63))
+                out = (out & 0xFFFFFF80) + _field(work, ENTER, state.value)
+                v.store(work + out, coefficient)
+                lane.out = out = out + _field(work, LEAVE, state.value)
+                if is_last:
+                    word.value = _pinned(_word_at(work, bit.value))
+                    outs.value |= out
+    for lane, (bit, state, _) in zip(lanes, registers, strict=True):
+        lane.bit, lane.state = bit.value, state.value
+
+
+@emitted
+def skip_for(work: Value, iterations: Value) -> None:
+    """Decodes no values, but lists at `out` the position at which each block ends."""
+    lanes = _lanes(work)
+    registers = [
+        [*map(v.Variable, (lane.bit, lane.state.to(v.uint32), lane.out.to(v.uint32)))] for lane in lanes
+    ]
+    with v.loop(0, iterations):
+        for bit, state, out in registers:
+            word = _word_at(work, bit.value)
+            for is_last in (False, True):
+                address = _entry(work, state.value, word)
+                minus_bits = v.load(address, v.int8).to(v.int64)
+                state.value = _pinned(_field(work, BASE, state.value) + v.load(address + 1, v.uint8))
+                bit.value = _pinned(bit.value - minus_bits)
+                if not is_last:
+                    word = _pinned(word << (-minus_bits & 63))
+                v.store(work + out.value, bit.value.to(v.uint32))
+                out.value = _pinned(out.value + _field(work, LISTED, state.value))
+    for lane, (bit, state, out) in zip(lanes, registers, strict=True):
+        lane.bit, lane.state, lane.out = bit.value, state.value, out.value
