@@ -88,10 +88,8 @@ class Loader:
         self._present = Presentation(pipeline._traced().outputs, framework, mask, ragged)
         self._choose_order(shuffle, weights, samples_per_epoch)
         self._reading, self._sources = Reading(pipeline), Sources(self._scheduler)
-        pipeline._api_type = (
-            PipelineAPIType.ITERATOR
-        )  # a look at one batch with `run` beforehand does no harm
-        self._place = Place(0, 0)  # what a state says
+        pipeline._api_type = PipelineAPIType.ITERATOR  # an earlier `run` does no harm
+        self._place = Place(pipeline._loaded_epochs, 0)  # what a state says
         self._next_start: Place | None = self._place  # None from the start of a loop until its end
         self._latest_loop: object = None
         self._has_warned_of_padding = False
@@ -212,8 +210,11 @@ class Loader:
         self._place, self._next_start, self._latest_loop = start, None, token
         return epochs, start
 
-    def _end(self, epoch: int) -> None:
-        self._place = self._next_start = self._next_start or Place(epoch + 1, 0)
+    def _end(self, place: Place) -> None:
+        if not place.position and not self._sources.can_rewind:
+            warn("a source has ended before the epoch's first batch; cycle='raise' starts an iterable again")
+        self._place = self._next_start = self._next_start or Place(place.epoch + 1, 0)
+        self._pipeline._loaded_epochs = self._place.epoch
         self._sources.rewind(self._place.epoch)
         if not self._samples:
             self._scheduler.reset()
@@ -271,7 +272,7 @@ class _Loop:
                 batch = loader._present(loader.pipeline._deliver(result.outputs or []), mask)
             except StopIteration:
                 self._has_ended = True
-                loader._end(self._place.epoch)
+                loader._end(self._place)
                 raise
             except Exception:
                 if loader._scheduler.taken != taken:  # the error has cost this step

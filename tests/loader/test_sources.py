@@ -151,3 +151,26 @@ def test_a_source_that_gives_too_little_for_the_readers_is_an_error(source, mess
 def test_choosing_samples_needs_a_reader(options):
     with pytest.raises(ValueError, match="need a reader"):
         Loader(noisy(), **options)
+
+
+def test_a_new_loader_for_each_epoch_goes_on_after_the_epochs_that_were_finished():
+    def shuffled():
+        return build(lambda: (numbers(12, random_shuffle=True), fn.random.uniform()))
+
+    pipe, kept = shuffled(), Loader(shuffled())
+    next(iter(Loader(pipe)))  # one rank may do this alone
+    assert [plain(Loader(pipe)) for _ in range(3)] == [plain(kept) for _ in range(3)]
+
+
+def test_a_loader_starts_a_source_again_that_another_loader_has_moved():
+    pipe = build(lambda: fn.external_source(BATCHES, cycle="raise"))
+    first, second = Loader(pipe), Loader(pipe)
+    next(iter(first))
+    assert ids(second) == [[0, 1], [2], [3, 4]]
+
+
+def test_a_source_that_is_used_up_does_not_give_empty_epochs_silently():
+    loader = Loader(build(lambda: fn.external_source(BATCHES)))
+    assert len(ids(loader)) == 3
+    with pytest.warns(UserWarning, match="cycle='raise'"):
+        assert ids(loader) == []

@@ -12,8 +12,6 @@ class Sources:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self.can_rewind = bool(scheduler.feeds) and all(feed.can_rewind for feed in scheduler.feeds.values())
-        # The epoch at whose start they stand, if they do: an iterable can tell when it is started twice.
-        self._rewound_to = None if scheduler.taken or scheduler.in_flight else 0
         self._saved_split: list[int] | None = None
         self._has_warned = False
 
@@ -27,12 +25,12 @@ class Sources:
             )
         if not place.position:
             self.rewind(place.epoch)
-        self._rewound_to = self._saved_split = None
+        self._saved_split = None
 
     def rewind(self, epoch: int) -> None:
-        if self.can_rewind and self._rewound_to != epoch:
+        """Only if need be, since an iterable can tell when it is started twice."""
+        if self.can_rewind and self._scheduler.intake.untouched_epoch != epoch:
             self._scheduler.rewind(epoch)
-            self._rewound_to = epoch
 
     def _split(self, world_size: int) -> list[int]:
         return [world_size, self._scheduler.options.batch_size]
@@ -48,7 +46,7 @@ class Sources:
             return None
         return {
             "split": self._saved_split or self._split(world_size),
-            "rewound_to": self._rewound_to,
+            "rewound_to": self._scheduler.intake.untouched_epoch,
             "pipeline": json.loads(json.dumps(self._scheduler.snapshot()())),
         }
 
@@ -61,7 +59,7 @@ class Sources:
         if (found := len(saved["pipeline"]["feeds"])) != count:
             raise ValueError(f"this state is of a pipeline with {found} external sources, not {count}")
         self._scheduler.restore(saved["pipeline"])
-        self._saved_split, self._rewound_to = list(saved["split"]), saved["rewound_to"]
+        self._saved_split, self._scheduler.intake.untouched_epoch = list(saved["split"]), saved["rewound_to"]
 
 
 _NEEDS_CHECKPOINTING = "a pipeline with external sources must be made with enable_checkpointing=True"

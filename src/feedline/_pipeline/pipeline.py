@@ -50,6 +50,7 @@ class Pipeline(Configuration):
     _is_closed = False
     _api_type: PipelineAPIType | None = None
     _checks_api = True
+    _loaded_epochs = 0  # where the next Loader of this pipeline starts
 
     # Defining the graph
 
@@ -186,10 +187,20 @@ class Pipeline(Configuration):
         Keywords feed the external sources of those names first.
         """
         self._check_api_type(PipelineAPIType.BASIC)
-        for name, data in pipeline_inputs.items():
-            self.feed_input(name, data)
+        if pipeline_inputs:
+            self._feed_together(pipeline_inputs)
         self._prefetch()
         return self.outputs()
+
+    def _feed_together(self, inputs: dict[str, Any]) -> None:
+        """All or none, since a batch left in one queue would meet the next call's batch in another."""
+        puts = [self._accept(name, data) for name, data in inputs.items()]
+        if self.empty() and not self._setup:
+            for node, feed in self._built().feeds.items():
+                if node.name not in inputs:
+                    feed.is_ready(needed=True)
+        for put in puts:
+            put()
 
     def schedule_run(self) -> None:
         """Starts batches until the prefetch queue is full."""
@@ -231,12 +242,16 @@ class Pipeline(Configuration):
         use_copy_kernel: bool = False,
     ) -> None:
         """Queues a batch for an `external_source` without a source of its own, given as a node or by name."""
-        if found := self._feed(data_node):
-            node, feed = found
-            try:
-                feed.put(data, layout)
-            except (TypeError, ValueError, RuntimeError) as error:
-                raise explained(error, f"feed_input for {node.title}") from error.__cause__
+        self._accept(data_node, data, layout)()
+
+    def _accept(self, wanted: DataNode | str, data: Any, layout: str | None = None) -> Callable[[], None]:
+        if not (found := self._feed(wanted)):
+            return lambda: None
+        node, feed = found
+        try:
+            return feed.accept(data, layout)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise explained(error, f"feed_input for {node.title}") from error.__cause__
 
     def _feed(self, wanted: DataNode | str) -> tuple[Node, Feed] | None:
         """None for a node that no output needs."""

@@ -1,7 +1,7 @@
 """What the scheduler needs of a source of data that is outside the graph."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from feedline._core.batch import Stored
@@ -15,15 +15,18 @@ class Feed(ABC):
     can_rewind = False
 
     def is_ready(self, needed: bool) -> bool:
-        """Whether to pull now. `needed` is false for a batch that would only be prefetched."""
+        """Whether to pull now. `needed` is false for a batch that would only be prefetched.
+
+        A batch that is needed and cannot come is a `RuntimeError`.
+        """
         return True
 
     @abstractmethod
     def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
         """The next batch of each output. `StopIteration` ends the epoch."""
 
-    def put(self, data: Any, layout: str | None) -> None:
-        """Takes a batch from `Pipeline.feed_input`."""
+    def accept(self, data: Any, layout: str | None) -> Callable[[], None]:
+        """Checks a batch from `Pipeline.feed_input`. Calling the result queues it."""
         raise RuntimeError("it has a source of its own, so it cannot be fed")
 
     @abstractmethod

@@ -20,13 +20,12 @@ from feedline._runtime.crew import Crew
 from feedline._runtime.evaluation import Program, Value, map_value
 from feedline._runtime.feeds.opening import open_feed
 from feedline._runtime.foresight import Foresight
+from feedline._runtime.intake import Intake, Setup
 from feedline._runtime.job import Job, Result
 from feedline._runtime.options import Options
 from feedline._runtime.order import open_reader
 from feedline._runtime.waiting import POLL, OutOfPatience, Patience
 from feedline._sources.states import Unsavable
-
-Setup = Callable[[], None] | None  # the user's `iter_setup`
 
 
 def _without_samples(batch: Stored) -> Stored:
@@ -49,6 +48,7 @@ class Scheduler:
             node: open_reader(node, options.batch_size, self.plan.seeds[node]) for node in self.plan.readers
         }
         self.feeds = {node: open_feed(node, self.plan, options) for node in self.plan.feeds}
+        self.intake = Intake(self.feeds)
         self.bad_samples = BadSamples(options.max_errors)
         self._program = Program(self.plan, self.readers, options.settings)
         self._jobs: deque[Job] = deque()
@@ -57,8 +57,6 @@ class Scheduler:
         self.dictated: Iterator[Tickets] | None = None
         self._due: Tickets | None = None  # dictated, and still waiting for the feeds
         self.taken = 0  # batches that have left the queue, the failed ones too
-        self._pulled: dict[Edge, Value] = {}
-        self._is_set_up = False  # `iter_setup` has run for the next batch
         self._empty_outputs: list[Stored | Nested] | None = None
         self._delivered = self._state()
         self._hire()
@@ -97,9 +95,8 @@ class Scheduler:
     def rewind(self, epoch: int) -> None:
         """Forgets what is in flight, and starts that epoch of the feeds, with random numbers of its own."""
         self._jobs.clear()
-        self._pulled, self._is_exhausted, self._iteration = {}, False, epoch % (1 << 16) << 28
-        for feed in self.feeds.values():
-            feed.rewind(epoch)
+        self._is_exhausted, self._iteration = False, epoch % (1 << 16) << 28
+        self.intake.rewind(epoch)
         self._delivered = self._state()
 
     def fill(self, setup: Setup = None, needed: bool = False) -> None:
@@ -126,14 +123,8 @@ class Scheduler:
     def _start_next(self, setup: Setup, needed: bool) -> bool:
         if self.dictated is not None and self._due is None:
             self._due = self._foresight.take(self.dictated)
-        if setup and not self._is_set_up:
-            setup()
-            self._is_set_up = True
-        if not all(
-            feed.is_ready(needed) or Edge(node, 0) in self._pulled for node, feed in self.feeds.items()
-        ):
+        if (fed := self.intake.pull(setup, needed, self._patience())) is None:
             return False
-        fed = self._pull()
         if self._due is not None:
             tickets, self._due = self._due, None
             fed = {edge: _first_samples(batch, len(tickets), edge.node) for edge, batch in fed.items()}
@@ -147,24 +138,6 @@ class Scheduler:
         job.start(self._crew, len(self._jobs) + 1)
         self._jobs.append(job)
         return True
-
-    def _pull(self) -> dict[Edge, Value]:
-        """A batch from every feed. What an interrupted call has pulled is kept for the next."""
-        failure = None
-        for node, feed in self.feeds.items():
-            if Edge(node, 0) not in self._pulled:
-                try:
-                    batches = feed.pull(self._patience())
-                except OutOfPatience:
-                    raise
-                except Exception as error:  # the others give up this batch too, and so stay in step
-                    failure = failure or error
-                else:
-                    self._pulled.update((Edge(node, slot), batch) for slot, batch in enumerate(batches))
-        fed, self._pulled, self._is_set_up = self._pulled, {}, False
-        if failure:
-            raise failure
-        return fed
 
     def _batch_size(self, fed: dict[Edge, Value]) -> int:
         sizes = {len(batch): edge.node for edge, batch in fed.items()}
@@ -237,8 +210,7 @@ class Scheduler:
         """Starts the feeds' next epoch, if one of them has ended this one."""
         if self._is_exhausted:
             self._is_exhausted = False
-            for feed in self.feeds.values():
-                feed.reset()
+            self.intake.reset()
             if self._jobs:
                 self._jobs[-1].state = self._state()
             else:
@@ -264,8 +236,7 @@ class Scheduler:
     def restore(self, state: dict[str, Any]) -> None:
         self._jobs.clear()
         self._iteration, self._is_exhausted = state["iteration"], False
-        for feed, saved in zip(self.feeds.values(), state["feeds"], strict=True):
-            feed.restore(saved)
+        self.intake.restore(state["feeds"])
         self.bad_samples.restore(state["bad_samples"])
         self._delivered = self._state()
 

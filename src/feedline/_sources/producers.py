@@ -92,6 +92,7 @@ class Stream:
         self._unpack, self.is_batched = unpack, is_batched
         self._iterator: Any = None
         self._samples: list[Any] = []  # outlasts a KeyboardInterrupt
+        self._owes_end = False  # it came in one batch with an error, which was raised instead
 
     def running(self) -> Any:
         """The iterator, which is made if need be. None for a callable."""
@@ -116,17 +117,18 @@ class Stream:
         importer = Importer(self._unpack.max_nesting, keep)
         if self.is_batched:
             return self._unpack(self._next(), importer)
+        if self._owes_end:
+            self._owes_end = False
+            raise StopIteration
         samples = self._samples
         failure: Exception | None = None
         for slot in range(len(samples), self._unpack.batch_size):
             try:
                 samples.append(self._unpack(self._next(), importer, slot))
             except StopIteration as end:
-                failure = failure or end
+                self._owes_end, failure = failure is not None, failure or end
                 break
-            except (
-                Exception
-            ) as error:  # the rest of the batch is used up too, to keep step with other sources
+            except Exception as error:  # the rest of the batch is used up too, to keep step with others
                 failure = failure or error
         self._samples = []
         if failure:
@@ -141,7 +143,7 @@ class Stream:
         return self._cycle == "raise"
 
     def rewind(self) -> None:
-        self._iterator, self._samples = None, []
+        self._iterator, self._samples, self._owes_end = None, [], False
 
     def _keeper(self) -> Any:
         """The object that knows the position, if any does."""

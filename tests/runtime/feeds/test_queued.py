@@ -99,3 +99,17 @@ def test_iter_setup_runs_once_a_batch_beside_an_input_that_is_fed_by_hand():
 
     pipe = Mixed(1)
     assert [[output.at(0) for output in pipe.run(b=[i])] for i in range(4)] == [[i, i] for i in range(4)]
+
+
+@pytest.mark.parametrize("wrong", [{"a": [1], "b": [None]}, {"a": [1]}])
+def test_a_run_that_is_refused_feeds_nothing(wrong):
+    pipe = build(lambda: (fn.external_source(name="a"), fn.external_source(name="b")))
+    with pytest.raises((TypeError, RuntimeError), match="'b'"):
+        pipe.run(**wrong)
+    assert [output.at(0) for output in pipe.run(a=[2], b=[2])] == [2, 2]
+
+
+def test_a_node_without_a_source_after_serialising_takes_all_its_outputs_at_once():
+    with pytest.warns(UserWarning, match="is not stored"):
+        stored = build(lambda: fn.external_source(lambda: ([0], [0]), num_outputs=2, name="x")).serialize()
+    assert [output.at(0) for output in Pipeline.deserialize(stored).run(x=([1], [2]))] == [1, 2]

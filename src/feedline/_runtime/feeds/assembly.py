@@ -30,7 +30,7 @@ class Assembly:
                 self._pool,
             )
             for dtype, ndim, layout in zip(
-                arguments["dtype"], arguments["ndim"], arguments["layout"], strict=True
+                *(arguments.get(name, ()) for name in ("dtype", "ndim", "layout")), strict=True
             )
         ]
 

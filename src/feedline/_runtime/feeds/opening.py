@@ -7,6 +7,7 @@ from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.feeds.parallel import ParallelIndexedFeed, ParallelStreamFeed
 from feedline._runtime.feeds.queued import QueuedFeed
 from feedline._runtime.feeds.serial import IndexedFeed, StreamFeed
+from feedline._runtime.feeds.video import VideoFeed
 from feedline._runtime.options import Options
 from feedline._sources.kinds import SourceKind, source_kind
 from feedline._sources.producers import Indexed, Stream
@@ -19,6 +20,8 @@ def _used_outputs(node: Node, plan: Plan) -> tuple[int, ...]:
 
 def open_feed(node: Node, plan: Plan, options: Options) -> Feed:
     arguments, assemble = node.arguments, Assembly(node, _used_outputs(node, plan), options)
+    if node.operator.name == "experimental.inputs.video":
+        return VideoFeed(node, assemble, options)
     if (source := arguments.get("source")) is None:
         return QueuedFeed(node, assemble)
     kind, is_batched, copies = source_kind(source), arguments["batch"], not arguments.get("no_copy")

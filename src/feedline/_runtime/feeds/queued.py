@@ -1,7 +1,7 @@
 """An external source that gets its batches from `Pipeline.feed_input`."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -27,46 +27,52 @@ def _copy(batch: Stored) -> Stored:
 
 
 class QueuedFeed(Feed):
-    """`put` may be called from any thread."""
+    """`accept` may be called from any thread."""
 
     def __init__(self, node: Node, assemble: Assembly) -> None:
         self._node, self._assemble = node, assemble
         self._importer = Importer(assemble.unpack.max_nesting, keep=None)
         self._copies = not node.arguments.get("no_copy")
         self._blocks, self._repeats = node.arguments.get("blocking"), node.arguments.get("repeat_last")
-        self._queue: SimpleQueue[Stored | Nested] = SimpleQueue()
-        self._last: Stored | Nested | None = None
+        self._queue: SimpleQueue[Sequence[Stored | Nested]] = SimpleQueue()
+        self._last: Sequence[Stored | Nested] | None = None
         self._is_closed = False
 
-    def put(self, data: Any, layout: str | None) -> None:
+    def accept(self, data: Any, layout: str | None) -> Callable[[], None]:
         if not isinstance(layout, str | None):
             raise TypeError(f"layout must be a string such as 'HWC', not {layout!r:.80}")
-        tree = self._importer.batch(data, self._assemble.unpack.batch_size)
-        self._queue.put(self._assemble.fed(tree, self._copies, layout or ""))
+        unpack = self._assemble.unpack
+        if unpack.num_outputs is None:
+            tree = self._importer.batch(data, unpack.batch_size)
+            batches = [self._assemble.fed(tree, self._copies, layout or "")]
+        elif layout:
+            raise ValueError("it has several outputs, which keep the layouts that they were declared with")
+        else:  # a node that lost its source by being serialised takes what that source gave
+            batches = self._assemble(unpack(data, self._importer), self._copies)
+        return lambda: self._queue.put(batches)
 
     def is_ready(self, needed: bool) -> bool:
         """A batch is repeated only when needed, or what is fed next would have to wait behind the repeats."""
+        if needed and self._queue.empty() and self._last is None and not self._blocks:
+            error = RuntimeError(
+                "no data was fed; call feed_input before each run, or give the node a source"
+            )
+            raise explained(error, self._node.title, self._node.whereabouts)
         return needed or not self._queue.empty()
 
     def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
         if self._last is None or not self._queue.empty():
-            batch = self._take(patience)
+            batches = self._take(patience)
             if not self._repeats:
-                return (batch,)
-            self._last = batch
-        return (map_value(_copy, self._last),)  # it may reach the user, who may write to it
+                return batches
+            self._last = batches
+        return [map_value(_copy, batch) for batch in self._last]  # the user may write to an output
 
-    def _take(self, patience: Patience) -> Stored | Nested:
-        node = self._node
-        if not self._blocks and self._queue.empty():
-            error = RuntimeError(
-                "no data was fed; call feed_input before each run, or give the node a source"
-            )
-            raise explained(error, node.title, node.whereabouts)
+    def _take(self, patience: Patience) -> Sequence[Stored | Nested]:
         while not self._is_closed:
             with contextlib.suppress(Empty):
                 return self._queue.get(timeout=POLL)
-            patience.check(lambda: f"{node.title} waits for feed_input")
+            patience.check(lambda: f"{self._node.title} waits for feed_input")
         raise RuntimeError("the pipeline was closed")
 
     def reset(self) -> None:

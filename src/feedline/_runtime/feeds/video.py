@@ -1,0 +1,67 @@
+"""Turns the videos that `Pipeline.feed_input` is given into batches of clips."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from feedline._codecs.video.clips import Clip, Look
+from feedline._codecs.video.cursor import Cursor
+from feedline._codecs.video.index import build_index
+from feedline._core.batch import Ragged
+from feedline._core.errors import DataError
+from feedline._graph.nodes import Node
+from feedline._operators.video.sampling import require_positive
+from feedline._runtime.feeds.assembly import Assembly
+from feedline._runtime.feeds.queued import QueuedFeed
+from feedline._runtime.options import Options
+from feedline._runtime.waiting import Patience
+
+
+class VideoFeed(QueuedFeed):
+    def __init__(self, node: Node, assemble: Assembly, options: Options) -> None:
+        super().__init__(node, assemble)
+        self._batch_size, self._max_pixels = options.batch_size, options.settings.max_pixels
+        self._length = node.arguments["sequence_length"]
+        require_positive(sequence_length=self._length)
+        self._frames: Iterator[Any] = iter(())
+        self._left = self._videos = 0
+
+    def accept(self, data: Any, layout: str | None) -> Callable[[], None]:
+        files = [data] if isinstance(data, bytes) or getattr(data, "ndim", 0) == 1 else list(data)
+        files = [np.frombuffer(each, np.uint8) if isinstance(each, bytes) else np.asarray(each) for each in files]
+        if len(files) != 1 or files[0].dtype != np.uint8 or files[0].ndim != 1:
+            raise ValueError("give one video at a time, as a batch of one 1-D uint8 array with the file's bytes")
+        batch = Ragged([files[0].copy() if self._copies else files[0]])
+        return lambda: self._queue.put([batch])
+
+    def is_ready(self, needed: bool) -> bool:
+        return self._left > 0 or super().is_ready(needed)
+
+    def _decode(self, data: np.ndarray) -> Iterator[Any]:
+        index = build_index(data, self._max_pixels)
+        self._left = len(index)
+        with closing(Cursor(data, index, self._max_pixels)) as cursor:
+            yield from (frame for _, frame in cursor.read(range(len(index))))
+
+    def pull(self, patience: Patience) -> Sequence[Any]:
+        if not self._left:
+            batch: Any = self._take(patience)[0]
+            self._frames, self._videos = self._decode(batch.sample(0)), self._videos + 1
+        length, arguments = self._length, self._node.arguments
+        try:
+            frames = list(itertools.islice(self._frames, self._batch_size * length))
+        except BaseException as error:
+            self._left = 0
+            if isinstance(error, DataError):
+                error.source, error.operator = f"video {self._videos} of those fed", self._node.title
+            raise
+        self._left -= len(frames)
+        if arguments.get("last_sequence_policy") == "pad":
+            frames += [None] * (-len(frames) % length)
+        look = Look(upright=arguments.get("adjust_orientation", True))
+        clips = [Clip(frames[at : at + length], frames[at], look).array() for at in range(0, len(frames), length)]
+        return (Ragged(clips, "FHWC"),)
+
