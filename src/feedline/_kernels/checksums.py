@@ -16,6 +16,7 @@ from feedline._kernels.memory import I64, i64, u8
 
 _I32 = ir.IntType(32)
 _ALL = 0xFFFFFFFF
+_LANE = 512  # bytes; three lanes at a time hide the instruction's latency
 
 
 def _make_tables() -> np.ndarray:
@@ -26,6 +27,14 @@ def _make_tables() -> np.ndarray:
             crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
         rows.append(crc)
     return np.array(rows, np.uint32)
+
+
+def _make_shifts(tables: np.ndarray) -> np.ndarray:
+    """Row n is the effect of a checksum's nth byte when `_LANE` zeros follow."""
+    crc = np.arange(256) << 8 * np.arange(4)[:, None]
+    for _ in range(_LANE // 8):
+        crc = np.bitwise_xor.reduce([tables[7 - byte, crc >> 8 * byte & 255] for byte in range(4)])
+    return crc
 
 
 def _find_instruction() -> tuple[str, ir.IntType] | None:
@@ -44,6 +53,7 @@ def _find_instruction() -> tuple[str, ir.IntType] | None:
 
 
 _TABLES, _INSTRUCTION = _make_tables(), _find_instruction()
+_SHIFTS = _make_shifts(_TABLES)
 
 
 @intrinsic
@@ -68,9 +78,25 @@ def _by_tables(crc: int, word: int) -> int:
 _add_word = _by_instruction if _INSTRUCTION else _by_tables
 
 
+@inline
+def _shifted(crc: int) -> int:
+    shifted = 0
+    for byte in range(4):
+        shifted ^= _SHIFTS[byte, crc >> 8 * byte & 255]
+    return shifted
+
+
 @subroutine
 def crc32c(address: int, size: int) -> int:
     crc = _ALL
+    while size >= 3 * _LANE:
+        second = third = 0
+        for at in range(address, address + _LANE, 8):
+            crc = _add_word(crc, i64(at))
+            second = _add_word(second, i64(at + _LANE))
+            third = _add_word(third, i64(at + 2 * _LANE))
+        crc = _shifted(_shifted(crc) ^ second) ^ third
+        address, size = address + 3 * _LANE, size - 3 * _LANE
     for at in range(address, address + (size & -8), 8):
         crc = _add_word(crc, i64(at))
     for at in range(address + (size & -8), address + size):

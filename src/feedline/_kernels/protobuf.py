@@ -1,6 +1,7 @@
 """The wire format of protocol buffers, for a batch of messages at a time.
 
-A message is a row of address and size. One that is absent has size -1, and no fields.
+A message is a row of address, size and a count. One that is absent has size -1, and no fields. Each kernel
+returns how many messages are malformed.
 """
 
 from feedline._kernels.jit import Kernel, inline, subroutine
@@ -46,9 +47,10 @@ def find(messages: int, count: int, wanted: int, nth: int, out: int) -> int:
 
     The last is -1 where the message is malformed.
     """
+    malformed = 0
     for row in range(count):
-        at = i64(messages + 16 * row)
-        end, found, size, seen = at + i64(messages + 16 * row + 8), 0, -1, 0
+        at = i64(messages + 24 * row)
+        end, found, size, seen = at + i64(messages + 24 * row + 8), 0, -1, 0
         while 0 <= at < end:
             tag, value, at = _field(at, end)
             if tag == wanted and at >= 0:
@@ -58,7 +60,8 @@ def find(messages: int, count: int, wanted: int, nth: int, out: int) -> int:
         put_i64(out + 24 * row, found)
         put_i64(out + 24 * row + 8, size)
         put_i64(out + 24 * row + 16, seen if at >= 0 else -1)
-    return 0
+        malformed += at < 0
+    return malformed
 
 
 @subroutine
@@ -81,9 +84,10 @@ def _match_entry(at: int, end: int, key: int, key_size: int) -> tuple[int, int]:
 @Kernel
 def find_entry(messages: int, count: int, key: int, key_size: int, out: int) -> int:
     """As `find`, for the value under a key of the map that is field 1 of field 1. The last one counts."""
+    malformed = 0
     for row in range(count):
-        at = i64(messages + 16 * row)
-        end, found, size, seen = at + i64(messages + 16 * row + 8), 0, -1, 0
+        at = i64(messages + 24 * row)
+        end, found, size, seen = at + i64(messages + 24 * row + 8), 0, -1, 0
         while 0 <= at < end:
             tag, inner, at = _field(at, end)
             while tag == 8 | DELIMITED and inner < at:
@@ -99,7 +103,8 @@ def find_entry(messages: int, count: int, key: int, key_size: int, out: int) -> 
         put_i64(out + 24 * row, found)
         put_i64(out + 24 * row + 8, size)
         put_i64(out + 24 * row + 16, seen if at >= 0 else -1)
-    return 0
+        malformed += at < 0
+    return malformed
 
 
 @Kernel
@@ -108,9 +113,10 @@ def numbers(messages: int, count: int, number: int, wire: int, counts: int, targ
 
     With a `target`, it also writes them there one after another: varints as 8 bytes, the others as 4.
     """
+    malformed = 0
     for row in range(count):
-        at = i64(messages + 16 * row)
-        end, seen = at + i64(messages + 16 * row + 8), 0
+        at = i64(messages + 24 * row)
+        end, seen = at + i64(messages + 24 * row + 8), 0
         while 0 <= at < end:
             tag, value, at = _field(at, end)
             if at < 0 or tag >> 3 != number:
@@ -134,6 +140,7 @@ def numbers(messages: int, count: int, number: int, wire: int, counts: int, targ
                 seen += (at - value) >> 2
                 at = -1 if (at - value) & 3 else at
         put_i64(counts + 8 * row, seen if at >= 0 else -1)
+        malformed += at < 0
         if target:
             target += seen * (8 if wire == VARINT else 4)
-    return 0
+    return malformed

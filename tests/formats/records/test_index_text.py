@@ -17,7 +17,7 @@ EDITORS = {
     "BOM": lambda text: codecs.BOM_UTF8 + text.encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
     "blank lines and spaces": lambda text: ("\n" + text.replace("\n", "  \n\n ")).encode(),
-    "a title and a comment": lambda text: f"My index\n# of 2 samples\n{text}".encode(),
+    "a title and a comment": lambda text: f"My index of 2024\n# of 2 samples\n{text}".encode(),
 }
 
 
@@ -41,11 +41,12 @@ def test_what_spreadsheets_save(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "line", ["1,500 20", "1.500 20", "1.5E+03 20", "-1 20", "15", "x 20", f"{10**19} 20"]
+    "line",
+    ["1,500 20", "1.500 20", "1.5E+03 20", "-1 20", "15", "x 20", "#N/A 20", "about 0 20", f"{10**19} 20"],
 )
 @pytest.mark.parametrize("is_first", [True, False])
 def test_a_doubtful_line_is_never_guessed_or_dropped(tmp_path, line, is_first):
-    text = f"{line}\n{PAIRS}" if is_first else f"{PAIRS}{line}\n"
+    text = f"{line}\n1500 20\n" if is_first else f"{PAIRS}{line}\n"
     with pytest.raises(DataError, match=r"index: line \d"):
         read_pairs(save(tmp_path, text.encode()), "a pair")
 

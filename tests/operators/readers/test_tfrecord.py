@@ -137,7 +137,7 @@ def test_checksums(tmp_path):
 
 @pytest.mark.slow
 def test_checksums_on_a_cpu_without_the_instruction(tmp_path):
-    path = write_tfrecord(tmp_path / "a", [example(x=bytes(range(size))) for size in range(100, 120)])
+    path = write_tfrecord(tmp_path / "a", [example(x=bytes(range(size)) * 30) for size in range(100, 120)])
     run_code(
         f"""
         import os
@@ -147,7 +147,7 @@ def test_checksums_on_a_cpu_without_the_instruction(tmp_path):
         data, at = np.fromfile({path!r}, np.uint8), 0
         assert checksums._INSTRUCTION is None
         while at < len(data):
-            size = int(data[at]) + 16
+            size = int.from_bytes(data[at : at + 8], "little") + 16
             assert framing.check_tfrecord(data.ctypes.data + at, size, 1) == 0
             data[at + 30] ^= 1
             assert framing.check_tfrecord(data.ctypes.data + at, size, 1) == framing.BAD_CHECKSUM

@@ -15,6 +15,7 @@ from feedline._formats.records.shards import LARGEST_OFFSET
 _LARGEST = 1 << 31
 _PLAIN_PAIRS = re.compile(rb"(?:\d{1,18}+[ \t]\d{1,18}+(?:\r?\n|\Z))*+")
 _SEPARATORS = re.compile(r"""[\s,;|"']+""")
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # and no error of a spreadsheet
 _WHOLE_NUMBER = re.compile(r"\+?(\d{1,18})(?:\.0{1,2})?")  # 1.000 may be a thousand
 
 
@@ -29,7 +30,7 @@ def contents(path: str) -> bytes:
 def lines(data: bytes, path: str) -> Iterator[tuple[int, str]]:
     """With their numbers, and without those that are blank or comments."""
     for number, line in enumerate(lines_of(io.BytesIO(data), path), 1):
-        if _SEPARATORS.sub("", line[:80]).strip("\x1a") and not line.lstrip().startswith("#"):
+        if _SEPARATORS.sub("", line[:80]).strip("\x1a") and not _COMMENT.match(line):
             yield number, line.strip()
 
 
@@ -54,21 +55,21 @@ def read_pairs(path: str, wanted: str, has_keys: bool = False) -> np.ndarray:
     if _PLAIN_PAIRS.fullmatch(data):
         return np.fromstring(data, np.int64, sep=" ").reshape(-1, 2)
     pairs: list[list[int | None]] = []
+    doubt = None
     for number, line in lines(data, path):
         pair = list(map(whole_number, parts := cells(line)))
         if has_keys and len(pair) == 2 and pair[1] is not None:
             pair[0] = 0
         if len(pair) == 2 and None not in pair:
             pairs.append(pair)
-        elif (
-            pairs
-            or not parts
-            or parts[0].lstrip("+-")[:1].isdigit()
-            or (len(pair) == 2 and pair[1] is not None)
-        ):
-            raise bad_line(path, number, line, wanted)  # what is left are titles above the first row
+        elif pairs or not parts or parts[0].lstrip("+-")[:1].isdigit():
+            raise bad_line(path, number, line, wanted)
+        elif any(each is not None for each in pair):
+            doubt = bad_line(path, number, line, wanted)
     if not pairs:
         raise DataError(f"is not an index: no line is {wanted}", path)
+    if doubt and pairs[0][has_keys]:  # a title, unless the first record is missing
+        raise doubt
     return np.array(pairs, np.int64)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from feedline._core.batch import Dense, Stored, Strided, packed_strides
 from feedline._core.errors import DataError, refuse
 from feedline._core.memory import address_of
 from feedline._kernels import protobuf
+from feedline._kernels.jit import Kernel
 
 _BYTES = np.dtype(np.uint8)
 _WORTH_THE_GIL = 1 << 20  # bytes of numbers
@@ -35,18 +36,23 @@ def split_up(values: np.ndarray, counts: np.ndarray, row: tuple[int, ...] = ()) 
     )
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Messages:
     """Every method raises `SampleErrors` for the messages that it finds malformed."""
 
-    spans: np.ndarray  # a row of address and size each; the size of an absent one is -1
+    spans: np.ndarray  # for each: address, size (-1 if it is absent), and how often its field occurs
     owner: object
     title: str  # of the outermost message
-    occurrences: np.ndarray | None = None  # of the field that these came from
 
     @classmethod
     def at(cls, addresses: np.ndarray, sizes: np.ndarray, owner: object, title: str) -> Messages:
-        return cls(np.column_stack([addresses, sizes]), owner, title)
+        spans = np.empty((len(sizes), 3), np.int64)
+        spans[:, 0], spans[:, 1], spans[:, 2] = addresses, sizes, 1
+        return cls(spans, owner, title)
+
+    @classmethod
+    def single(cls, data: np.ndarray, title: str) -> Messages:
+        return cls(np.array([[address_of(data), len(data), 1]]), data, title)
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -55,40 +61,40 @@ class Messages:
     def sizes(self) -> np.ndarray:
         return self.spans[:, 1]
 
-    def _check(self, counts: np.ndarray) -> None:
+    @property
+    def occurrences(self) -> np.ndarray:
+        return self.spans[:, 2]
+
+    def _refuse(self, counts: np.ndarray) -> None:
         refuse(counts < 0, lambda _: f"the record is damaged, or is not a {self.title}", DataError)
 
-    def _found(self, out: np.ndarray) -> Messages:
-        self._check(out[:, 2])
-        return replace(self, spans=out[:, :2].copy(), occurrences=out[:, 2])
-
-    def _find(self, tag: int, nth: int) -> Messages:
-        out = np.empty((len(self), 3), np.int64)
-        protobuf.find(address_of(self.spans), len(self), tag, nth, address_of(out))
-        return self._found(out)
+    def _find(self, kernel: Kernel, *what: int) -> Messages:
+        out = np.empty_like(self.spans)
+        if kernel(address_of(self.spans), len(out), *what, address_of(out)):
+            self._refuse(out[:, 2])
+        return Messages(out, self.owner, self.title)
 
     def field(self, number: int, nth: int = -1) -> Messages:
         """A message or a string; of several, the last or the nth."""
-        return self._find(number << 3 | protobuf.DELIMITED, nth)
+        return self._find(protobuf.find, number << 3 | protobuf.DELIMITED, nth)
 
     def integer(self, number: int, default: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The values, and whether each is present."""
-        spans = self._find(number << 3 | protobuf.VARINT, -1).spans
+        spans = self._find(protobuf.find, number << 3 | protobuf.VARINT, -1).spans
         return np.where(spans[:, 1] < 0, default, spans[:, 0]), spans[:, 1] >= 0
 
     def entry(self, key: bytes) -> Messages:
         """The value under a key of the map that is field 1 of field 1."""
-        out, text = np.empty((len(self), 3), np.int64), np.frombuffer(key, np.uint8)
-        protobuf.find_entry(address_of(self.spans), len(self), address_of(text), len(key), address_of(out))
-        return self._found(out)
+        text = np.frombuffer(key, np.uint8)
+        return self._find(protobuf.find_entry, address_of(text), len(key))
 
     def numbers(self, number: int, dtype: type[np.number]) -> tuple[np.ndarray, np.ndarray]:
         """All values of a repeated field of integers or float32, and how many each message has."""
         is_float, counts = dtype is np.float32, np.empty(len(self), np.int64)
         wire = protobuf.FIXED32 if is_float else protobuf.VARINT
         decode = protobuf.numbers if self.sizes.sum() < _WORTH_THE_GIL else protobuf.numbers.without_gil
-        decode(address_of(self.spans), len(self), number, wire, address_of(counts), 0)
-        self._check(counts)
+        if decode(address_of(self.spans), len(self), number, wire, address_of(counts), 0):
+            self._refuse(counts)
         values = np.empty(int(counts.sum()), np.float32 if is_float else np.int64)
         decode(address_of(self.spans), len(self), number, wire, address_of(counts), address_of(values))
         return values.astype(dtype, copy=False), counts

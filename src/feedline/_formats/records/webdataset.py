@@ -105,7 +105,7 @@ def _read_index(path: str) -> Iterator[Sample]:
         )
 
 
-def _checked_index(file: File, index: str, may_be_partial: bool) -> Iterator[Sample]:
+def checked_index(file: File, index: str, may_be_partial: bool) -> Iterator[Sample]:
     end = 0
     for sample in _read_index(index):
         end = max(end, *(each.offset + each.size + -each.size % tar.BLOCK for each in sample))
@@ -153,7 +153,7 @@ class Selection:
         parts: list[Component] = []
         damage, nothing = "", Component(b"", 0, -tar.BLOCK, b"")
         try:
-            for sample in _checked_index(file, index, may_be_partial) if index else _scan(tar.members(file)):
+            for sample in checked_index(file, index, may_be_partial) if index else _scan(tar.members(file)):
                 chosen = self._choose(file, sample)
                 if self.if_missing != "skip" or all(chosen):
                     parts += [each or nothing._replace(offset=sample[0].offset) for each in chosen]

@@ -17,10 +17,20 @@ from feedline._formats.storage.access import (
     stat_many,
     walk,
 )
-from feedline._formats.storage.common import Entry, RemoteError, Request, Stat, absolute, is_url, join
+from feedline._formats.storage.common import (
+    Entry,
+    Refused,
+    RemoteError,
+    Request,
+    Stat,
+    absolute,
+    is_url,
+    join,
+)
 
 __all__ = [
     "Entry",
+    "Refused",
     "RemoteError",
     "Request",
     "Stat",

@@ -15,6 +15,10 @@ class RemoteError(RuntimeError):
     """A request failed for a reason that says nothing about the data. No `OSError`, lest it pass for one."""
 
 
+class Refused(RemoteError):
+    """Trying again would not help: access is denied, say, or there are no credentials."""
+
+
 class Request(NamedTuple):
     """`size` bytes from `start`, or fewer where the file ends. With no size, the whole file."""
 

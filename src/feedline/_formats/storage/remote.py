@@ -12,7 +12,7 @@ import numpy as np
 
 from feedline._core.errors import DataError
 from feedline._core.memory import allocate
-from feedline._formats.storage.common import Entry, RemoteError, Request, Stat, too_large
+from feedline._formats.storage.common import Entry, Refused, RemoteError, Request, Stat, too_large
 from feedline._formats.storage.disk_cache import DiskCache
 from feedline._formats.storage.options import Options, current_options
 from feedline._formats.storage.servers import connect, is_missing, is_transient
@@ -57,7 +57,7 @@ class Remote:
                 failures += 1
                 cause = f"{type(error).__name__}: {str(error) or f'no answer within {seconds:g} s'}"
                 if not is_transient(error):
-                    raise RemoteError(f"{url}: the request was refused ({cause})") from error
+                    raise Refused(f"{url}: the request was refused ({cause})") from error
                 if failures > self._options.retries:
                     advice = "FEEDLINE_REMOTE_RETRIES and FEEDLINE_REMOTE_TIMEOUT set how long to try"
                     raise RemoteError(f"{url}: {failures} attempts failed ({cause}). {advice}") from error

@@ -106,7 +106,6 @@ class TensorLists(Databases):
             + self.extras
         )
         counts = lists.field(1).occurrences
-        assert counts is not None
         refuse(
             counts < needed,
             lambda at: f"the record holds {counts[at]} tensors, but {needed} are needed",

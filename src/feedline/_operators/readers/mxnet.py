@@ -1,6 +1,6 @@
 import numpy as np
 
-from feedline._core.batch import Dense, Stored
+from feedline._core.batch import Stored
 from feedline._core.memory import address_of
 from feedline._formats.records import recordio
 from feedline._formats.records.opening import Opener, for_each
@@ -19,12 +19,8 @@ class ImageRecords(RecordTable):
         records, found = self.load(context, positions), np.empty((len(positions), 4), np.int64)
         self.check(records, unpack_recordio, np.arange(len(found)) * found.strides[0] + address_of(found))
         context.run(records.tape)
-        arena, counts = records.owner, found[:, 1]
-        labels: Stored = in_place(found[:, 0], counts, arena, np.dtype(np.float32))
-        if labels.is_uniform:  # a copy, which does not keep all the images alive
-            firsts = (found[:, :1] - address_of(arena)) // 4
-            labels = Dense(arena.view(np.float32)[firsts + np.arange(counts[0])])
-        return in_place(found[:, 2], found[:, 3], arena), labels
+        labels = records.values(found[:, 0], found[:, 1], np.dtype(np.float32))
+        return in_place(found[:, 2], found[:, 3], records.owner), labels
 
 
 @reader("readers.mxnet", outputs=2, class_name="MXNet")

@@ -37,7 +37,7 @@ class ReadAhead:
 
     @classmethod
     def of(cls, shared: Shared, table: object, limit: int) -> "ReadAhead":
-        return shared.resource((cls, id(table)), lambda: cls(limit))
+        return shared.resource(("read ahead", id(table)), lambda: cls(limit))
 
     def _start(self, request: Request) -> futures.Future[np.ndarray]:
         self._started += 1

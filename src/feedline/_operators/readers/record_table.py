@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from feedline._core.batch import Dense, Stored
 from feedline._core.errors import DataError, refuse
 from feedline._core.memory import View, address_of
 from feedline._core.settings import Settings
 from feedline._core.shared import Shared
 from feedline._formats import storage
 from feedline._formats.records.opening import Opener
+from feedline._formats.records.protobuf import in_place
 from feedline._formats.records.shards import Shard, cut_short
 from feedline._formats.storage import Request, local
 from feedline._formats.storage.common import NO_LIMIT, too_large
@@ -28,6 +30,7 @@ from feedline._tape.tape import Tape
 _RUN_BYTES = 1 << 20
 _LONGEST_RUN = 256  # samples
 _LARGEST_REQUEST = 16 << 20  # for several samples
+_LARGEST_LABEL = 32  # values
 _FAULTS = {
     framing.NO_RECORD: "no record starts at offset {offset}",
     framing.OTHER_SIZE: "the record at offset {offset} has another size than expected",
@@ -62,6 +65,14 @@ class Records:
     owner: np.ndarray
     tape: Tape
 
+    def values(self, addresses: np.ndarray, counts: np.ndarray, dtype: np.dtype) -> Stored:
+        """Aligned values in these records, once they are read. Labels are copied, to free the images sooner."""
+        count = counts.item(0)
+        if count > _LARGEST_LABEL or np.count_nonzero(counts != count):
+            return in_place(addresses, counts, self.owner, dtype)
+        firsts = (addresses - address_of(self.owner)) // dtype.itemsize
+        return Dense(self.owner.view(dtype)[firsts[:, None] + np.arange(count)])
+
 
 class RecordTable(Table):
     """Subclasses `load` a batch, add the steps that check it, run the tape, and take the records apart."""
@@ -75,10 +86,7 @@ class RecordTable(Table):
         self.file_bounds = self._bounds = np.cumsum([0, *map(len, shards)])
         self._starts = np.concatenate([shard.starts for shard in shards])
         self._sizes = np.concatenate([shard.sizes for shard in shards])
-        self._file_sizes = np.array([shard.file.size for shard in shards])
-        self._lost = np.array(
-            [self._bounds[n + 1] - 1 if each.damage else -1 for n, each in enumerate(shards)]
-        )
+        self._least_limits = np.concatenate([self._least_limit(shard) for shard in shards])
         paths = [os.fsencode(shard.file.path) + b"\0" for shard in shards]
         self._paths = np.frombuffer(b"".join(paths), np.uint8)
         self._path_addresses = np.cumsum([0, *map(len, paths)]) + address_of(self._paths)
@@ -115,7 +123,7 @@ class RecordTable(Table):
         return min(len(self), MOST_SINGLE_SAMPLES, BUDGET // self._typical_size) if self._is_remote else 0
 
     def expect(self, shared: Shared, settings: Settings, positions: np.ndarray, in_runs: bool) -> None:
-        positions = positions[~self._is_unreadable(positions, settings.max_record_bytes).any(axis=1)]
+        positions = positions[~self._is_unreadable(positions, settings.max_record_bytes)]
         requests = [self._request(position, in_runs) for position in positions.tolist()]
         if self._is_remote:
             ReadAhead.of(shared, self, NO_LIMIT).expect(requests, self.look_ahead(in_runs))
@@ -133,10 +141,14 @@ class RecordTable(Table):
                 return Request(shard.file.path, start, size)
         return Request(shard.file.path, *_span(self._starts, self._sizes, position, position + 1)[:2])
 
+    def _least_limit(self, shard: Shard) -> np.ndarray:
+        """The `max_record_bytes` that each sample needs. None is enough for one that is not all there."""
+        is_lost = (shard.starts + shard.sizes > shard.file.size).any(axis=1)
+        is_lost[-1:] |= bool(shard.damage)
+        return np.where(is_lost, NO_LIMIT + 1, shard.sizes.max(axis=1) - self.framing)
+
     def _is_unreadable(self, positions: np.ndarray, limit: int) -> np.ndarray:
-        numbers, sizes = self._bounds.searchsorted(positions, "right") - 1, self._sizes[positions]
-        is_cut = self._starts[positions] + sizes > self._file_sizes[numbers, None]
-        return is_cut | (sizes - self.framing > limit) | (self._lost[numbers] == positions)[:, None]
+        return self._least_limits[positions] > min(limit, NO_LIMIT)
 
     def _why_unreadable(self, position: int, limit: int) -> str:
         shard, row = self.locate(position)
@@ -151,7 +163,7 @@ class RecordTable(Table):
         limit = context.settings.max_record_bytes
         unreadable = self._is_unreadable(positions, limit)
         refuse(unreadable, lambda sample: self._why_unreadable(int(positions[sample]), limit), DataError)
-        starts, sizes = self._starts[positions], self._sizes[positions]
+        starts, sizes = self._starts.take(positions, 0), self._sizes.take(positions, 0)
         rooms = (sizes + 63 & -64).ravel()
         ends = rooms.cumsum()
         arena = context.engine.pool.allocate(int(ends[-1]))

@@ -98,7 +98,6 @@ def _extract(examples: Messages, feature: Feature) -> Stored:
 def _string(lists: Messages, feature: Feature) -> Stored:
     strings = lists.field(1)
     counts = strings.occurrences
-    assert counts is not None
     refuse(
         counts > 1, lambda at: f"the feature {feature.name!r} holds {counts[at]} strings, not one", DataError
     )

@@ -8,7 +8,6 @@ import numpy as np
 from feedline._core.batch import Stored
 from feedline._formats.records import tar
 from feedline._formats.records.opening import Opener, for_each
-from feedline._formats.records.protobuf import in_place
 from feedline._formats.records.shards import Shard
 from feedline._formats.records.webdataset import Selection
 from feedline._kernels.framing import check_tar_member
@@ -43,13 +42,14 @@ class Archives(RecordTable):
             return self.source(int(positions[sample]), part)
 
         records, outputs = self.load(context, positions), list[Stored]()
-        for part, dtype in enumerate(self._dtypes):
-            self.check(records, check_tar_member, self._endings[positions, part], part)
-            counts = np.maximum(records.sizes[:, part] - tar.BLOCK, 0) // dtype.itemsize
-            addresses = records.addresses[:, part] + np.minimum(records.sizes[:, part], tar.BLOCK)
-            outputs.append(in_place(addresses, counts, records.owner, dtype))
-            outputs[-1].sources = partial(source, part)
+        for part, endings in enumerate(self._endings.take(positions, 0).T):
+            self.check(records, check_tar_member, endings, part)
         context.run(records.tape)
+        headers = np.minimum(records.sizes, tar.BLOCK)  # a missing component has none
+        addresses, sizes = records.addresses + headers, records.sizes - headers
+        for part, dtype in enumerate(self._dtypes):
+            outputs.append(records.values(addresses[:, part], sizes[:, part] // dtype.itemsize, dtype))
+            outputs[-1].sources = partial(source, part)
         return outputs
 
 
