@@ -10,6 +10,7 @@ from feedline._core.errors import explained
 from feedline._core.nested import Nested
 from feedline._graph.nodes import Edge, Node
 from feedline._plan.plan import Stage
+from feedline._runtime.per_frame import has_frame_arguments, join_frames, split_frames
 
 
 def refuse_nested(node: Node, values: Mapping[Edge, Any]) -> None:
@@ -20,6 +21,17 @@ def refuse_nested(node: Node, values: Mapping[Edge, Any]) -> None:
             raise TypeError(
                 "these samples are lists, tuples or dicts; pick a part first, as in x[0] or x['mask']"
             )
+
+
+def _apply(node: Node, inputs: list[Sample], given: Mapping[str, Sample]) -> list[Sample]:
+    operator, arguments = node.operator, dict(node.arguments)
+    for name, sample in given.items():
+        arguments[name] = operator.arguments[name].convert(sample.data)
+    results, samples = operator.function(*inputs, **arguments), []
+    for result in results if isinstance(results, tuple | list) else [results]:
+        samples.append(sample := result if isinstance(result, Sample) else Sample(result))
+        sample.data = np.asarray(sample.data)  # NumPy gives scalars for results with no axes
+    return samples
 
 
 class Chain:
@@ -37,13 +49,14 @@ class Chain:
     def run_sample(self, index: int) -> None:
         samples = {edge: Sample(batch.sample(index), batch.layout) for edge, batch in self._inputs.items()}
         for node in self._stage.nodes:
-            self.last_node[index], operator, arguments = node, node.operator, dict(node.arguments)
-            for name, edge in node.argument_inputs.items():
-                arguments[name] = operator.arguments[name].convert(samples[edge].data)
-            results = operator.function(*[samples[edge] for edge in node.inputs], **arguments)
-            for slot, result in enumerate(results if isinstance(results, tuple | list) else [results]):
-                sample = result if isinstance(result, Sample) else Sample(result)
-                sample.data = np.asarray(sample.data)  # NumPy gives scalars for results with no axes
+            self.last_node[index] = node
+            if has_frame_arguments(node, samples):
+                frames = [_apply(node, *frame) for frame in split_frames(node, samples)]
+                results = list(map(join_frames, zip(*frames, strict=True)))
+            else:
+                given = {name: samples[edge] for name, edge in node.argument_inputs.items()}
+                results = _apply(node, [samples[edge] for edge in node.inputs], given)
+            for slot, sample in enumerate(results):
                 samples[Edge(node, slot)] = sample
         self._results[index] = [samples[edge] for edge in self._stage.keeps]
 

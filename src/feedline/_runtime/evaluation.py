@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from feedline._plan.plan import Plan, Stage
 from feedline._runtime.chains import Chain, refuse_nested
 from feedline._runtime.crew import Crew
 from feedline._runtime.order import Reader
+from feedline._runtime.per_frame import call_per_frame, has_frame_arguments
 from feedline._schema.context import Context
 from feedline._schema.operator import Kind
 from feedline._tape.deferred import Deferred
@@ -119,18 +121,24 @@ class Evaluation:
         )
 
     def _call(self, node: Node, context: Context) -> Sequence[Value]:
+        values = self._values
+        refuse_nested(node, values)
+        if node.argument_inputs and node.operator.kind is Kind.BATCH and has_frame_arguments(node, values):
+            return call_per_frame(node, context, values, partial(self._apply, node))
+        given = {name: values[edge] for name, edge in node.argument_inputs.items()}
+        return self._apply(node, context, [values[edge] for edge in node.inputs], given)
+
+    def _apply(
+        self, node: Node, context: Context, inputs: Sequence[Value], given: Mapping[str, Stored]
+    ) -> Sequence[Value]:
         operator = node.operator
-        refuse_nested(node, self._values)
-        columns = {
-            name: operator.arguments[name].column(self._values[edge])
-            for name, edge in node.argument_inputs.items()
-        }
+        columns = {name: operator.arguments[name].column(batch) for name, batch in given.items()}
         if operator.kind is Kind.READER:
             reader = self._program.readers[node]
             positions = reader.positions(self._tickets)
             context.sources = lambda sample: reader.table.source(int(positions[sample]))
             return reader.table.read(context, positions, **columns)
-        inputs, arguments = [self._values[edge] for edge in node.inputs], {**node.arguments, **columns}
+        arguments = {**node.arguments, **columns}
         results = operator.function(*([context, *inputs] if operator.takes_context else inputs), **arguments)
         return results if isinstance(results, tuple | list) else (results,)
 

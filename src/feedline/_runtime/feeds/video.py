@@ -31,9 +31,13 @@ class VideoFeed(QueuedFeed):
 
     def accept(self, data: Any, layout: str | None) -> Callable[[], None]:
         files = [data] if isinstance(data, bytes) or getattr(data, "ndim", 0) == 1 else list(data)
-        files = [np.frombuffer(each, np.uint8) if isinstance(each, bytes) else np.asarray(each) for each in files]
+        files = [
+            np.frombuffer(each, np.uint8) if isinstance(each, bytes) else np.asarray(each) for each in files
+        ]
         if len(files) != 1 or files[0].dtype != np.uint8 or files[0].ndim != 1:
-            raise ValueError("give one video at a time, as a batch of one 1-D uint8 array with the file's bytes")
+            raise ValueError(
+                "give one video at a time, as a batch of one 1-D uint8 array with the file's bytes"
+            )
         batch = Ragged([files[0].copy() if self._copies else files[0]])
         return lambda: self._queue.put([batch])
 
@@ -62,6 +66,7 @@ class VideoFeed(QueuedFeed):
         if arguments.get("last_sequence_policy") == "pad":
             frames += [None] * (-len(frames) % length)
         look = Look(upright=arguments.get("adjust_orientation", True))
-        clips = [Clip(frames[at : at + length], frames[at], look).array() for at in range(0, len(frames), length)]
+        clips = [
+            Clip(frames[at : at + length], frames[at], look).array() for at in range(0, len(frames), length)
+        ]
         return (Ragged(clips, "FHWC"),)
-

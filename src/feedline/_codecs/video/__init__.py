@@ -1,0 +1,1 @@
+"""Frame-exact video decoding on PyAV, which is imported on first use."""

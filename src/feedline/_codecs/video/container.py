@@ -1,0 +1,109 @@
+"""Opens video files, and turns FFmpeg's errors into ours."""
+
+import errno
+import io
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from feedline._core.errors import DataError
+from feedline._formats import storage
+
+Source = str | np.ndarray  # a path or URL, or a file's bytes
+
+_SUFFIXES = "avi mp4 m4v mov mkv webm mpg mpeg ts mts flv wmv ogv 3gp"
+SUFFIXES = tuple(f".{suffix}" for suffix in _SUFFIXES.split())
+# Playlists and the like are missing on purpose: they would have FFmpeg open other files and URLs.
+_FORMATS = "avi,mov,matroska,mpeg,mpegts,flv,asf,ogg,ivf,mxf,nut,gif,h264,hevc,m4v,mpegvideo,yuv4mpegpipe"
+_MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+_OUR_FAULT = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+
+@contextmanager
+def as_data_errors() -> Iterator[None]:
+    import av
+
+    try:
+        yield
+    except av.FFmpegError as error:
+        if error.errno in _OUR_FAULT:
+            raise
+        raise DataError(f"it is damaged, or no video in a known format ({error.strerror})") from None
+
+
+def cut_short(size: int, needed: int) -> DataError:
+    return DataError(f"it is cut short: it has {size:,} bytes, but its header speaks of {needed:,}")
+
+
+def _declared_size(head: bytes) -> int:
+    """0 where the header does not say."""
+    if head.startswith(b"RIFF"):
+        size = int.from_bytes(head[4:8], "little")
+        return 0 if size == 0xFFFFFFFF else size
+    if head.startswith(_MATROSKA) and (field := head.partition(_SEGMENT)[2]):
+        width = min(9 - field[0].bit_length(), 8)
+        unknown = (1 << 7 * width) - 1
+        size = int.from_bytes(field[:width]) & unknown
+        return 0 if size == unknown else size
+    return 0
+
+
+def refuse_oversized(height: int, width: int, max_pixels: int) -> None:
+    if height * width > max_pixels:
+        raise DataError(f"its frames have {width} x {height} pixels, which is over max_pixels={max_pixels}")
+
+
+class Container:
+    """An open file and its video stream. Call the constructor under `as_data_errors`."""
+
+    def __init__(self, source: Source, max_pixels: int, with_sound: bool = False) -> None:
+        import av
+
+        with ExitStack() as stack:
+            file = stack.enter_context(
+                storage.open_stream(source) if isinstance(source, str) else io.BytesIO(source.tobytes())
+            )
+            head, self.size = file.read(128), file.seek(0, os.SEEK_END)
+            if not head:
+                raise DataError("it is empty")
+            if (needed := _declared_size(head)) > self.size:
+                raise cut_short(self.size, needed)
+            file.seek(0)
+            target: Any = file
+            if isinstance(source, str) and not storage.is_url(source):
+                file.close()
+                target = f"file:{source}"  # FFmpeg reads it without the GIL
+            options = {"max_pixels": str(min(max_pixels, 2**31 - 1))}
+            if not with_sound and (head.startswith(_MATROSKA) or head[4:8] == b"ftyp"):
+                options["codec_whitelist"] = "none"  # these headers say enough, so spare the trial decoding
+            self.file: Any = stack.enter_context(
+                av.open(
+                    target,
+                    options=options,
+                    container_options={"format_whitelist": _FORMATS},
+                    metadata_errors="ignore",
+                )
+            )
+            cover = av.stream.Disposition.attached_pic
+            videos = [stream for stream in self.file.streams.video if not stream.disposition & cover]
+            if not videos:
+                raise DataError("it has no video stream")
+            self.video: Any = videos[0]
+            self.codec: Any = self.video.codec_context
+            if self.codec is None:
+                raise DataError("FFmpeg has no decoder for its video stream")
+            refuse_oversized(self.codec.height, self.codec.width, max_pixels)
+            self.codec.thread_count = 1  # clips are decoded side by side instead
+            # Decoders count the padding of their rows too; the exact limit is applied to what they give.
+            self.codec.options = {"max_pixels": str(min(2 * max_pixels + (1 << 16), 2**31 - 1))}
+            self.is_avi = self.file.format.name == "avi"
+            for stream in () if with_sound else self.file.streams:
+                if stream.index != self.video.index:
+                    stream.discard = type(stream.discard).all
+            self.close = stack.pop_all().close
+
+    def packets(self) -> Iterator[Any]:
+        return (packet for packet in self.file.demux(self.video) if packet.size)

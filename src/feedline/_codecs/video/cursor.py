@@ -1,0 +1,114 @@
+"""A decoder at some place in a video."""
+
+import contextlib
+import itertools
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from feedline._codecs.video.container import Container, Source, as_data_errors, refuse_oversized
+from feedline._codecs.video.index import UNKNOWN, Index, Summary, build_index
+from feedline._core.errors import DataError
+
+_CAN_SKIP = ("h264", "mpeg4", "mpeg2video")  # no frame depends on those that these call non-reference
+
+
+class Cursor:
+    """For one thread at a time. After an error it can only be closed."""
+
+    def __init__(self, source: Source, index: Index, max_pixels: int) -> None:
+        self._source, self._index, self._max_pixels = source, index, max_pixels
+        self._container: Container | None = None
+        self._frames: Iterator[tuple[int, Any]] = iter(())
+        self._wanted: Collection[int] = ()
+        self._last = 0
+        self.next = -1  # the first frame that it can give without seeking
+        self.decoded = 0
+
+    def reaches(self, frame: int) -> bool:
+        """Whether going on is no more work than seeking."""
+        return self._index.firsts[self._index.key_of(frame)] <= self.next <= frame
+
+    def read(self, wanted: Collection[int]) -> Iterator[tuple[int, Any]]:
+        """These frames with their numbers, in ascending order."""
+        self._wanted, self._last = wanted, max(wanted, default=0)
+        with as_data_errors():
+            for number in sorted(wanted):
+                frame = self._advance(number) if self.reaches(number) else None
+                if frame is None:
+                    for key in dict.fromkeys((int(self._index.key_of(number)), 0)):  # some key frames lie
+                        self._start(key)
+                        if (frame := self._advance(number)) is not None:
+                            break
+                if frame is None:
+                    raise DataError(f"frame {number} of {len(self._index)} is missing or cannot be decoded")
+                refuse_oversized(frame.height, frame.width, self._max_pixels)
+                yield number, frame
+
+    def _advance(self, target: int) -> Any:
+        for number, frame in self._frames:
+            self.decoded += 1
+            if number >= self.next:
+                if frame.is_corrupt:
+                    raise DataError(f"frame {number} is damaged")
+                self.next = number + 1
+                if number >= target:
+                    return frame if number == target else None
+        return None
+
+    def _open(self) -> Container:
+        self.close()
+        self._container = container = Container(self._source, self._max_pixels)
+        if container.codec.name == "h264":  # left to find this out, it may drop a frame
+            container.codec.reorder_depth = max(container.codec.reorder_depth, min(self._index.delay, 16))
+        return container
+
+    def _start(self, key: int) -> None:
+        number, position, *stamps = self._index.keys[key].tolist()
+        packets = self._seek(position, stamps) if number and position != UNKNOWN else None
+        if packets is None:
+            packets = itertools.islice(self._open().packets(), number, None)
+        self._frames, self.next = self._decode(packets, number), int(self._index.firsts[key])
+
+    def _seek(self, position: int, stamps: list[int]) -> Iterator[Any] | None:
+        """Formats differ in the clock that they seek by, so the packet is told by its place in the file."""
+        import av
+
+        container = self._container or self._open()
+        for stamp in stamps[:: -1 if container.is_avi else 1]:
+            with contextlib.suppress(av.FFmpegError):
+                container.file.seek(max(stamp, -(1 << 31)), stream=container.video)
+                packets = container.packets()
+                found = next((packet for packet in packets if (packet.pos or 0) >= position), None)
+                if found is not None and found.pos == position:
+                    container.codec.flush_buffers()
+                    return itertools.chain([found], packets)
+        return None
+
+    def _decode(self, packets: Iterator[Any], first: int) -> Iterator[tuple[int, Any]]:
+        assert self._container
+        codec, shown, counter = self._container.codec, self._index.shown, itertools.count()
+        can_skip = self._index.is_regular and self._index.delay and codec.name in _CAN_SKIP
+        if shown is not None:
+            packets = itertools.islice(packets, len(shown) - first)
+        for number, packet in enumerate(itertools.chain(packets, [None]), first):
+            if packet is not None and shown is not None:
+                packet.pts = own = int(shown[number])  # the decoder hands it on to the frame
+                if can_skip:
+                    codec.skip_frame = "NONREF" if own < self._last and own not in self._wanted else "DEFAULT"
+            for frame in codec.decode(packet):
+                yield next(counter) if shown is None else -1 if frame.pts is None else frame.pts, frame
+
+    def close(self) -> None:
+        self._frames, self.next = iter(()), -1
+        if self._container:
+            self._container.close()
+            self._container = None
+
+
+def verify(source: Source, max_pixels: int) -> Summary:
+    """Decodes every frame."""
+    index = build_index(source, max_pixels)
+    with contextlib.closing(Cursor(source, index, max_pixels)) as cursor:
+        for _ in cursor.read(range(len(index))):
+            pass
+    return index.summary
