@@ -174,3 +174,11 @@ def test_a_source_that_is_used_up_does_not_give_empty_epochs_silently():
     assert len(ids(loader)) == 3
     with pytest.warns(UserWarning, match="cycle='raise'"):
         assert ids(loader) == []
+
+
+@pytest.mark.parametrize("part", ["iteration", "feeds", "bad_samples"])
+def test_a_state_with_damaged_sources_is_refused(part):
+    state = Loader(noisy()).state_dict()
+    state["sources"]["pipeline"][part] = "?"
+    with pytest.raises(ValueError, match="damaged"):
+        Loader(noisy()).load_state_dict(state)

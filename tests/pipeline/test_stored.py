@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feedline import Pipeline, fn, types
+from feedline._pipeline.stored import dump_checkpoint, load_checkpoint
 from tests.support.pipelines import arrays, build, ints, numbered, pull
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -34,18 +35,56 @@ def test_a_checkpoint_resumes_after_the_delivered_batches(numbered_files, steps,
 
 
 def test_resuming_replays_nothing(numbered_files):
-    saved = json.loads(build(lambda: numbered(numbered_files, 11)[1], enable_checkpointing=True).checkpoint())
+    saved = load_checkpoint(
+        build(lambda: numbered(numbered_files, 11)[1], enable_checkpointing=True).checkpoint()
+    )
     saved["state"]["iteration"] = steps = 10**12
-    resumed = build(lambda: numbered(numbered_files, 11)[1], checkpoint=json.dumps(saved).encode())
+    resumed = build(lambda: numbered(numbered_files, 11)[1], checkpoint=dump_checkpoint(saved))
     assert ints(pull(resumed)[0]) == [(4 * steps + i) % 11 for i in range(4)]
 
 
 def test_a_checkpoint_of_another_pipeline_is_refused(numbered_files):
     saved = build(lambda: numbered(numbered_files, 11), enable_checkpointing=True).checkpoint()
-    with pytest.raises(ValueError, match=r"another pipeline: it has readers \[11\], not \[12\]"):
+    with pytest.raises(ValueError, match="another pipeline: samples of reader 0 was 11 and is 12"):
         build(lambda: numbered(numbered_files, 12), checkpoint=saved)
     with pytest.raises(RuntimeError, match="enable_checkpointing=True"):
         build(lambda: numbered(numbered_files, 12)).checkpoint()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"num_shards": 2}, {"random_shuffle": True}, {"shuffle_after_epoch": True}, {"pad_last_batch": True}],
+)
+def test_a_checkpoint_of_another_order_is_refused(numbered_files, change):
+    saved = build(lambda: numbered(numbered_files, 11), enable_checkpointing=True).checkpoint()
+    with pytest.raises(ValueError, match=f"{next(iter(change))} of reader 0 was not set"):
+        build(lambda: numbered(numbered_files, 11, **change), checkpoint=saved)
+
+
+def test_a_checkpoint_of_another_shard_gives_this_shard_at_that_step_with_a_warning(numbered_files):
+    def shard(number, **options):
+        return build(lambda: numbered(numbered_files, 12, num_shards=2, shard_id=number)[1], 2, **options)
+
+    pull(first := shard(0, enable_checkpointing=True))
+    with pytest.warns(UserWarning, match="another shard"):
+        assert ints(pull(shard(1, checkpoint=first.checkpoint()))[0]) == [8, 9]
+
+
+def test_a_checkpoint_overrides_the_seeds_of_single_operators(numbered_files):
+    def seeded(seed):
+        return numbered(numbered_files, 11, random_shuffle=True, seed=seed)[1], fn.random.uniform(seed=seed)
+
+    pull(pipe := build(lambda: seeded(1), enable_checkpointing=True))
+    assert_same_stream(build(lambda: seeded(2), checkpoint=pipe.checkpoint()), pipe)
+
+
+def test_a_checkpoint_with_any_bit_flipped_is_refused():
+    saved = (SAMPLES / "checkpoint-1.json").read_bytes()
+    for bit in range(8 * len(saved)):
+        damaged = bytearray(saved)
+        damaged[bit // 8] ^= 1 << bit % 8
+        with pytest.raises(ValueError, match="checkpoint"):
+            Pipeline(3, checkpoint=bytes(damaged))
 
 
 def test_a_serialised_pipeline_gives_the_same_stream(numbered_files, tmp_path):

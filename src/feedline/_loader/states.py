@@ -25,10 +25,23 @@ def check_state(state: Any) -> None:
     for name, kind in _FIELDS.items():
         if name not in state or not isinstance(state[name], kind) or (kind is int and state[name] < 0):
             raise ValueError(f"this state is damaged: its {name} is {state.get(name, 'missing')!r:.80}")
-    if state["sources"] is not None and (
-        missing := {"split", "rewound_to", "pipeline"} - set(state["sources"])
-    ):
-        raise ValueError(f"this state is damaged: its sources lack {', '.join(sorted(missing))}")
+    if state["sources"] is not None and not _are_whole(state["sources"]):
+        raise ValueError(f"this state is damaged: its sources are {state['sources']!r:.200}")
+
+
+def _are_whole(sources: Mapping[str, Any]) -> bool:
+    match sources:
+        case {
+            "split": [int(), int()],
+            "rewound_to": int() | None,
+            "pipeline": {
+                "iteration": int(),
+                "feeds": [*_],
+                "bad_samples": {"listed": [*_], "counts": [int(), int(), int()]},
+            },
+        }:
+            return True
+    return False
 
 
 def resumed_position(state: Mapping[str, Any], order: Mapping[str, Any]) -> int:

@@ -173,12 +173,12 @@ class Configuration:
     def _options(self) -> Options:
         if self._max_batch_size is None:
             raise ValueError("the pipeline needs a batch_size")
-        seed = self._drawn_seed if self._seed is None else self._seed
         return Options(
             batch_size=self._max_batch_size,
             threads=self._num_threads,
             depth=max(self._cpu_queue_size, self._gpu_queue_size) if self._exec_pipelined else 1,
-            seed=self._checkpoint["seed"] if self._checkpoint else seed,
+            seed=self._drawn_seed if self._seed is None else self._seed,
+            saved_seeds=self._checkpoint["seeds"] if self._checkpoint else (),
             settings=self._settings,
             on_error=self._on_error,
             max_errors=self._max_errors,

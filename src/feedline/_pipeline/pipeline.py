@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from feedline._core.enums import PipelineAPIType
 from feedline._core.errors import DataError, explained
+from feedline._pipeline.checkpoints import check_fit, describe
 from feedline._pipeline.configuration import Configuration
 from feedline._pipeline.outputs import Delivery, make_graph
 from feedline._pipeline.stored import dump_checkpoint, dump_pipeline, load_pipeline
@@ -131,7 +132,8 @@ class Pipeline(Configuration):
         self._deliver = Delivery(graph, self._gpu, *self._expected_outputs)
         scheduler = Scheduler(graph, self._options())
         if self._checkpoint is not None:
-            self._restore(scheduler, self._checkpoint)
+            check_fit(self._checkpoint, scheduler)
+            scheduler.restore(self._checkpoint["state"])
         return scheduler
 
     def start_py_workers(self) -> None:
@@ -306,6 +308,19 @@ class Pipeline(Configuration):
         """Counters that operators keep, such as how many images took which decoder. Prefetched batches count."""
         return self._scheduler.counts() if self._scheduler else {}
 
+    def executor_statistics(self) -> dict[str, Any]:
+        """Empty, as in DALI without `enable_memory_stats`: operators have no buffers of their own."""
+        return {}
+
+    def external_source_shm_statistics(self) -> dict[str, list[int]]:
+        """DALI's sizes of workers' shared memory, for choosing a hint. Refused for a pipeline that has workers."""
+        if self.py_num_workers and any(node.arguments.get("parallel") for node in self._built().feeds):
+            raise NotImplementedError(
+                "external_source_shm_statistics is not supported: the workers' shared memory grows and shrinks "
+                "with each batch, so it has no capacity and needs no bytes_per_sample_hint"
+            )
+        return {"capacities": [], "per_sample_capacities": []}
+
     # Storing
 
     def serialize(
@@ -372,20 +387,5 @@ class Pipeline(Configuration):
         scheduler = self._built()
         if scheduler.dictated is not None:
             raise RuntimeError("a Loader decides what this pipeline reads; save its state_dict() instead")
-        state, fixed = scheduler.snapshot(), {"seed": scheduler.options.seed, **self._shape_of_run(scheduler)}
+        state, fixed = scheduler.snapshot(), describe(scheduler)
         return lambda more: dump_checkpoint({**fixed, "state": state(), **more})
-
-    def _shape_of_run(self, scheduler: Scheduler) -> dict[str, Any]:
-        return {
-            "batch_size": self.max_batch_size,
-            "readers": [len(reader.table) for reader in scheduler.readers.values()],
-            "external_sources": len(scheduler.feeds),
-        }
-
-    def _restore(self, scheduler: Scheduler, saved: dict[str, Any]) -> None:
-        for key, value in self._shape_of_run(scheduler).items():
-            if saved.get(key) != value:
-                raise ValueError(
-                    f"the checkpoint is of another pipeline: it has {key} {saved.get(key)}, not {value}"
-                )
-        scheduler.restore(saved["state"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -42,12 +43,20 @@ def _load(kind: str, data: bytes | str, *keys: str) -> dict[str, Any]:
     return content
 
 
+def _checksum(content: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
+
+
 def dump_checkpoint(content: dict[str, Any]) -> bytes:
-    return _dump("checkpoint", content)
+    return _dump("checkpoint", {"content": content, "checksum": _checksum(content)})
 
 
 def load_checkpoint(data: bytes | str) -> dict[str, Any]:
-    return _load("checkpoint", data, "seed", "batch_size", "readers", "state")
+    """One changed digit would otherwise be a good checkpoint of another step."""
+    stored = _load("checkpoint", data, "content", "checksum")
+    if stored["checksum"] != _checksum(stored["content"]):
+        raise ValueError("this checkpoint is damaged: its content does not match its checksum")
+    return stored["content"]
 
 
 def _storable_arguments(node: Node) -> Mapping[str, Any]:

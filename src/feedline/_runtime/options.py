@@ -1,5 +1,6 @@
 """How a pipeline is to be run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ class Options:
     threads: int
     depth: int  # batches in flight
     seed: int
+    saved_seeds: Sequence[int]  # a checkpoint's, one per random node; they override all others
     settings: Settings
     on_error: str
     max_errors: int | float

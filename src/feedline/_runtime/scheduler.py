@@ -44,6 +44,7 @@ def _first_samples(batch: Any, count: int, node: Node) -> Value:
 class Scheduler:
     def __init__(self, graph: Graph, options: Options) -> None:
         self.options, self.plan = options, make_plan(graph, options.seed)
+        self.plan.seeds.update(zip(list(self.plan.seeds), options.saved_seeds, strict=False))
         self.readers = {
             node: open_reader(node, options.batch_size, self.plan.seeds[node]) for node in self.plan.readers
         }

@@ -120,3 +120,13 @@ def test_many_small_samples_arrive_whole():
 
 def by_index(info):
     return np.full(4, info.idx_in_epoch)
+
+
+def test_dali_s_memory_statistics_are_empty_or_refused():
+    serial, parallel = (
+        build(lambda p=p: fn.external_source(by_sample, batch=False, parallel=p)) for p in (False, True)
+    )
+    assert serial.executor_statistics() == {}
+    assert serial.external_source_shm_statistics() == {"capacities": [], "per_sample_capacities": []}
+    with pytest.raises(NotImplementedError, match="needs no bytes_per_sample_hint"):
+        parallel.external_source_shm_statistics()
