@@ -154,9 +154,7 @@ def add(address: int, work: int, stages: int, store: int) -> int:
     link = base + ROOT + 4 * (i64(job.key) & 3)
     for depth in range(1, _DEPTH):
         old = u32(link)
-        if (UNIT * old < STORE_HEAD or UNIT * old + _SMALLEST > end) and swap_if(link, old, offset // UNIT):
-            return 1
-        if not STORE_HEAD <= UNIT * u32(link) <= end - _SMALLEST:
-            return 0
-        link = base + UNIT * u32(link) + 4 * (i64(job.key) >> 2 * depth & 3)
+        if not STORE_HEAD <= UNIT * old <= end - _SMALLEST:
+            return swap_if(link, old, offset // UNIT)  # the loser of a race is added again at its next sight
+        link = base + UNIT * old + 4 * (i64(job.key) >> 2 * depth & 3)
     return 0

@@ -46,7 +46,7 @@ def _lay_out_memory(job: Any, rows: _Axis, columns: _Axis) -> None:
     is_stretched = (rows.stretch | columns.stretch) != 0
     chroma_size = v.select(is_stretched, (rows.decoded >> rows.stretch) * job.chroma_pitch + 64, 0)
     sizes_before = {
-        "segments": job.size + STREAM_SLACK,
+        "segments": job.data + job.size - job.scan + STREAM_SLACK,
         "lists": 4 * (job.mcus // job.interval + 2),
         "checkpoints": LANES * job.list_size,
         "entry": 8 * job.mcus,
