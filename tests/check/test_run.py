@@ -102,8 +102,8 @@ def test_single_files_of_any_name_and_lists_without_labels(tmp_path):
     report = feedline.check(
         sorted(tmp_path.iterdir()), max_record_bytes=len(JPEG) + len(PNG), max_pixels=45 * 67
     )
-    assert [os.path.basename(path) for path, _ in report.bad] == ["0002", "pipe.jpg"]
-    assert report.summary["formats"] == {"JPEG": 2, "PNG": 1, "audio (not decoded)": 1}
+    assert [os.path.basename(path) for path, _ in report.bad] == ["0002", "a.wav", "pipe.jpg"]
+    assert report.summary["formats"] == {"JPEG": 2, "PNG": 1}
     assert "max_pixels" in feedline.check(tmp_path / "0001", max_pixels=100).bad[0].cause
 
 

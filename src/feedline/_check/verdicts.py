@@ -1,5 +1,6 @@
 """Reads and decodes files as a pipeline does, and says how that went. Runs in the worker processes."""
 
+import io
 import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline._codecs import images
+from feedline._codecs.audio import files as audio
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
 from feedline._core.settings import Settings
 from feedline._formats import storage
 from feedline._formats.whole_files import read_whole_file
 
-NOT_DECODED = "audio (not decoded)"
-_AUDIO_SUFFIXES = (".flac", ".ogg", ".wav")  # `readers.file` lists these too
 _MOST_HELD = 1 << 20  # bytes that wait for one scan, and stay in cache meanwhile
 
 
@@ -52,8 +52,11 @@ class Judge:
         for index, path in enumerate(paths):
             try:
                 data = fetches[path].result() if path in fetches else read_whole_file(path, limit)
-                if os.path.splitext(path)[1].lower() in _AUDIO_SUFFIXES and len(data):
-                    done.append(Verdict(index, "", NOT_DECODED, len(data)))
+                if os.path.splitext(path)[1].lower() in audio.SUFFIXES:
+                    yield done
+                    done = []
+                    sound = audio.decode(io.BytesIO(data.data), audio.Wanted(limit))
+                    done.append(Verdict(index, "", sound.format, len(data)))
                 else:
                     info = images.probe(data, max_pixels=self._settings.max_pixels)
                     height, width, _ = images.output_shape(info, DALIImageType.RGB, True)

@@ -54,7 +54,7 @@ _LONGEST_LINE = 1 << 20
 _PROOF = 100  # files that must be found in a row before the rest are taken on trust
 
 
-def _encoding(head: bytes) -> str:
+def encoding_of(head: bytes) -> str:
     for bom, name in _BOMS:
         if head.startswith(bom):
             return name
@@ -71,7 +71,7 @@ def lines_of(stream: BinaryIO, path: str) -> Iterator[str]:
     for signature, kind in _NOT_LISTS:
         if re.match(signature, head.removeprefix(codecs.BOM_UTF8)):
             raise DataError(f"not a file list but {kind}", path)
-    encoding = _encoding(head)
+    encoding = encoding_of(head)
     text = io.TextIOWrapper(buffered, encoding, "surrogateescape" if encoding == "utf-8" else "replace")
     done, rest = 0, ""
     while chunk := text.read(1 << 18):

@@ -38,6 +38,11 @@ class Node:
         return f"{self.operator.title} {self.name!r}" if self.name else self.operator.title
 
     @property
+    def mixes_samples(self) -> bool:
+        mixes = self.operator.mixes_samples
+        return mixes(self.arguments) if callable(mixes) else mixes
+
+    @property
     def whereabouts(self) -> str:
         return f"The operator was added at {self.origin}." if self.origin else ""
 

@@ -136,5 +136,5 @@ def make_plan(graph: Graph, seed: int) -> Plan:
         outputs=outputs,
         seeds=node_seeds(nodes, seed),
         reader_of=reader_of,
-        mixes_samples=any(node.operator.mixes_samples for node in nodes),
+        mixes_samples=any(node.mixes_samples for node in nodes),
     )

@@ -2,7 +2,8 @@
 
 An annotation is `int`, `float`, `bool`, `str`, an enum, `np.dtype` (given as a `DALIDataType`), a `Literal`,
 `Any`, or `tuple[T, ...]` of one of these, for which a lone `T` will do. `| None` may follow.
-A class with `from_argument` and `wanted` converts and describes its values itself.
+A class with `from_argument` and `wanted` converts and describes its values itself. With `takes_batch`, it
+gets a node's samples as they are.
 """
 
 import enum
@@ -127,8 +128,10 @@ class Argument:
             raise TypeError
         return value
 
-    def column(self, batch: Stored) -> np.ndarray:
+    def column(self, batch: Stored) -> np.ndarray | Stored:
         """A node's values, a row per sample."""
+        if getattr(self.element, "takes_batch", False):
+            return batch
         dtype = _COLUMN_TYPES.get(self.element, np.int64)
         if self.may_be_ragged and not batch.is_uniform:
             return np.fromiter(

@@ -28,6 +28,7 @@ from feedline._schema.table import READER_HINTS, OrderOptions
 Outline = Annotated[Batch, "shapes only"]
 F = TypeVar("F", bound=Callable[..., Any])
 Outputs = int | Callable[[Mapping[str, Any]], int | tuple[str, ...]]
+Condition = bool | Callable[[Mapping[str, Any]], bool]  # or a function of the arguments that were given
 
 
 class Kind(Enum):
@@ -59,7 +60,7 @@ class Operator:
     hints: tuple[str, ...]
     is_random: bool
     is_pure: bool
-    mixes_samples: bool
+    mixes_samples: Condition
     class_name: str
 
     @property
@@ -97,7 +98,7 @@ def operator(
     hints: tuple[str, ...] = (),
     random: bool = False,
     pure: bool = True,
-    mixes_samples: bool = False,
+    mixes_samples: Condition = False,
     class_name: str | None = None,
     kind: Kind | None = None,
 ) -> Callable[[F], F]:

@@ -65,7 +65,7 @@ class Recipe:
         used = list(dict.fromkeys([*self.edges, *(edge for node in nodes for edge in node.edges)]))
         options = dict.fromkeys(("output_dtype", "output_ndim", "output_layout"))
         options |= {"prefetch_queue_depth": 1, "on_error": "skip", "max_errors": 1000, "jpeg_index_budget": 0}
-        if not any(node.operator.mixes_samples for node in nodes):
+        if not any(node.mixes_samples for node in nodes):
             options["batch_size"] = 1
         with contextlib.closing(self.open(Graph(_on_host(used)), **options)) as trial:
             try:

@@ -1,0 +1,1 @@
+"""Decoding and resampling of audio."""
