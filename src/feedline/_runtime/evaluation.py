@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,13 @@ class Program:
     settings: Settings
 
 
+class Fed(NamedTuple):
+    """What the feeds give to one batch."""
+
+    batches: dict[Edge, Value]
+    bad: dict[int, DataError]  # samples that are lost from the start, by index
+
+
 class _NothingLeft(Exception):
     pass
 
@@ -43,11 +50,10 @@ class _NothingLeft(Exception):
 class Evaluation:
     """With `tolerant`, samples that raise `DataError` leave the batch and are listed in `lost`."""
 
-    def __init__(
-        self, program: Program, crew: Crew, tickets: Tickets, fed: Mapping[Edge, Value], tolerant: bool
-    ) -> None:
+    def __init__(self, program: Program, crew: Crew, tickets: Tickets, fed: Fed, tolerant: bool) -> None:
         self._program, self._crew, self._tickets, self._tolerant = program, crew, tickets, tolerant
-        self._values: dict[Edge, Any] = dict(fed)
+        self._values: dict[Edge, Any] = dict(fed.batches)
+        self._bad = {index: Failure(error, "") for index, error in fed.bad.items() if index < len(tickets)}
         self.slots = np.arange(len(tickets))  # where the samples that are left stood at first
         self.lost: dict[int, DataError] = {}
         self.doing = ""
@@ -57,6 +63,8 @@ class Evaluation:
         if not len(self._tickets):
             return None
         try:
+            if self._bad:
+                self._lose(self._bad, None)
             for stage in self._program.plan.stages:
                 self._run_stage(stage)
             return self._outputs()

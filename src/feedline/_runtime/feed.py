@@ -1,12 +1,18 @@
 """What the scheduler needs of a source of data that is outside the graph."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from feedline._core.batch import Stored
+from feedline._core.errors import DataError
 from feedline._core.nested import Nested
 from feedline._runtime.waiting import Patience
+
+
+class Pulled(NamedTuple):
+    batches: Sequence[Stored | Nested]  # one per output
+    bad: Mapping[int, DataError] = {}  # by index; the batches hold placeholders there
 
 
 class Feed(ABC):
@@ -22,8 +28,8 @@ class Feed(ABC):
         return True
 
     @abstractmethod
-    def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
-        """The next batch of each output. `StopIteration` ends the epoch."""
+    def pull(self, patience: Patience) -> Pulled:
+        """The next batch. `StopIteration` ends the epoch."""
 
     def accept(self, data: Any, layout: str | None) -> Callable[[], None]:
         """Checks a batch from `Pipeline.feed_input`. Calling the result queues it."""

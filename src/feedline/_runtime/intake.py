@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from feedline._graph.nodes import Edge, Node
-from feedline._runtime.evaluation import Value
-from feedline._runtime.feed import Feed
+from feedline._runtime.evaluation import Fed
+from feedline._runtime.feed import Feed, Pulled
 from feedline._runtime.waiting import OutOfPatience, Patience
 
 Setup = Callable[[], None] | None  # the user's `iter_setup`
@@ -15,10 +15,10 @@ class Intake:
     def __init__(self, feeds: Mapping[Node, Feed]) -> None:
         self._feeds = feeds
         self.untouched_epoch: int | None = 0  # the one at whose start the feeds stand, if they do
-        self._pulled: dict[Node, Sequence[Value] | Exception] = {}  # outlasts a timeout or an interrupt
+        self._pulled: dict[Node, Pulled | Exception] = {}  # outlasts a timeout or an interrupt
         self._is_set_up = False  # `iter_setup` has run for the next batch
 
-    def pull(self, setup: Setup, needed: bool, patience: Patience) -> dict[Edge, Value] | None:
+    def pull(self, setup: Setup, needed: bool, patience: Patience) -> Fed | None:
         """None if a feed is not ready, in which case no other is asked."""
         if setup and not self._is_set_up:
             setup()
@@ -43,17 +43,18 @@ class Intake:
         finally:
             self._forget()
 
-    def _gathered(self) -> dict[Edge, Value]:
+    def _gathered(self) -> Fed:
         if any(isinstance(each, StopIteration) for each in self._pulled.values()):
             raise StopIteration  # what the others made of a batch past the end does not matter
-        fed: dict[Edge, Value] = {}
-        for node, batches in self._pulled.items():
-            if isinstance(batches, Exception):
+        fed = Fed({}, {})
+        for node, pulled in self._pulled.items():
+            if isinstance(pulled, Exception):
                 try:
-                    raise batches
+                    raise pulled
                 finally:
-                    del batches  # or this frame and the traceback keep each other alive
-            fed.update((Edge(node, slot), batch) for slot, batch in enumerate(batches))
+                    del pulled  # or this frame and the traceback keep each other alive
+            fed.batches.update((Edge(node, slot), batch) for slot, batch in enumerate(pulled.batches))
+            fed.bad.update(pulled.bad)
         return fed
 
     def _forget(self) -> None:

@@ -1,7 +1,7 @@
 """One batch in flight, and what becomes of its bad samples."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +11,9 @@ from feedline._core.batch import Ragged, Stored
 from feedline._core.errors import DataError
 from feedline._core.nested import Nested, leaves
 from feedline._core.tickets import Tickets
-from feedline._graph.nodes import Edge
 from feedline._kernels.philox import uniform
 from feedline._runtime.crew import Crew
-from feedline._runtime.evaluation import Evaluation, Program, Value, map_value, packed
+from feedline._runtime.evaluation import Evaluation, Fed, Program, map_value, packed
 
 _MOST_ATTEMPTS = 64
 _STAND_IN_KEY = 0x57A2D
@@ -31,7 +30,7 @@ class Result:
 
 
 class Job:
-    def __init__(self, program: Program, tickets: Tickets, fed: Mapping[Edge, Value], on_error: str) -> None:
+    def __init__(self, program: Program, tickets: Tickets, fed: Fed, on_error: str) -> None:
         self._program, self.tickets, self.fed, self._on_error = program, tickets, fed, on_error
         self._evaluation: Evaluation | None = None
         self.outcome: Result | BaseException | None = None
@@ -50,7 +49,7 @@ class Job:
     def _run(self, crew: Crew) -> None:
         try:
             result = self._evaluate(crew, self.tickets)
-            if result.errors and self._on_error == "skip" and not self.fed:
+            if result.errors and self._on_error == "skip" and not self.fed.batches:
                 result = self._replace_lost(crew, result)
             crew.engine.pool.tick()
             self.outcome = result

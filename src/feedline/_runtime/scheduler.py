@@ -17,7 +17,7 @@ from feedline._kernels.jit import is_compiling
 from feedline._plan.plan import make_plan, node_seeds
 from feedline._runtime.bad_samples import BadSamples
 from feedline._runtime.crew import Crew
-from feedline._runtime.evaluation import Program, Value, map_value
+from feedline._runtime.evaluation import Fed, Program, Value, map_value
 from feedline._runtime.feeds.opening import open_feed
 from feedline._runtime.foresight import Foresight
 from feedline._runtime.intake import Intake, Setup
@@ -116,7 +116,7 @@ class Scheduler:
                     raise
                 return
             except Exception as error:
-                failed = Job(self._program, Tickets(np.arange(0)), {}, "raise")
+                failed = Job(self._program, Tickets(np.arange(0)), Fed({}, {}), "raise")
                 failed.outcome, failed.state, self._due = error, self._state(), None
                 self._jobs.append(failed)
                 return
@@ -128,10 +128,11 @@ class Scheduler:
             return False
         if self._due is not None:
             tickets, self._due = self._due, None
-            fed = {edge: _first_samples(batch, len(tickets), edge.node) for edge, batch in fed.items()}
+            for edge, batch in fed.batches.items():
+                fed.batches[edge] = _first_samples(batch, len(tickets), edge.node)
         else:
             first = self._iteration * self.options.batch_size
-            tickets = Tickets(np.arange(first, first + self._batch_size(fed)))
+            tickets = Tickets(np.arange(first, first + self._batch_size(fed.batches)))
             self._foresight.follow(first, len(tickets))
         self._iteration += 1
         job = Job(self._program, tickets, fed, self.options.on_error)
@@ -188,7 +189,7 @@ class Scheduler:
         """No operator runs on an empty batch, so types and ranks are those of an earlier one."""
         unknown = Dense(np.empty(0, np.uint8))
         return self._empty_outputs or [
-            map_value(_without_samples, job.fed.get(edge, unknown)) for edge in self.plan.outputs
+            map_value(_without_samples, job.fed.batches.get(edge, unknown)) for edge in self.plan.outputs
         ]
 
     def _wait(self, job: Job) -> None:

@@ -1,14 +1,23 @@
 """Calls a user's source, and gives the trees of a batch for each output. Runs in the caller or a worker."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from feedline._core.errors import explained
+from feedline._core.errors import DataError, explained
 from feedline._core.source_info import BatchInfo, SampleInfo
 from feedline._sources.kinds import SourceKind
 from feedline._sources.values import Importer, Keep
 
 _SEQUENCES = (list, tuple)
+
+
+@dataclass(frozen=True)
+class BadSample:
+    """Stands for the trees of a sample whose source raised `DataError`."""
+
+    cause: str
+    source: str
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,7 @@ class Unpacker:
     max_nesting: int
     title: str
     whereabouts: str
+    is_tolerant: bool  # of bad samples
 
     def explain(self, error: Exception, output: int | None = None) -> BaseException:
         where = self.title if output is None or self.num_outputs is None else f"{self.title}, output {output}"
@@ -39,6 +49,15 @@ class Unpacker:
         except (TypeError, ValueError) as error:
             raise self.explain(error, output) from None
         return trees
+
+    def sample(self, ask: Callable[..., Any], importer: Importer, slot: int, *arguments: Any) -> list[Any]:
+        """Of what `ask(*arguments)` gives."""
+        try:
+            return self(ask(*arguments), importer, slot)
+        except DataError as error:
+            if not self.is_tolerant:
+                raise
+            return [BadSample(error.cause, error.source)] * len(self.wanted)
 
     def _split(self, value: Any) -> Any:
         count = self.num_outputs
@@ -74,7 +93,7 @@ class Indexed:
         first = iteration * unpack.batch_size
         return by_output(
             [
-                unpack(source(SampleInfo(first + slot, slot, iteration, epoch)), importer, slot)
+                unpack.sample(source, importer, slot, SampleInfo(first + slot, slot, iteration, epoch))
                 for slot in slots
             ]
         )
@@ -124,7 +143,7 @@ class Stream:
         failure: Exception | None = None
         for slot in range(len(samples), self._unpack.batch_size):
             try:
-                samples.append(self._unpack(self._next(), importer, slot))
+                samples.append(self._unpack.sample(self._next, importer, slot))
             except StopIteration as end:
                 self._owes_end, failure = failure is not None, failure or end
                 break

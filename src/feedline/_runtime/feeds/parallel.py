@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from feedline._core.batch import Stored
-from feedline._core.nested import Nested
-from feedline._runtime.feed import Feed
+from feedline._runtime.feed import Feed, Pulled
 from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.feeds.serial import CountingFeed, saved_stream
 from feedline._runtime.options import Options
@@ -76,7 +74,7 @@ class ParallelIndexedFeed(CountingFeed):
             iteration = self.iteration + len(ahead)
             ahead.append([team.submit(self.epoch, iteration, slots) for slots in self._shares])
 
-    def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
+    def pull(self, patience: Patience) -> Pulled:
         self._ask_ahead()
         self._staff.wait(self._staff.ahead[0], patience)
         replies = self._staff.ahead.popleft()
@@ -147,7 +145,7 @@ class ParallelStreamFeed(Feed):
         while len(ahead) < self._depth:
             ahead.append([team.submit("next")])
 
-    def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
+    def pull(self, patience: Patience) -> Pulled:
         self._ask_ahead()
         self._staff.wait(self._staff.ahead[0], patience)
         (reply,) = self._staff.ahead.popleft()

@@ -1,16 +1,15 @@
 """An external source that gets its batches from `Pipeline.feed_input`."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.errors import explained
-from feedline._core.nested import Nested
 from feedline._graph.nodes import Node
 from feedline._runtime.evaluation import map_value
-from feedline._runtime.feed import Feed
+from feedline._runtime.feed import Feed, Pulled
 from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.waiting import POLL, Patience
 from feedline._sources.values import Importer
@@ -34,8 +33,8 @@ class QueuedFeed(Feed):
         self._importer = Importer(assemble.unpack.max_nesting, keep=None)
         self._copies = not node.arguments.get("no_copy")
         self._blocks, self._repeats = node.arguments.get("blocking"), node.arguments.get("repeat_last")
-        self._queue: SimpleQueue[Sequence[Stored | Nested]] = SimpleQueue()
-        self._last: Sequence[Stored | Nested] | None = None
+        self._queue: SimpleQueue[Pulled] = SimpleQueue()
+        self._last: Pulled | None = None
         self._is_closed = False
 
     def accept(self, data: Any, layout: str | None) -> Callable[[], None]:
@@ -44,12 +43,12 @@ class QueuedFeed(Feed):
         unpack = self._assemble.unpack
         if unpack.num_outputs is None:
             tree = self._importer.batch(data, unpack.batch_size)
-            batches = [self._assemble.fed(tree, self._copies, layout or "")]
+            pulled = Pulled([self._assemble.fed(tree, self._copies, layout or "")])
         elif layout:
             raise ValueError("it has several outputs, which keep the layouts that they were declared with")
         else:  # a node that lost its source by being serialised takes what that source gave
-            batches = self._assemble(unpack(data, self._importer), self._copies)
-        return lambda: self._queue.put(batches)
+            pulled = self._assemble(unpack(data, self._importer), self._copies)
+        return lambda: self._queue.put(pulled)
 
     def is_ready(self, needed: bool) -> bool:
         """A batch is repeated only when needed, or what is fed next would have to wait behind the repeats."""
@@ -60,15 +59,15 @@ class QueuedFeed(Feed):
             raise explained(error, self._node.title, self._node.whereabouts)
         return needed or not self._queue.empty()
 
-    def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
+    def pull(self, patience: Patience) -> Pulled:
         if self._last is None or not self._queue.empty():
-            batches = self._take(patience)
+            pulled = self._take(patience)
             if not self._repeats:
-                return batches
-            self._last = batches
-        return [map_value(_copy, batch) for batch in self._last]  # the user may write to an output
+                return pulled
+            self._last = pulled
+        return Pulled([map_value(_copy, batch) for batch in self._last.batches])  # users may write to outputs
 
-    def _take(self, patience: Patience) -> Sequence[Stored | Nested]:
+    def _take(self, patience: Patience) -> Pulled:
         while not self._is_closed:
             with contextlib.suppress(Empty):
                 return self._queue.get(timeout=POLL)

@@ -1,13 +1,10 @@
 """Sources that run on the caller's thread."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from feedline._core.batch import Stored
-from feedline._core.nested import Nested
-from feedline._runtime.feed import Feed
+from feedline._runtime.feed import Feed, Pulled
 from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.waiting import Patience
 from feedline._sources.producers import Indexed, Stream
@@ -47,7 +44,7 @@ class IndexedFeed(CountingFeed):
         self._keep, self._copies = _copying(copies, producer.is_batched)
         self._slots = range(assemble.unpack.batch_size)
 
-    def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
+    def pull(self, patience: Patience) -> Pulled:
         try:
             trees = self._producer(self._keep, self.epoch, self.iteration, self._slots)
         except StopIteration:
@@ -75,7 +72,7 @@ class StreamFeed(Feed):
         self._keep, self._copies = _copying(copies, stream.is_batched)
         self.can_rewind = stream.can_rewind
 
-    def pull(self, patience: Patience) -> Sequence[Stored | Nested]:
+    def pull(self, patience: Patience) -> Pulled:
         return self._assemble(self._stream(self._keep), self._copies)
 
     def reset(self) -> None:
