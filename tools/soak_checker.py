@@ -145,7 +145,8 @@ def main(images, processes):
         print(
             f"{'rebuilding' if rebuild else 'reusing'}: {sum(each.done for each in last):,} images, "
             f"{sum(each.bad for each in last):,} bad, {time.monotonic() - start:.0f} s; "
-            f"growth of {memory / 1e6:+.1f} MB and {handles:+} threads and files at most"
+            f"growth of {memory / 1e6:+.1f} MB and {handles:+} threads and files at most",
+            flush=True,
         )
         if wrong := [line for each in last for line in each.wrong]:
             raise click.ClickException("\n".join(["wrong verdicts:", *wrong]))

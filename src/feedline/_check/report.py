@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from feedline._check.targets import Target
+from feedline._check.targets import KNOWN_FILES, Target
 from feedline._check.verdicts import Verdict
-from feedline._formats.listing import DEFAULT_FILE_FILTERS, PathLike, matcher
+from feedline._formats.listing import PathLike, matcher
 from feedline._formats.storage import is_url
 
 _VERSION = 1  # of the JSON form
@@ -157,7 +157,7 @@ class Report:
 
 
 def refuse_overwriting(output: PathLike, inputs: Sequence[str]) -> None:
-    if os.path.exists(output) and matcher(DEFAULT_FILE_FILTERS, False)(os.path.basename(output)):
+    if os.path.exists(output) and matcher(KNOWN_FILES, False)(os.path.basename(output)):
         raise ValueError(f"{os.fspath(output)} is data, and a check changes no file; choose another name")
     if os.path.exists(output) and any(
         os.path.exists(each) and os.path.samefile(output, each) for each in inputs

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline._codecs.video.container import FILTERS as VIDEO_FILTERS
 from feedline._core.errors import DataError
 from feedline._formats.file_list import NoLabels, read_file_list
 from feedline._formats.labels import Labels
@@ -22,6 +23,7 @@ from feedline._formats.listing import (
     matcher,
 )
 
+KNOWN_FILES = (*DEFAULT_FILE_FILTERS, *VIDEO_FILTERS)
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 
 
@@ -35,7 +37,7 @@ class Target:
 def find(
     paths: Sequence[str], file_filters: Sequence[str] | None, root: str | None, **list_options: Any
 ) -> list[Target]:
-    wanted = matcher(file_filters or DEFAULT_FILE_FILTERS, case_sensitive=False)
+    wanted = matcher(file_filters or KNOWN_FILES, case_sensitive=False)
     targets, singles = [], []
     for path in paths:
         if os.path.isdir(path):

@@ -2,13 +2,17 @@
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from feedline._codecs import images
 from feedline._codecs.audio import files as audio
+from feedline._codecs.video.container import is_video
+from feedline._codecs.video.cursor import Cursor
+from feedline._codecs.video.index import build_index
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
 from feedline._core.settings import Settings
@@ -47,18 +51,28 @@ class Judge:
         held: list[tuple[Verdict, np.ndarray]] = []
         limit = self._settings.max_record_bytes
         fetches = {
-            path: storage.fetch(storage.Request(path), limit) for path in paths if storage.is_url(path)
+            path: storage.fetch(storage.Request(path), limit)
+            for path in paths
+            if storage.is_url(path) and not is_video(path)
         }
+
+        def read(path: str) -> np.ndarray:
+            return fetches[path].result() if path in fetches else read_whole_file(path, limit)
+
         for index, path in enumerate(paths):
             try:
-                data = fetches[path].result() if path in fetches else read_whole_file(path, limit)
-                if os.path.splitext(path)[1].lower() in audio.SUFFIXES:
+                is_audio = os.path.splitext(path)[1].lower() in audio.SUFFIXES
+                if is_audio or is_video(path):
                     yield done
                     done = []
+                if is_video(path):
+                    done.append((yield from self._video(index, path)))
+                elif is_audio:
+                    data = read(path)
                     sound = audio.decode(io.BytesIO(data.data), audio.Wanted(limit))
                     done.append(Verdict(index, "", sound.format, len(data)))
                 else:
-                    info = images.probe(data, max_pixels=self._settings.max_pixels)
+                    info = images.probe(data := read(path), max_pixels=self._settings.max_pixels)
                     height, width, _ = images.output_shape(info, DALIImageType.RGB, True)
                     held.append((Verdict(index, "", info.format, len(data), height, width), data))
             except DataError as error:
@@ -74,6 +88,16 @@ class Judge:
                     if not is_sound
                 )
                 done, held = [], []
+
+    def _video(self, number: int, path: str) -> Generator[list[Verdict], None, Verdict]:
+        index = build_index(path, self._settings.max_pixels)
+        with closing(Cursor(path, index, self._settings.max_pixels)) as cursor:
+            for frame, _ in cursor.read(range(len(index))):
+                if not frame % 100:
+                    yield []  # a long video is not a stalled one
+        return Verdict(
+            number, "", "video", storage.stat(path).size, index.summary.height, index.summary.width
+        )
 
     def _decoded(self, verdict: Verdict, data: np.ndarray) -> Verdict:
         try:

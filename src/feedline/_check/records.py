@@ -1,0 +1,182 @@
+"""Record files as things to check: each record's frame, and the images in it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from feedline._codecs import images
+from feedline._core.errors import DataError, SampleErrors
+from feedline._core.memory import address_of
+from feedline._formats import storage
+from feedline._formats.listing import DEFAULT_FILE_FILTERS, matcher
+from feedline._formats.records import lmdb, recordio, tar, tfrecord, webdataset
+from feedline._formats.records.kinds import RECOGNISERS
+from feedline._formats.records.opening import Opener
+from feedline._formats.records.protobuf import Messages
+from feedline._formats.records.shards import File, Names, Shard, cut_short, index_name
+from feedline._kernels import framing
+
+_TRIED = 8  # records, to learn where a file has its images
+_MOST_FEATURES = 256  # that are looked at
+_LARGEST_TRIED = 1 << 26
+_SCANS = {"TFRecord": tfrecord.scan, "RecordIO": recordio.scan, "LMDB": lmdb.scan}
+_is_media = matcher(DEFAULT_FILE_FILTERS, case_sensitive=False)
+
+
+class Record(NamedTuple):
+    """What a worker is told. A record with several images is checked once for each."""
+
+    kind: str
+    path: str
+    start: int
+    size: int
+    slot: str | None  # where in it the image is; None if it has none
+    cause: str = ""  # if it is known to be bad
+
+    def image(self, limit: int) -> np.ndarray | None:
+        """Raises `DataError` if the record is bad."""
+        if self.cause:
+            raise DataError(self.cause)
+        data = self._read(limit)
+        try:
+            found = _unpack(self.kind, data, self.slot)
+        except SampleErrors as failed:
+            raise failed.errors[0] from None
+        return found if self.slot is not None and (len(found) or self.kind == "tar") else None
+
+    def _read(self, limit: int) -> np.ndarray:
+        data = storage.fetch(storage.Request(self.path, self.start, self.size), limit).result()
+        if len(data) < self.size:
+            raise DataError(f"the record at offset {self.start} is cut short")
+        return data
+
+
+def _unpack(kind: str, data: np.ndarray, slot: str | None) -> np.ndarray:
+    if kind == "TFRecord":
+        if framing.check_tfrecord(address_of(data), len(data), True):
+            raise DataError("the record has a wrong checksum")
+        if slot is None:  # it need not be an Example
+            return data
+        feature = Messages.single(data[12:-4], "tf.train.Example").entry(os.fsencode(slot))
+        return feature.field(1).field(1, 0).as_bytes().sample(0)
+    if kind == "RecordIO":
+        found = np.zeros(4, np.int64)
+        if framing.unpack_recordio(address_of(data), len(data), address_of(found)):
+            raise DataError("the record has a damaged header")
+        return data[found[2] - address_of(data) :][: found[3]]
+    if kind == "LMDB" and slot:
+        value = Messages.single(data, slot)
+        return (
+            (value.field(4) if slot == "Caffe Datum" else value.field(1, 0).field(6, 0)).as_bytes().sample(0)
+        )
+    return data
+
+
+def _slots(kind: str, data: np.ndarray) -> Iterator[str]:
+    if kind != "TFRecord":
+        yield from ("Caffe Datum", "Caffe2 TensorProtos") if kind == "LMDB" else ("",)
+        return
+    features = Messages.single(data[12:-4], "").field(1)
+    for nth in range(_MOST_FEATURES):
+        if (entry := features.field(1, nth)).sizes[0] < 0:
+            return
+        yield os.fsdecode(entry.field(1).as_bytes().sample(0).tobytes())
+
+
+def _members(file: File) -> Shard:
+    found, damage = [], ""
+    try:
+        for member in tar.members(file):
+            if not member.name.rpartition(b"/")[2].startswith(b"."):
+                found.append(member)
+    except tar.Damage as error:
+        found, damage = [*found, tar.Member(b"", error.offset, 0)], error.cause
+    extents = np.array([member[1:] for member in found], np.int64).reshape(-1, 2)
+    return Shard(
+        file, extents[:, :1], extents[:, 1:], damage=damage, names=Names.of([each.name for each in found])
+    )
+
+
+def _stale_index(kind: str, shard: Shard) -> tuple[str, str] | None:
+    """The index beside a file, and what is wrong with it."""
+    file, index = shard.file, index_name(shard.file.name)
+    if kind == "LMDB" or storage.is_url(index) or not os.path.isfile(index):
+        return None
+    try:
+        if kind == "tar":
+            listed = [each[1:3] for sample in webdataset.checked_index(file, index, False) for each in sample]
+        else:
+            read = tfrecord.from_index(file, index, False) if kind == "TFRecord" else None
+            read = recordio.from_index([file], index, False)[0] if read is None else read
+            listed = np.hstack([read.starts, read.sizes]).tolist()
+    except DataError as error:
+        return index, error.cause
+    starts, sizes = np.array(listed, np.int64).reshape(-1, 2).T
+    rows = shard.starts[:, 0].searchsorted(starts)
+    is_wrong = np.append(shard.starts, -1)[rows] != starts
+    is_wrong |= (np.append(shard.sizes, -1)[rows] != sizes) & (kind != "RecordIO")
+    if not is_wrong.any() or shard.damage:
+        return None
+    return index, f"is stale: {file.name} has no such record at offset {starts[is_wrong.argmax()]}"
+
+
+class RecordListing:
+    """Stands in for a `FileTable`. A file or an index that cannot be read at all is one bad entry."""
+
+    def __init__(self, path: str, kind: str) -> None:
+        self._kind, self._opener = kind, Opener()
+        self._shard = Shard.scanned(File(path, path, 0), [], 0, "")
+        self._fault: tuple[str, str] | None = None
+        try:
+            (file,) = self._opener.open([lmdb.data_file(path)], RECOGNISERS[kind])
+            self._shard = replace(_SCANS.get(kind, _members)(file), file=replace(file, name=path))
+            self._fault = _stale_index(kind, self._shard)
+        except DataError as error:
+            self._fault = path, error.cause
+        self._image_slots: list[str | None] = [*self._find_images()] or [None]
+
+    def _record(self, row: int, slot: str | None) -> Record:
+        shard = self._shard
+        start, size = int(shard.starts[row, 0]), int(shard.sizes[row, 0])
+        cause = cut_short(start, shard.file) if start + size > shard.file.size else ""
+        cause = shard.damage if shard.damage and row == len(shard) - 1 else cause
+        return Record(self._kind, shard.file.path, start, size, slot, cause)
+
+    def _find_images(self) -> list[str]:
+        found = set()
+        for row in range(0 if self._kind == "tar" else min(_TRIED, len(self._shard))):
+            with suppress(DataError, SampleErrors):
+                data = self._record(row, None)._read(_LARGEST_TRIED)
+                for slot in _slots(self._kind, data):
+                    with suppress(SampleErrors):
+                        if images.is_image(_unpack(self._kind, data.copy(), slot)):
+                            found.add(slot)
+        return sorted(found)
+
+    def __len__(self) -> int:
+        return len(self._shard) * len(self._image_slots) + bool(self._fault)
+
+    def item(self, index: int) -> Record:
+        row, slot = divmod(index, len(self._image_slots))
+        if self._fault and row == len(self._shard):
+            return Record(self._kind, "", 0, 0, None, self._fault[1])
+        if self._kind == "tar":
+            name = self._shard.names[row]
+            return self._record(row, name if _is_media(name) else None)
+        return self._record(row, self._image_slots[slot])
+
+    def path(self, index: int) -> str:
+        """As the readers name it."""
+        (row, slot), shard = divmod(int(index), len(self._image_slots)), self._shard
+        if self._fault and row == len(shard):
+            return self._fault[0]
+        if self._kind == "tar":
+            return f"{shard.file.name}:{shard.starts[row, 0]}:{shard.names[row]}".removesuffix(":")
+        place = f"key {shard.names[row]}" if self._kind == "LMDB" else f"index {shard.starts[row, 0]}"
+        return f"{shard.file.name} at {place}" + f" ({self._image_slots[slot]})" * (
+            len(self._image_slots) > 1
+        )
