@@ -15,11 +15,15 @@ from feedline._formats import storage
 Source = str | np.ndarray  # a path or URL, or a file's bytes
 
 _SUFFIXES = "avi mp4 m4v mov mkv webm mpg mpeg ts mts flv wmv ogv 3gp"
-SUFFIXES = tuple(f".{suffix}" for suffix in _SUFFIXES.split())
+FILTERS = tuple(f"*.{suffix}" for suffix in _SUFFIXES.split())
 # Playlists and the like are missing on purpose: they would have FFmpeg open other files and URLs.
 _FORMATS = "avi,mov,matroska,mpeg,mpegts,flv,asf,ogg,ivf,mxf,nut,gif,h264,hevc,m4v,mpegvideo,yuv4mpegpipe"
 _MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 _OUR_FAULT = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+
+def is_video(path: str) -> bool:
+    return "*" + os.path.splitext(path)[1].lower() in FILTERS
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from feedline._codecs.video.container import Container, Source, as_data_errors, refuse_oversized
-from feedline._codecs.video.index import UNKNOWN, Index, Summary, build_index
+from feedline._codecs.video.index import UNKNOWN, Index
 from feedline._core.errors import DataError
 
 _CAN_SKIP = ("h264", "mpeg4", "mpeg2video")  # no frame depends on those that these call non-reference
@@ -103,12 +103,3 @@ class Cursor:
         if self._container:
             self._container.close()
             self._container = None
-
-
-def verify(source: Source, max_pixels: int) -> Summary:
-    """Decodes every frame."""
-    index = build_index(source, max_pixels)
-    with contextlib.closing(Cursor(source, index, max_pixels)) as cursor:
-        for _ in cursor.read(range(len(index))):
-            pass
-    return index.summary

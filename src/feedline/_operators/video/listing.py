@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from feedline._codecs.video.container import SUFFIXES
+from feedline._codecs.video.container import FILTERS
 from feedline._codecs.video.index import Index
 from feedline._core.errors import DataError
 from feedline._formats import storage
@@ -35,7 +35,7 @@ def list_videos(
     if labels:
         raise ValueError("labels goes with filenames; a folder or a file_list brings its own")
     if root:
-        loose, *classes = folders_of_files(root, [f"*{suffix}" for suffix in SUFFIXES], False).values()
+        loose, *classes = folders_of_files(root, FILTERS, False).values()
         groups = enumerate(classes if any(classes) else [loose])
         entries = [Entry(storage.join(root, name), label) for label, names in groups for name in names]
     else:
@@ -73,11 +73,10 @@ class Bounds:
     are_frames: bool
     start_up: bool
     end_up: bool
-    includes_end: bool = False
 
     def frames(self, entry: Entry, index: Index) -> range:
         start = self._frame(entry.start, self.start_up, index)
-        stop = self._frame(entry.end, self.end_up, index) + self.includes_end if entry.end else len(index)
+        stop = self._frame(entry.end, self.end_up, index) if entry.end else len(index)
         if start > stop:
             raise DataError(f"the list has it start at {entry.start:g}, which is after its end")
         return range(len(index))[max(start, 0) : max(stop, 0)]

@@ -137,8 +137,8 @@ def experimental_video(
     Args:
         file_list_format: The unit of a list's start and end.
         file_list_rounding: Which way each goes when it falls between frames.
-        file_list_include_end: Whether the frame at the end belongs to the part.
-        pad_mode: Keeps one incomplete clip of each video: "constant" adds `fill_value`, "edge" repeats the last frame, and
+        file_list_include_end: Either way the frame at the end is left out, as DALI does.
+        pad_mode: Keeps one incomplete clip: "constant" adds `fill_value`, "edge" repeats the last frame, and
             "symmetric" and "reflect" play backwards, with and without it.
         fill_value: One value, or one per channel.
         uniform_sample: One clip per video, spread evenly from its first frame to its last.
@@ -146,7 +146,7 @@ def experimental_video(
     """
     start_up = file_list_rounding in ("start_up_end_down", "all_up")
     end_up = file_list_rounding in ("start_down_end_up", "all_up")
-    bounds = Bounds(file_list_format == "frames", start_up, end_up, file_list_include_end)
+    bounds = Bounds(file_list_format == "frames", start_up, end_up)
     return _table(
         bounds, pad_mode, fill_value, uniform_sample, True, adjust_orientation=adjust_orientation, **common
     )

@@ -1,0 +1,106 @@
+"""Clips per second from H.264 and MPEG-4 files, beside decord, on the same threads and the same clips.
+
+python benchmarks/video.py PHOTO
+"""
+
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import av
+import click
+import decord
+import numpy as np
+from PIL import Image
+
+from feedline import fn, pipeline_def
+
+KINDS = {"H.264": ("mp4", "libx264", {"g": "50"}), "MPEG-4": ("avi", "mpeg4", {"g": "12", "b": "1M"})}
+CLIPS = {
+    "every clip, shuffled": {"sequence_length": 16, "random_shuffle": True},
+    "one random clip a video": {
+        "sequence_length": 16,
+        "stride": 4,
+        "clips_per_video": 1,
+        "clip_sampling": "random",
+    },
+    "overlapping, in order": {"sequence_length": 5, "step": 2},
+}
+BATCH, BATCHES, VIDEOS = 8, 12, 400
+
+
+def write_videos(folder, pixels, suffix, codec, options):
+    """A pan over a photo at UCF-101's size, under so many names that shuffled clips rarely share a file."""
+    first = folder / f"0.{suffix}"
+    with av.open(str(first), "w") as file:
+        stream = file.add_stream(codec, 25, options, width=320, height=240)
+        for at in range(160):
+            view = np.ascontiguousarray(pixels[at : at + 240, 2 * at : 2 * at + 320])
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(view, "rgb24")))
+        file.mux(stream.encode())
+    paths = [first.with_stem(str(number)) for number in range(VIDEOS)]
+    for path in paths[1:]:
+        path.hardlink_to(first)
+    return list(map(str, paths))
+
+
+def timed(function):
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = function()
+    return np.array([time.perf_counter() - wall, time.process_time() - cpu]), result
+
+
+def with_feedline(paths, options, threads):
+    @pipeline_def(batch_size=BATCH, num_threads=threads, device_id=None, seed=1)
+    def clips():
+        return tuple(fn.readers.video(filenames=paths, labels=[], enable_frame_num="sequence", **options))
+
+    def run():
+        batches = (pipe.run() for _ in range(BATCHES))
+        return [
+            list(zip(videos.as_array()[:, 0], frames.as_array(), strict=True))
+            for _, videos, frames in batches
+        ]
+
+    pipe = clips()
+    pipe.build()
+    try:
+        return timed(run)
+    finally:
+        pipe.close()
+
+
+def with_decord(paths, batches, threads):
+    """Each thread makes whole batches, as a DataLoader's workers do, and keeps its latest file open."""
+
+    def make(batch):
+        clips, latest, reader = [], None, None
+        for video, frames in batch:
+            if video != latest:
+                latest, reader = video, decord.VideoReader(paths[video], num_threads=1)
+            clips.append(reader.get_batch(frames.tolist()).asnumpy())
+        return np.stack(clips).shape
+
+    with ThreadPoolExecutor(threads) as pool:
+        return timed(lambda: list(pool.map(make, batches)))[0]
+
+
+@click.command(help=__doc__)
+@click.argument("photo", type=click.Path(exists=True, dir_okay=False))
+@click.option("--threads", default=2)
+def main(photo, threads):
+    pixels = np.asarray(Image.open(photo).convert("RGB").resize((640, 480)))
+    for kind, form in KINDS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            paths = write_videos(Path(folder), pixels, *form)
+            with_feedline(paths[:1], CLIPS["overlapping, in order"], threads)  # loads the kernels
+            for name, options in CLIPS.items():
+                ours, batches = with_feedline(paths, options, threads)
+                wall, cpu = with_decord(paths, batches, threads) / ours
+                rate = BATCH * BATCHES / ours[0]
+                print(f"{kind:7}{name:25}{rate:6.0f} clips/s, {wall:.2f}x decord; by CPU time {cpu:.2f}x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Small generated videos, and the frames that a plain decode gives."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from feedline import fn
+from tests.support.pipelines import build, pull
+
+
+def picture(height, width, phase):
+    y, x = np.mgrid[:height, :width]
+    waves = [np.sin(x / 19 + phase), np.cos(y / 15 + 0.7 * phase), np.sin((x - y) / 27 + 2.3 * phase)]
+    return (128 + 110 * np.dstack(waves)).astype(np.uint8)
+
+
+def record(
+    path,
+    times=range(22),
+    codec="mpeg4",
+    size=(32, 48),
+    pixels="yuv420p",
+    colour=None,
+    rotation=0,
+    audio=None,
+    **options,
+):
+    """A frame at each of `times`, in 25ths of a second. The sound's pitch rises by 400 Hz a second."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as file:
+        video = file.add_stream(codec, 25, {"g": "8", "b": "1M", **options})
+        sound = audio and file.add_stream(audio, rate=48000, layout="stereo")
+        (video.height, video.width), video.pix_fmt = size, pixels
+        if rotation:
+            video.set_display_rotation(rotation)
+        for number, time in enumerate(times):
+            frame = av.VideoFrame.from_ndarray(picture(*size, 0.4 * number), "rgb24")
+            frame = frame.reformat(format=pixels, threads=1, **colour or {})
+            if colour and not number:
+                video.codec_context.colorspace, video.codec_context.color_range = (
+                    frame.colorspace,
+                    frame.color_range,
+                )
+            frame.pts, frame.time_base = time, Fraction(1, 25)
+            file.mux(video.encode(frame))
+        file.mux(video.encode())
+        if sound:
+            seconds = np.arange(len(times) * 1920) / 48000
+            wave = np.sin(2 * np.pi * (500 * seconds + 200 * seconds**2)).astype(np.float32) / 2
+            frame = av.AudioFrame.from_ndarray(np.stack([wave, wave]), "fltp", "stereo")
+            frame.sample_rate, frame.pts = 48000, 0
+            file.mux(sound.encode(frame) + sound.encode())
+    return str(path)
+
+
+def remux(source, path, change):
+    """Copies the video's packets, as `change(packets)` returns them."""
+    with av.open(source) as old, av.open(str(path), "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in change([packet for packet in old.demux(video=0) if packet.size]):
+            packet.stream = stream
+            new.mux(packet)
+    return str(path)
+
+
+def plain_frames(path):
+    with av.open(path) as file:
+        return list(file.decode(video=0))
+
+
+def plain_rgb(path):
+    return np.stack([frame.to_ndarray(format="rgb24", threads=1) for frame in plain_frames(path)])
+
+
+def assert_close(clip, frames):
+    """Within the rounding of FFmpeg's own conversion."""
+    assert np.shape(clip) == np.shape(frames)
+    assert np.abs(np.asarray(clip, int) - frames).max() <= 3
+
+
+def epoch(reader=None, library_options=None, **options):
+    """A list of samples for each output."""
+
+    def graph():
+        outputs = (reader or fn.readers.video)(name="Reader", **options)
+        return tuple(outputs) if isinstance(outputs, list) else outputs
+
+    pipe = build(graph, 1, **library_options or {})
+    return pull(pipe, pipe.epoch_size("Reader"))
+
+
+def frame_numbers(reader=None, library_options=None, **options):
+    return [
+        each.tolist() for each in epoch(reader, library_options, enable_frame_num="sequence", **options)[-1]
+    ]
