@@ -1,4 +1,4 @@
-"""Operators as classes."""
+"""The operators under `ops`."""
 
 from feedline._trace.external_source import ExternalSource as ExternalSource
 from feedline._trace.namespaces import namespace as _namespace
