@@ -19,6 +19,7 @@ from feedline._kernels import json_text
 
 BLOCK = 1 << 18
 _KEY = re.compile(rb'"([^"\\]*)"\s*:\s*$')
+_ANYTHING = msgspec.json.Decoder(list)
 _SPACE = b" \t\r\n"
 _NOT_OBJECTS = {b"": "empty", b"[": "a JSON list", b"<": "HTML or XML", b"P": "perhaps a zip archive"}
 
@@ -38,11 +39,12 @@ def read_tables(stream: BinaryIO, row_types: Mapping[str, type]) -> Iterator[tup
     try:
         for name, piece, offset in _pieces(_blocks(stream), row_types):
             try:
-                rows = _decode(decoders[name], piece, offset)
+                rows = _decode(decoders.get(name, _ANYTHING), piece, offset)
             except msgspec.ValidationError as error:
                 raise DataError(_with_place(str(error), name, done[name])) from None
-            yield name, done[name], rows
-            done[name] += len(rows)
+            if name in decoders:
+                yield name, done[name], rows
+                done[name] += len(rows)
     except _BadSyntax as error:
         raise DataError(f"not valid JSON: {_line_and_column(stream, error.offset)}: {error.reason}") from None
     except RecursionError:
@@ -67,7 +69,7 @@ def _blocks(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def _pieces(blocks: Iterator[bytes], wanted: Mapping[str, type]) -> Iterator[tuple[str, bytes, int]]:
-    """Whole elements of the wanted arrays, in brackets, with the place of the opening one in the text."""
+    """Whole elements of the arrays, in brackets, with the place of the opening one in the text."""
     outline, state = _Outline(), np.zeros(5, np.int64)
     name: str | None = None
     parts: list[bytes | memoryview] = []
@@ -81,12 +83,10 @@ def _pieces(blocks: Iterator[bytes], wanted: Mapping[str, type]) -> Iterator[tup
                 if stop < len(block):
                     name, parts, start = outline.add_array(), [b"["], offset + stop
             elif stop < len(block):
-                if name in wanted:
-                    yield name, b"".join([*parts, view[at : stop + 1]]), start
+                yield name, b"".join([*parts, view[at : stop + 1]]), start
                 name = None
             elif (comma := int(state[json_text.LAST_COMMA])) >= 0:
-                if name in wanted:
-                    yield name, b"".join([*parts, view[at:comma], b"]"]), start
+                yield name, b"".join([*parts, view[at:comma], b"]"]), start
                 parts, start = [b"[", view[comma + 1 :]], offset + comma
             else:
                 parts.append(view[at:])
@@ -147,8 +147,13 @@ def _decode(decoder: msgspec.json.Decoder[Any], piece: bytes, offset: int) -> li
     try:
         return decoder.decode(piece)
     except (msgspec.DecodeError, UnicodeError):
-        # Python's parser is slower, but takes the NaN that Python writes, and says where a fault is.
-        return msgspec.convert(_parse(piece, offset), decoder.type, strict=False)
+        rows = _parse(
+            piece, offset
+        )  # slower, but takes the NaN that Python writes, and says where a fault is
+    try:
+        return decoder.decode(msgspec.json.encode(rows))  # in which NaN and infinities are null
+    except UnicodeError:
+        return msgspec.convert(rows, decoder.type, strict=False)
 
 
 def _parse(text: bytes, offset: int, **options: Any) -> Any:

@@ -8,7 +8,6 @@ from feedline._graph.nodes import Edge, Graph, Node
 from feedline._plan.rewrites import REWRITES
 from feedline._schema.operator import Kind
 
-
 _LONGEST_FUSION = 24  # operators; planning a tape recurses through them, and each takes scratch memory
 
 

@@ -104,3 +104,36 @@ def test_closing_does_not_wait_for_a_stalled_server(web):
         pipe.run()
     pipe.close()
     assert not [each for each in set(threading.enumerate()) - before if each.name.startswith("feedline")]
+
+
+def test_folders_and_lists_are_as_on_disk(site, tmp_path):
+    names = [
+        "B/1.jpg",
+        "a b/é #1.jpg",
+        "a b/2.PNG",
+        "a/notes.txt",
+        "a/3.jpg",
+        "a/._3.jpg",
+        ".git/4.jpg",
+        "c/d/5.jpg",
+    ]
+    for name in names:
+        (site.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (site.folder / name).write_text(name)
+    (site.folder / "list.csv").write_text("name,label\n./B/1.jpg,7\na b/é #1.jpg,8\na\\3.jpg,9\n")
+    root = site.publish()
+    (tmp_path / "urls.txt").write_text(f"{root}/B/1.jpg 7\n{site.folder}/a/3.jpg 9\n")
+
+    def observe(**options):
+        data, labels = pull(build(lambda: tuple(fn.readers.file(**options)), 5))
+        return list(map(bytes, data)), ints(labels)
+
+    assert observe(file_root=root) == observe(file_root=site.folder)
+    assert observe(file_list=f"{root}/list.csv") == observe(file_list=site.folder / "list.csv")
+    assert observe(file_root=root, files=names[:3]) == observe(file_root=site.folder, files=names[:3])
+    assert observe(file_list=tmp_path / "urls.txt") == (
+        [b"B/1.jpg", b"a/3.jpg"] * 2 + [b"B/1.jpg"],
+        [7, 9, 7, 9, 7],
+    )
+    with pytest.raises(DataError, match="one level down"):
+        observe(file_root=root, dir_filters="c")

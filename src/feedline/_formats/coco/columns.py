@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, BinaryIO
 
+import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from feedline._core.errors import DataError
 from feedline._core.memory import address_of
 from feedline._formats.json_tables import read_tables
+from feedline._kernels.json_text import read_polygons
 from feedline._kernels.masks import expand_runs
 
 Id = int | str
@@ -52,7 +54,10 @@ class _Runs(Struct, gc=False):
 
 
 class _OutlinedObject(_Object, gc=False):
-    segmentation: tuple[tuple[float, ...] | float, ...] | _Runs | None = None
+    segmentation: Raw = Raw()
+
+
+_SEGMENTATION = msgspec.json.Decoder(tuple[tuple[float, ...] | float, ...] | _Runs | None, strict=False)
 
 
 class Columns:
@@ -76,9 +81,7 @@ class Columns:
                 else:
                     self._add_objects(rows, first)
                     if polygons:
-                        self._add_polygons(rows, first)
-                    if run_masks:
-                        self._add_run_masks(rows, first)
+                        self._add_segmentations([row.segmentation for row in rows], first, run_masks)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return np.frombuffer(self._cells[name], _TYPES.get(name, np.int64))
@@ -119,45 +122,52 @@ class Columns:
         self._add("category_of", self._codes([row.category_id for row in rows]))
         self._add("is_crowd", [row.iscrowd for row in rows])
 
-    def _add_polygons(self, rows: list[_OutlinedObject], first: int) -> None:
-        # Some tools write a lone polygon without the list around it.
-        outlines: list[Any] = [row.segmentation if type(row.segmentation) is tuple else () for row in rows]
-        outlines = [(each,) if each and type(each[0]) is float else each for each in outlines]
-        polygons = list(chain.from_iterable(outlines))
-        owners = np.arange(len(rows)).repeat(list(map(len, outlines)))
+    def _add_segmentations(self, texts: list[Raw], first: int, run_masks: bool) -> None:
+        """A Python object for each number would take most of the time, so a kernel reads the usual form."""
+        text = np.frombuffer(b"".join(texts), np.uint8)
+        ends, counts = (
+            np.fromiter(map(len, texts), np.int64, len(texts)).cumsum(),
+            np.empty(len(texts), np.int64),
+        )
+        lengths, values = np.empty(len(text) // 2, np.int64), np.empty(len(text) // 2, np.float32)
+        size = read_polygons(
+            *map(address_of, (text, ends)), len(texts), *map(address_of, (counts, lengths, values))
+        )
+        owners = np.arange(first, first + len(texts)).repeat(counts.clip(0))
+        self._add_polygons(owners, lengths[: len(owners)], values[:size])
+        for row in np.flatnonzero(counts < 0).tolist():
+            try:
+                if not isinstance(found := _SEGMENTATION.decode(texts[row]), _Runs):
+                    self._add_unusual_polygons(found or (), first + row)
+                elif run_masks:
+                    self._add_run_mask(found, first + row)
+            except (msgspec.DecodeError, ValueError) as error:
+                raise DataError(f"annotations[{first + row}].segmentation: {error}") from None
 
-        def refuse(is_wrong: Callable[[Any], bool]) -> None:
-            wrong = np.bincount(owners, list(map(is_wrong, polygons))) > 0
-            _refuse(wrong, first, "segmentation must hold lists of finite numbers: x, y, x, y, ...")
-
-        try:
-            lengths = np.fromiter(map(len, polygons), np.int64, len(polygons))
-            values = np.fromiter(chain.from_iterable(polygons), np.float32, lengths.sum())
-        except (TypeError, ValueError):
-            refuse(lambda each: type(each) is not tuple or tuple in map(type, each))
-            raise
-        if (lengths % 2).any() or not np.isfinite(values).all():
-            refuse(lambda each: bool(len(each) % 2 or not np.isfinite(np.float32(each)).all()))
-        self._add("polygon_of", owners + first)
-        self._add("vertex_count", lengths // 2)
+    def _add_polygons(self, owners: Any, lengths: Any, values: Any) -> None:
+        self._add("polygon_of", owners)
+        self._add("vertex_count", np.floor_divide(lengths, 2))
         self._add("vertices", values)
 
-    def _add_run_masks(self, rows: list[_OutlinedObject], first: int) -> None:
-        for number, row in enumerate(rows, first):
-            if type(mask := row.segmentation) is _Runs:
-                runs, (height, width) = _runs(mask.counts), mask.size
-                if (
-                    runs is None
-                    or not 0 < min(mask.size) <= max(mask.size) < 1 << 31
-                    or int(runs.sum()) != height * width
-                ):
-                    raise DataError(
-                        f"annotations[{number}]: the counts of its segmentation do not add up to {height} x {width}"
-                    )
-                self._add("run_mask_of", number)
-                self._add("run_count", len(runs))
-                self._add("run_mask_size", mask.size)
-                self._add("runs", runs)
+    def _add_unusual_polygons(self, polygons: tuple[Any, ...], owner: int) -> None:
+        is_bare = polygons and tuple not in map(type, polygons)  # as some tools write a lone polygon
+        for polygon in (polygons,) if is_bare else polygons:
+            if type(polygon) is not tuple or len(polygon) % 2 or not np.isfinite(np.float32(polygon)).all():
+                raise ValueError("it must hold lists of finite numbers: x, y, x, y, ...")
+            self._add_polygons(owner, len(polygon), polygon)
+
+    def _add_run_mask(self, mask: _Runs, owner: int) -> None:
+        runs, (height, width) = _runs(mask.counts), mask.size
+        if (
+            runs is None
+            or not 0 < min(mask.size) <= max(mask.size) < 1 << 31
+            or int(runs.sum()) != height * width
+        ):
+            raise ValueError(f"its counts do not add up to {height} x {width}")
+        self._add("run_mask_of", owner)
+        self._add("run_count", len(runs))
+        self._add("run_mask_size", mask.size)
+        self._add("runs", runs)
 
 
 def _runs(counts: tuple[int, ...] | str) -> np.ndarray | None:

@@ -22,7 +22,7 @@ class RowGroup(NamedTuple):
     number: int
     first_row: int
     rows: int
-    size: int  # of the chosen columns, uncompressed
+    size: int  # of all columns, uncompressed
 
 
 def expand(paths: Sequence[str]) -> list[str]:
@@ -65,7 +65,7 @@ def survey(paths: Sequence[str], names: Sequence[str]) -> tuple[list[Column], li
         with _opened(paths[number]) as file:
             schema = file.schema_arrow
             columns = [find_column(schema, name) for name in names]
-            return columns, list(_groups(paths[number], file.metadata, columns))
+            return columns, list(_groups(paths[number], file.metadata))
 
     surveys = for_each(read_footer, paths)
     for path, (columns, _) in zip(paths, surveys, strict=True):
@@ -76,14 +76,12 @@ def survey(paths: Sequence[str], names: Sequence[str]) -> tuple[list[Column], li
     return surveys[0][0], [group for _, groups in surveys for group in groups]
 
 
-def _groups(path: str, footer: Any, columns: Sequence[Column]) -> Iterator[RowGroup]:
-    roots, schema, first = tuple(f"{column.root}." for column in columns), footer.schema, 0
-    leaves = [leaf for leaf in range(footer.num_columns) if f"{schema.column(leaf).path}.".startswith(roots)]
+def _groups(path: str, footer: Any) -> Iterator[RowGroup]:
+    first = 0
     for number in range(footer.num_row_groups):
-        group = footer.row_group(number)
+        group = footer.row_group(number)  # its `column` must not be called: on a damaged footer it aborts
         if group.num_rows > 0:
-            size = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
-            yield RowGroup(path, footer, number, first, group.num_rows, max(size, group.num_rows))
+            yield RowGroup(path, footer, number, first, group.num_rows, max(group.total_byte_size, 1))
             first += group.num_rows
     if first != footer.num_rows:
         raise DataError(f"is damaged: it claims {footer.num_rows} rows, but its row groups hold {first}")

@@ -105,7 +105,7 @@ def parquet(
         columns: Their names. "a.b" is the field b of a column of structs, or of lists of them.
         fill_value: Stands for null numbers, and makes null lists and text empty. Without it a null is an error.
         file_root: Where to find the images or audio of rows that have a path and no bytes.
-        shuffle_block: Shuffling moves runs of this many rows. The default is 1 if the columns fit in
+        shuffle_block: Shuffling moves runs of this many rows. The default is 1 if the files, unpacked, fit in
             `cache_bytes` and, for local files, `spill_bytes` together, and else the length of a row group.
         shuffle_window: How many runs are mixed at a time. The default is what `cache_bytes` allows, up to 64.
         cache_bytes: The memory for unpacked row groups.

@@ -1,5 +1,7 @@
 """Pipelines as TensorFlow data sets and operations. Their outputs are in host memory, with static shapes."""
 
+import contextlib as _contextlib
+
 from feedline.plugin.tf import experimental
 from feedline.plugin.tf._dataset import DALIDataset
 from feedline.plugin.tf._operation import (
@@ -20,6 +22,12 @@ __all__ = [
     "experimental",
     "serialize_pipeline",
 ]
+
+# Inside a `tf.function`, AutoGraph would rewrite our code too. It has no public list of what to leave alone.
+with _contextlib.suppress(ImportError):
+    from tensorflow.python.autograph.core import config as _autograph
+
+    _autograph.CONVERSION_RULES = (_autograph.DoNotConvert("feedline"), *_autograph.CONVERSION_RULES)
 
 
 def dataset_compatible_tensorflow() -> bool:

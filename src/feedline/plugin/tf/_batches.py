@@ -1,14 +1,15 @@
 """Data sets of a pipeline's batches, each a flat tuple of tensors."""
 
-import contextlib
 import itertools
 import threading
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from feedline._core.memory import allocate
 from feedline._pipeline.pipeline import Pipeline
 from feedline.plugin.tf._inputs import Connection
 from feedline.plugin.tf._outputs import Promise, all_arrays, all_specs, call
@@ -22,17 +23,23 @@ def streamed(recipe: Recipe, outputs: Sequence[Promise], inputs: Sequence[Connec
     pipelines: dict[int, Pipeline] = {}
     handles, specs = itertools.count(), all_specs(outputs)
 
-    def own_pipeline() -> Iterator[int]:
-        """TensorFlow keeps this generator paused for as long as the iterator needs what it gave."""
-        with contextlib.closing(recipe.open()) as pipeline:
-            pipelines[handle := next(handles)] = pipeline
-            try:
-                yield handle
-            finally:
-                del pipelines[handle]
+    def release(handle: int) -> None:
+        if pipeline := pipelines.pop(handle, None):
+            pipeline.close()
 
-    def next_batch(handle: int, *batches: np.ndarray) -> list[Any]:
-        pipeline = pipelines[int(handle)]
+    def make_token() -> np.ndarray:
+        """TensorFlow holds on to an aligned array, without a copy, for as long as the iterator needs it.
+
+        A generator would tell us of the end too, but TensorFlow logs errors about those that are left at exit.
+        """
+        token = allocate(8).view(np.int64)
+        token[0] = handle = next(handles)
+        weakref.finalize(token, release, handle).atexit = False
+        return token
+
+    def next_batch(token: np.ndarray, *batches: np.ndarray) -> list[Any]:
+        handle = int(token[0])
+        pipeline = pipelines.get(handle) or pipelines.setdefault(handle, recipe.open())
         for connection, batch in zip(inputs, batches, strict=True):
             connection.feed(pipeline, batch)
         try:
@@ -40,32 +47,21 @@ def streamed(recipe: Recipe, outputs: Sequence[Promise], inputs: Sequence[Connec
         except StopIteration:
             return [np.False_, *(_placeholder(spec) for spec in specs)]
 
-    @tf.autograph.experimental.do_not_convert
-    def batches_of(handle: Any) -> Any:
-        @tf.autograph.experimental.do_not_convert
+    def batches_of(_: Any) -> Any:
+        (token,) = call(make_token, [], [tf.TensorSpec((1,), tf.int64)])
+
         def step(_: Any, *batches: Any) -> tuple[Any, ...]:
-            return tuple(call(next_batch, [handle, *batches], [tf.TensorSpec((), tf.bool), *specs]))
+            return tuple(call(next_batch, [token, *batches], [tf.TensorSpec((), tf.bool), *specs]))
 
         ticks = tf.data.Dataset.zip((tf.data.Dataset.counter(), *(each.dataset for each in inputs)))
-        return ticks.map(step).take_while(_has_batch).map(_without_flag)
+        return ticks.map(step).take_while(lambda has_batch, *_: has_batch).map(lambda _, *tensors: tensors)
 
-    dataset = tf.data.Dataset.from_generator(own_pipeline, output_signature=tf.TensorSpec((), tf.int64))
-    return dataset.flat_map(batches_of)
+    return tf.data.Dataset.range(1).flat_map(batches_of)
 
 
 def _placeholder(spec: Any) -> np.ndarray:
     shape = [length or 0 for length in spec.shape.as_list()] if spec.shape.rank else []
     return np.zeros(shape, spec.dtype.as_numpy_dtype)
-
-
-@tf.autograph.experimental.do_not_convert
-def _has_batch(flag: Any, *_: Any) -> Any:
-    return flag
-
-
-@tf.autograph.experimental.do_not_convert
-def _without_flag(_: Any, *tensors: Any) -> tuple[Any, ...]:
-    return tensors
 
 
 def resumable(recipe: Recipe, outputs: Sequence[Promise]) -> Any:
@@ -86,7 +82,6 @@ def resumable(recipe: Recipe, outputs: Sequence[Promise]) -> Any:
                 paused.pop(oldest).close()
         return [state, *arrays]
 
-    @tf.autograph.experimental.do_not_convert
     def step(state: Any, _: Any) -> tuple[Any, tuple[Any, ...]]:
         state, *tensors = call(next_batch, [state], specs, stateful=False)
         return state, tuple(tensors)

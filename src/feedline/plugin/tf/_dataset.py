@@ -93,7 +93,6 @@ class DALIDatasetWithInputs(tf.data.Dataset):
             recipe, _renamed("dtypes", output_dtypes, dtypes), _renamed("shapes", output_shapes, shapes)
         )
 
-        @tf.autograph.experimental.do_not_convert
         def arrange(*tensors: Any) -> Any:
             return tf.nest.map_structure(tensors.__getitem__, structure)
 

@@ -134,11 +134,6 @@ def _raw(
     return _next_batch(source, sparse=sparse, shapes=shapes, dtypes=dtypes, **kwargs)[1]
 
 
-# The mark that `do_not_convert` leaves, without its wrapper, at which warnings would point.
-for _function in (DALIIteratorWrapper, _raw):
-    _function.__dict__["autograph_info__"] = None
-
-
 def DALIIterator() -> Callable[..., list[Any]]:
     """Returns `DALIIteratorWrapper`."""
     return DALIIteratorWrapper

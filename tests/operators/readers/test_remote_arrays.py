@@ -1,0 +1,37 @@
+"""The readers of arrays and annotations give the same from a URL as from a path."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image
+
+from tests.support import coco
+from tests.support.pipelines import apply, arrays
+from tests.support.reading import assert_equal, epoch
+
+
+def test_urls_give_what_paths_give(site):
+    folder = site.folder
+    coco.write(folder, coco.document(3))
+    (folder / "clip").mkdir()
+    for number in range(3):
+        np.save(folder / f"{number}.npy", np.arange(300_000, dtype=">i4").reshape(3, -1) + number)
+        Image.new("RGB", (2, 2), (number, 0, 0)).save(folder / "clip" / f"{number}.png")
+    pq.write_table(pa.table({"x": ["a", "bb", "ccc"]}), folder / "a.parquet", row_group_size=2)
+    url = site.publish()
+
+    def read_all(root):
+        return [
+            *epoch("readers.coco", annotations_file=f"{root}/all.json", polygon_masks=True),
+            *epoch("readers.numpy", file_root=root, roi_start=[1, 5], roi_shape=[2, 9]),
+            *epoch("readers.sequence", file_root=root, sequence_length=2),
+            *epoch("readers.parquet", path=f"{root}/*.parquet", columns="x"),
+            arrays(
+                apply(
+                    lambda lib, path: lib.fn.io.file.read(path),
+                    [np.frombuffer(f"{root}/2.jpg".encode(), "u1")],
+                )
+            ),
+        ]
+
+    assert_equal(read_all(url), read_all(str(folder)))
