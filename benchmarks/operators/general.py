@@ -1,25 +1,8 @@
-"""The general operators and expressions beside DALI's, on one thread: CPU time per batch, and the ratio.
-
-python benchmarks/general_operators.py [WORD ...] runs the cases whose names hold one of the words.
-"""
+"""Random numbers, casts, shaping, indexing and expressions."""
 
 import importlib
-import statistics
-import sys
-import time
 
 import numpy as np
-
-BATCH = 32
-RNG = np.random.default_rng(0)
-INPUTS = {
-    "image": (RNG.integers(0, 256, (BATCH, 224, 224, 3), np.uint8), "HWC"),
-    "floats": (RNG.random((BATCH, 224, 224, 3), np.float32), "HWC"),
-    "ragged": ([RNG.integers(0, 256, (200 + i, 240 - i, 3), np.uint8) for i in range(BATCH)], "HWC"),
-    "classes": (RNG.integers(0, 8, (BATCH, 224, 224), np.uint8), "HW"),
-    "label": (RNG.integers(0, 1000, (BATCH, 1), np.int32), ""),
-    "boxes": ([RNG.random((1 + i % 9, 4), np.float32) for i in range(BATCH)], ""),
-}
 
 
 def cases(dali):
@@ -67,39 +50,3 @@ def cases(dali):
         "math exp": ("floats", math.exp),
         "math pow": ("floats", lambda x: x**2.2),
     }
-
-
-def pipeline(dali, name):
-    source, graph = cases(dali)[name]
-    data, layout = INPUTS[source]
-
-    @dali.pipeline_def(batch_size=BATCH, num_threads=1, device_id=None, seed=1)
-    def define():
-        return graph(dali.fn.external_source(lambda: data, layout=layout, no_copy=True))
-
-    return define()
-
-
-def cpu_time(pipe):
-    """Per batch, on all threads."""
-    start, runs = time.process_time(), 0
-    while runs < 6 or time.process_time() - start < 0.05:
-        pipe.run()
-        runs += 1
-    return (time.process_time() - start) / runs
-
-
-def main(words):
-    libraries = [importlib.import_module(name) for name in ("feedline", "nvidia.dali")]
-    print(f"{'':24}{'feedline':>12}{'DALI':>12}{'speed':>8}")
-    ratios = []
-    for name in cases(libraries[0]):
-        if not words or any(word in name for word in words):
-            ours, theirs = (min(map(cpu_time, [pipeline(each, name)] * 3)) for each in libraries)
-            ratios.append(theirs / ours)
-            print(f"{name:24}{ours * 1e6:9.0f} µs{theirs * 1e6:9.0f} µs{ratios[-1]:7.2f}x", flush=True)
-    print(f"geometric mean: {statistics.geometric_mean(ratios):.2f}x")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
