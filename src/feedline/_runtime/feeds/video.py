@@ -1,7 +1,7 @@
 """Turns the videos that `Pipeline.feed_input` is given into batches of clips."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -14,6 +14,7 @@ from feedline._core.batch import Ragged
 from feedline._core.errors import DataError
 from feedline._graph.nodes import Node
 from feedline._operators.video.sampling import require_positive
+from feedline._runtime.feed import Pulled
 from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.feeds.queued import QueuedFeed
 from feedline._runtime.options import Options
@@ -39,7 +40,7 @@ class VideoFeed(QueuedFeed):
                 "give one video at a time, as a batch of one 1-D uint8 array with the file's bytes"
             )
         batch = Ragged([files[0].copy() if self._copies else files[0]])
-        return lambda: self._queue.put([batch])
+        return lambda: self._queue.put(Pulled([batch]))
 
     def is_ready(self, needed: bool) -> bool:
         return self._left > 0 or super().is_ready(needed)
@@ -50,9 +51,9 @@ class VideoFeed(QueuedFeed):
         with closing(Cursor(data, index, self._max_pixels)) as cursor:
             yield from (frame for _, frame in cursor.read(range(len(index))))
 
-    def pull(self, patience: Patience) -> Sequence[Any]:
+    def pull(self, patience: Patience) -> Pulled:
         if not self._left:
-            batch: Any = self._take(patience)[0]
+            batch: Any = self._take(patience).batches[0]
             self._frames, self._videos = self._decode(batch.sample(0)), self._videos + 1
         length, arguments = self._length, self._node.arguments
         try:
@@ -69,4 +70,4 @@ class VideoFeed(QueuedFeed):
         clips = [
             Clip(frames[at : at + length], frames[at], look).array() for at in range(0, len(frames), length)
         ]
-        return (Ragged(clips, "FHWC"),)
+        return Pulled([Ragged(clips, "FHWC")])
