@@ -313,13 +313,13 @@ class Pipeline(Configuration):
         return {}
 
     def external_source_shm_statistics(self) -> dict[str, list[int]]:
-        """DALI's sizes of workers' shared memory, for choosing a hint. Refused for a pipeline that has workers."""
-        if self.py_num_workers and any(node.arguments.get("parallel") for node in self._built().feeds):
-            raise NotImplementedError(
-                "external_source_shm_statistics is not supported: the workers' shared memory grows and shrinks "
-                "with each batch, so it has no capacity and needs no bytes_per_sample_hint"
-            )
-        return {"capacities": [], "per_sample_capacities": []}
+        """The bytes in each slot of the workers' shared memory. Slots are made on first use, and fit their data."""
+        feeds = self._scheduler.feeds.values() if self._scheduler else ()
+        slots = [slot for feed in feeds for slot in feed.shared_memory()]
+        return {
+            "capacities": [size for size, _ in slots],
+            "per_sample_capacities": [size // samples for size, samples in slots],
+        }
 
     # Storing
 

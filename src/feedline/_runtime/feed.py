@@ -50,6 +50,10 @@ class Feed(ABC):
     @abstractmethod
     def restore(self, state: Any) -> None: ...
 
+    def shared_memory(self) -> list[tuple[int, int]]:
+        """For each slot of its workers' shared memory, the bytes in it and the most samples that it carries."""
+        return []
+
     def start_workers(self) -> None:  # noqa: B027
         """Starts worker processes, if it has any and they are not running."""
 

@@ -122,11 +122,13 @@ def by_index(info):
     return np.full(4, info.idx_in_epoch)
 
 
-def test_dali_s_memory_statistics_are_empty_or_refused():
-    serial, parallel = (
-        build(lambda p=p: fn.external_source(by_sample, batch=False, parallel=p)) for p in (False, True)
-    )
+def test_dali_s_memory_statistics_tell_what_the_workers_share():
+    def graph(parallel):
+        return fn.external_source(lambda info: np.zeros(1 << 16, np.uint8), batch=False, parallel=parallel)
+
+    serial, parallel = (build(lambda p=p: graph(p), 4, py_num_workers=2) for p in (False, True))
+    serial.run(), parallel.run()
     assert serial.executor_statistics() == {}
     assert serial.external_source_shm_statistics() == {"capacities": [], "per_sample_capacities": []}
-    with pytest.raises(NotImplementedError, match="needs no bytes_per_sample_hint"):
-        parallel.external_source_shm_statistics()
+    shared = parallel.external_source_shm_statistics()
+    assert (set(shared["capacities"]), set(shared["per_sample_capacities"])) == ({1 << 17}, {1 << 16})

@@ -51,6 +51,9 @@ class _Staff:
         except RuntimeError as error:
             raise self._unpack.explain(error) from None
 
+    def shared_memory(self, samples: int) -> list[tuple[int, int]]:
+        return [(size, samples) for size in self._team.shared_memory()] if self._team else []
+
     def close(self) -> None:
         if self._team is not None:
             self._team.close()
@@ -67,6 +70,9 @@ class ParallelIndexedFeed(CountingFeed):
 
     def start_workers(self) -> None:
         self._staff.team()
+
+    def shared_memory(self) -> list[tuple[int, int]]:
+        return self._staff.shared_memory(max(map(len, self._shares)))
 
     def _ask_ahead(self) -> None:
         team, ahead = self._staff.team(), self._staff.ahead
@@ -130,6 +136,9 @@ class ParallelStreamFeed(Feed):
 
     def start_workers(self) -> None:
         self._staff.team()
+
+    def shared_memory(self) -> list[tuple[int, int]]:
+        return self._staff.shared_memory(self._options.batch_size)
 
     def _team(self) -> Team:
         if self._staff.is_lost:

@@ -201,6 +201,9 @@ class Processes(Team):
                 )
         return f"worker process {worker.process.pid} {how}{advice}. Make a new pipeline to go on"
 
+    def shared_memory(self) -> list[int]:
+        return [size for worker in self._workers for size in worker.receiver.sizes()]
+
     def describe(self, reply: Reply) -> str:
         return f"worker process {self._workers[reply.worker].process.pid}"
 

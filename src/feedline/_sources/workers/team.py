@@ -59,6 +59,10 @@ class Team(ABC):
             if not self._poll(reply) and check:
                 check()
 
+    def shared_memory(self) -> list[int]:
+        """The bytes in each slot that has carried a result."""
+        return []
+
     @abstractmethod
     def _send(self, reply: Reply, task: tuple[Any, ...]) -> None: ...
 

@@ -137,6 +137,9 @@ class Receiver:
         os.set_inheritable(descriptors[0], False)
         return open(descriptors[0], "rb", buffering=0)
 
+    def sizes(self) -> list[int]:
+        return [os.fstat(file.fileno()).st_size for file in tuple(self._files.values())]
+
     def close(self) -> None:
         while self._files:
             self._files.popitem()[1].close()
