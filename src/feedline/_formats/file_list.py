@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from feedline._core.errors import DataError
+from feedline._formats import storage
 from feedline._formats.labels import LabelError, LabelParser, is_number
 from feedline._formats.list_layout import LabelColumns, Layout, Row, detect, is_comment, looks_like_file
 from feedline._formats.list_text import Speller, is_plain, lines_of
@@ -28,9 +29,10 @@ def read_file_list(
 ) -> FileTable:
     """Names are relative to `root`, or else to the list's folder. docs/files.md describes the options."""
     path, label_columns = os.fspath(path), _checked(label_columns)
-    root = os.fspath(root) if root else os.path.dirname(path)
+    is_remote = storage.is_url(path)
+    root = os.fspath(root) if root else os.path.dirname(path.partition("?")[0] if is_remote else path)
     try:
-        with open(path, "rb", buffering=0) as stream:
+        with storage.open_stream(path) if is_remote else open(path, "rb", buffering=0) as stream:  # or a pipe
             return _read(lines_of(stream, path), path, root, label_type, label_columns, classes)
     except OSError as error:
         raise DataError(f"cannot read the file list: {error.strerror}", path) from None

@@ -10,6 +10,7 @@ from itertools import product
 from typing import BinaryIO
 
 from feedline._core.errors import DataError
+from feedline._formats import storage
 
 _BOMS = (  # UTF-32's starts as UTF-16's does
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -99,7 +100,7 @@ class Speller:
     """
 
     def __init__(self, root: str) -> None:
-        self._root = root
+        self._root, self._is_remote = root, storage.is_url(root)
         self._encoding, self._form, self._slashes = "", "", False
         self._label_encoding = ""  # fixed at first use, or one class could get two names
         self._found = 0
@@ -115,16 +116,25 @@ class Speller:
             return os.fsdecode(name.encode(errors="surrogateescape"))
         return name
 
+    def _exists(self, name: str) -> bool:
+        """A URL in a cell is never tried: its column may only say where a file once came from."""
+        if not self._is_remote:
+            return os.path.isfile(os.path.join(self._root, name))
+        try:
+            return bool(name) and "://" not in name and storage.exists(storage.join(self._root, name))
+        except storage.Refused:  # as some stores answer for a name that they lack
+            return False
+
     def find(self, name: str) -> str | None:
         """The spelling under which the file exists."""
         if is_plain(name):
-            return name if os.path.isfile(os.path.join(self._root, name)) else None
+            return name if self._exists(name) else None
         encodings = (self._encoding, "", *_LEGACY) if _UNDECODED.search(name) else (self._encoding,)
         ways = product(encodings, (self._form, "", "NFC", "NFD"), (self._slashes, not self._slashes))
         tried = set[str]()
         for way in ways:
             spelled = self._spelled(name, *way)
-            if spelled not in tried and os.path.isfile(os.path.join(self._root, spelled)):
+            if spelled not in tried and self._exists(spelled):
                 self._found = 0 if tried else self._found + 1
                 self._encoding, self._form, self._slashes = way
                 return spelled

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from feedline._core.errors import DataError
+from feedline._formats import storage
 from feedline._formats.labels import LabelError, LabelParser, Labels, labels_from_values, narrowed
 
 _SUFFIXES = "jpg jpeg png bmp tif tiff pnm ppm pgm pbm jp2 webp gif avif flac ogg wav"
@@ -53,13 +54,15 @@ class TableBuilder:
         self.count = 0
 
     def add(self, folder: str, names: Sequence[str]) -> None:
-        """Adds files in `folder`, which an absolute name overrides."""
+        """Adds files in `folder`, which an absolute name or a URL overrides."""
         if not names:
             return
         prefix, joined = os.path.join(folder, ""), "\0" + "\0".join(names)
         if joined.count("\0") != len(names):
             raise ValueError(f"a path holds a NUL character: {next(n for n in names if chr(0) in n)!r}")
-        if os.name != "posix" or "\0/" in joined:
+        if "://" in folder or "://" in joined:
+            paths = "\0".join([storage.join(folder, name) for name in names])
+        elif os.name != "posix" or "\0/" in joined:
             paths = "\0".join([name if name[:1] == os.sep else os.path.join(folder, name) for name in names])
         else:
             paths = joined.replace("\0", "\0" + prefix)[1:]
@@ -112,6 +115,8 @@ def _is_broken_link(entry: os.DirEntry[str]) -> bool:
 
 def files_in(folder: str, wanted: Callable[[str], Any]) -> Iterator[str]:
     """Names in byte order. A broken link counts as a file, so that it is reported and not just lost."""
+    if storage.is_url(folder):
+        return _remote_files(storage.entries(folder), wanted)
     names = (
         entry.name
         for entry in _entries(folder)
@@ -121,6 +126,18 @@ def files_in(folder: str, wanted: Callable[[str], Any]) -> Iterator[str]:
     )
     runs = [["\0".join(piece) for piece in blocks(sorted(run), 1024)] for run in blocks(names, _RUN)]
     return heapq.merge(*map(_unpacked, runs))
+
+
+def _remote_files(entries: list[storage.Entry], wanted: Callable[[str], Any]) -> Iterator[str]:
+    return (
+        name for name, is_folder in entries if not is_folder and wanted(name) and not name.startswith("._")
+    )
+
+
+def _files_in_each(folders: list[str], wanted: Callable[[str], Any]) -> Iterator[Iterator[str]]:
+    if folders and storage.is_url(folders[0]):  # their requests are in flight together
+        return (_remote_files(entries, wanted) for entries in storage.entries_of(folders))
+    return (files_in(folder, wanted) for folder in folders)
 
 
 def _unpacked(pieces: list[str]) -> Iterator[str]:
@@ -135,9 +152,15 @@ def folders_in(
     patterns = [dir_filters] if isinstance(dir_filters, str) else list(dir_filters or ["*"])
     wanted = matcher(patterns, case_sensitive)
     asked_for = matcher([pattern for pattern in patterns if is_clutter(pattern)], case_sensitive)
+
+    def is_class(name: str) -> bool:
+        return bool(wanted(name) and (not is_clutter(name) or asked_for(name)))
+
+    if storage.is_url(root):
+        return [name for name, is_folder in storage.entries(root) if is_folder and is_class(name)]
     folders = []
     for entry in _entries(root):
-        if wanted(entry.name) and (not is_clutter(entry.name) or asked_for(entry.name)):
+        if is_class(entry.name):
             if entry.is_dir(follow_symlinks=False) or (entry.is_symlink() and os.path.isdir(entry)):
                 folders.append(entry.name)
             elif "." not in entry.name and _is_broken_link(entry):
@@ -163,9 +186,9 @@ def list_folder(
     wanted = matcher(patterns, case_sensitive)
     folders = folders_in(root, dir_filters, case_sensitive)
     table, ends = TableBuilder(), [0]
-    for name in folders:
-        folder = os.path.join(root, name)
-        for block in blocks(files_in(folder, wanted)):
+    paths = [storage.join(root, name) for name in folders]
+    for folder, names in zip(paths, _files_in_each(paths, wanted), strict=True):
+        for block in blocks(names):
             table.add(folder, block)
         ends.append(table.count)
     if not table.count:
@@ -176,7 +199,7 @@ def list_folder(
         try:
             parser.add(folders, range(len(folders)))
         except LabelError as error:
-            raise DataError(str(error), os.path.join(root, folders[error.line])) from None
+            raise DataError(str(error), paths[error.line]) from None
         values, words = parser.finish(len(folders))
     return table.finish(Labels(values.repeat(np.diff(ends), axis=0), words))
 
@@ -197,7 +220,7 @@ def _why_empty(
         return (
             f"no folder in it matches dir_filters={dir_filters}" if dir_filters else "it has no class folders"
         )
-    if deeper := folders_in(os.path.join(root, classes[0])):
+    if deeper := folders_in(storage.join(root, classes[0])):
         example = os.path.join(classes[0], deeper[0])
         return (
             f"files must lie one level down, but there are folders such as {example}. Is file_root too high?"
