@@ -39,6 +39,8 @@ OLD_OPERATORS = {
     "audio_decoder": ("AudioDecoder", "decoders.audio"),
     "nemo_asr_reader": ("NemoAsrReader", "readers.nemo_asr"),
     "experimental.audio_resample": ("experimental.AudioResample", "audio_resample"),
+    "transform_translation": ("TransformTranslation", "transforms.translation"),
+    "experimental.tensor_resize": ("experimental.TensorResize", "tensor_resize"),
     "coin_flip": ("CoinFlip", "random.coin_flip"),
     "normal_distribution": ("NormalDistribution", "random.normal"),
     "uniform": ("Uniform", "random.uniform"),
@@ -46,16 +48,17 @@ OLD_OPERATORS = {
 
 _DECODERS = ("decoders.image", "decoders.image_crop", "decoders.image_random_crop", "decoders.image_slice")
 _CROPPERS = ("crop", "crop_mirror_normalize", "slice")
-_RESIZERS = ("resize", "random_resized_crop", "resize_crop_mirror")
+_RESIZERS = ("resize", "random_resized_crop", "resize_crop_mirror", "experimental.resize")
 _COCO = ("readers.coco",)
 
 # Old argument: (its name today, or None if it never had an effect; the operators that had it)
 OLD_ARGUMENTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
-    "output_dtype": ("dtype", _CROPPERS),
+    "output_dtype": ("dtype", (*_CROPPERS, "rotate", "warp_affine")),
     "image_type": (None, (*_CROPPERS, *_RESIZERS)),
     "height": (None, ("crop_mirror_normalize",)),  # NormalizePermute had to be told its input's size
     "width": (None, ("crop_mirror_normalize",)),
     "type": ("dtype", ("peek_image_shape", "shapes")),
+    "output_format": ("output_grid", ("optical_flow",)),
     "split_stages": (None, _DECODERS),
     "use_batched_decode": (None, _DECODERS),
     "use_chunk_allocator": (None, _DECODERS),
