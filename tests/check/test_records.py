@@ -1,4 +1,6 @@
+import gzip
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +9,10 @@ import simplejpeg
 from click.testing import CliRunner
 
 import feedline
+from feedline._check import run
 from feedline._cli.check import check
 from feedline._formats.records.kinds import write_index
-from tests.support import records
+from tests.support import records, sounds, videos
 
 JPEG = simplejpeg.encode_jpeg(np.random.default_rng(0).integers(0, 255, (24, 32, 3), np.uint8))
 ITEMS = [JPEG, b"<html>Not found</html>", JPEG, JPEG[:700], JPEG]
@@ -59,3 +62,42 @@ def test_the_command_takes_urls(web):
     root = web.publish()
     result = CliRunner().invoke(check, [f"{root}/a", f"{root}/photos/"])
     assert result.exit_code == 1 and "6 checked: 3 good, 3 bad" in result.output
+
+
+def test_a_failed_download_with_a_record_files_name_is_not_passed_over(tmp_path):
+    names = ["a.rec", "a.tar", "a.tfrecord", "empty.rec", "empty.tar", "empty.tfrecord"]
+    for name in names:
+        (tmp_path / name).write_bytes(b"" if "empty" in name else b"<html>Not found</html>" * 99)
+    assert [Path(path).name.split()[0].split(":")[0] for path, _ in feedline.check(tmp_path).bad] == names
+
+
+def test_compressed_files_are_unpacked_a_few_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "_MOST_UNPACKED", 0)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for name in "ab":
+        plain = Path(records.write("tfrecord", tmp_path / name, ITEMS))
+        plain.write_bytes(gzip.compress(plain.read_bytes()))
+    report = feedline.check(tmp_path)
+    assert report.checked == 10 and [Path(path).name[0] for path, _ in report.bad] == list("aabb")
+    assert sorted(os.listdir(tmp_path)) == ["a", "b"]
+
+
+def test_sounds_and_videos_are_decoded_as_files_and_in_archives(tmp_path):
+    videos.record(tmp_path / "clip.avi")
+    whole = {
+        ".avi": (tmp_path / "clip.avi").read_bytes(),
+        ".flac": bytes(sounds.written(sounds.voice(9000), "FLAC")),
+        ".aiff": bytes(sounds.written(sounds.voice(9000), "AIFF")),
+    }
+    files = {f"good{suffix}": data for suffix, data in whole.items()}
+    files |= {f"cut{suffix}": data[: len(data) // 2] for suffix, data in whole.items()}
+    (folder := tmp_path / "data/kind").mkdir(parents=True)
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    report = feedline.check(folder.parent)
+    assert [Path(path).name for path, _ in report.bad] == ["cut.aiff", "cut.avi", "cut.flac"]
+    assert report.summary["formats"] == {"AIFF": 1, "FLAC": 1, "video": 1}
+    report.write_clean_list(folder / "clean.txt")
+    assert (folder / "clean.txt").read_text() == "good.flac 0\n"  # all that readers.file would take
+    archived = feedline.check(records.write_tar(tmp_path / "all.tar", sorted(files.items())))
+    assert [cause for _, cause in archived.bad] == [cause for _, cause in report.bad]

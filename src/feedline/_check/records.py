@@ -1,4 +1,4 @@
-"""Record files as things to check: each record's frame, and the images in it."""
+"""Record files as things to check: each record's frame, and the images, sounds and videos in it."""
 
 import os
 from collections.abc import Iterator
@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feedline._check.media import is_media
 from feedline._codecs import images
 from feedline._core.errors import DataError, SampleErrors
 from feedline._core.memory import address_of
 from feedline._formats import storage
-from feedline._formats.listing import DEFAULT_FILE_FILTERS, matcher
 from feedline._formats.records import lmdb, recordio, tar, tfrecord, webdataset
-from feedline._formats.records.kinds import RECOGNISERS
+from feedline._formats.records.kinds import RECOGNISERS, kind_of
 from feedline._formats.records.opening import Opener
 from feedline._formats.records.protobuf import Messages
 from feedline._formats.records.shards import File, Names, Shard, cut_short, index_name
@@ -24,7 +24,18 @@ _TRIED = 8  # records, to learn where a file has its images
 _MOST_FEATURES = 256  # that are looked at
 _LARGEST_TRIED = 1 << 26
 _SCANS = {"TFRecord": tfrecord.scan, "RecordIO": recordio.scan, "LMDB": lmdb.scan}
-_is_media = matcher(DEFAULT_FILE_FILTERS, case_sensitive=False)
+_SUFFIXES = {
+    ".tfrecord": "TFRecord",
+    ".tfrecords": "TFRecord",
+    ".tfrec": "TFRecord",
+    ".rec": "RecordIO",
+    ".tar": "tar",
+}
+
+
+def record_kind(path: str) -> str | None:
+    """By the contents, or else by the suffix, so that a failed download is not passed over."""
+    return kind_of(path) or _SUFFIXES.get(os.path.splitext(path)[1].lower())
 
 
 class Record(NamedTuple):
@@ -37,22 +48,19 @@ class Record(NamedTuple):
     slot: str | None  # where in it the image is; None if it has none
     cause: str = ""  # if it is known to be bad
 
-    def image(self, limit: int) -> np.ndarray | None:
-        """Raises `DataError` if the record is bad."""
-        if self.cause:
-            raise DataError(self.cause)
-        data = self._read(limit)
+    @property
+    def request(self) -> storage.Request:
+        return storage.Request(self.path, self.start, self.size)
+
+    def content(self, data: np.ndarray) -> np.ndarray | None:
+        """What there is to decode in the bytes of `request`. Raises `DataError` if the record is bad."""
+        if len(data) < self.size:
+            raise DataError(f"the record at offset {self.start} is cut short")
         try:
             found = _unpack(self.kind, data, self.slot)
         except SampleErrors as failed:
             raise failed.errors[0] from None
         return found if self.slot is not None and (len(found) or self.kind == "tar") else None
-
-    def _read(self, limit: int) -> np.ndarray:
-        data = storage.fetch(storage.Request(self.path, self.start, self.size), limit).result()
-        if len(data) < self.size:
-            raise DataError(f"the record at offset {self.start} is cut short")
-        return data
 
 
 def _unpack(kind: str, data: np.ndarray, slot: str | None) -> np.ndarray:
@@ -88,7 +96,8 @@ def _slots(kind: str, data: np.ndarray) -> Iterator[str]:
 
 
 def _members(file: File) -> Shard:
-    found, damage = [], ""
+    found: list[tar.Member] = []
+    damage = ""
     try:
         for member in tar.members(file):
             if not member.name.rpartition(b"/")[2].startswith(b"."):
@@ -128,16 +137,25 @@ class RecordListing:
     """Stands in for a `FileTable`. A file or an index that cannot be read at all is one bad entry."""
 
     def __init__(self, path: str, kind: str) -> None:
-        self._kind, self._opener = kind, Opener()
+        self._kind, self._opener, self._is_unpacked = kind, Opener(), False
         self._shard = Shard.scanned(File(path, path, 0), [], 0, "")
         self._fault: tuple[str, str] | None = None
         try:
             (file,) = self._opener.open([lmdb.data_file(path)], RECOGNISERS[kind])
+            self._is_unpacked = file.path != storage.absolute(file.name)
             self._shard = replace(_SCANS.get(kind, _members)(file), file=replace(file, name=path))
-            self._fault = _stale_index(kind, self._shard)
+            self._fault = _stale_index(kind, self._shard) if len(self._shard) else (path, "holds no records")
         except DataError as error:
             self._fault = path, error.cause
         self._image_slots: list[str | None] = [*self._find_images()] or [None]
+
+    @property
+    def unpacked_bytes(self) -> int:
+        """Of the temporary copy that a compressed file needs until `close`."""
+        return self._shard.file.size if self._is_unpacked else 0
+
+    def close(self) -> None:
+        self._opener.close()
 
     def _record(self, row: int, slot: str | None) -> Record:
         shard = self._shard
@@ -150,9 +168,11 @@ class RecordListing:
         found = set()
         for row in range(0 if self._kind == "tar" else min(_TRIED, len(self._shard))):
             with suppress(DataError, SampleErrors):
-                data = self._record(row, None)._read(_LARGEST_TRIED)
+                if (record := self._record(row, None)).cause:
+                    continue
+                data = storage.read(*record.request, _LARGEST_TRIED)
                 for slot in _slots(self._kind, data):
-                    with suppress(SampleErrors):
+                    with suppress(DataError, SampleErrors):
                         if images.is_image(_unpack(self._kind, data.copy(), slot)):
                             found.add(slot)
         return sorted(found)
@@ -166,7 +186,7 @@ class RecordListing:
             return Record(self._kind, "", 0, 0, None, self._fault[1])
         if self._kind == "tar":
             name = self._shard.names[row]
-            return self._record(row, name if _is_media(name) else None)
+            return self._record(row, name if is_media(name) else None)
         return self._record(row, self._image_slots[slot])
 
     def path(self, index: int) -> str:

@@ -5,20 +5,24 @@ import json
 import os
 import re
 import warnings
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from feedline._check.targets import KNOWN_FILES, Target
+from feedline._check.media import is_media
+from feedline._check.records import record_kind
+from feedline._check.targets import Target
 from feedline._check.verdicts import Verdict
-from feedline._formats.listing import PathLike, matcher
+from feedline._formats.listing import DEFAULT_FILE_FILTERS, FileTable, PathLike, matcher
 from feedline._formats.storage import is_url
 
 _VERSION = 1  # of the JSON form
 _UNLISTABLE = re.compile(r"[\r\n\ufeff\x1a]|\s$").search
 _STARTS_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]").match
+_is_taken = matcher(DEFAULT_FILE_FILTERS, case_sensitive=False)  # by `readers.file`, from a folder
 
 
 class BadFile(NamedTuple):
@@ -38,12 +42,20 @@ def _cell(text: str) -> str:
 class Report:
     """What `feedline.check` found. `str(report)` is the summary that the command prints."""
 
-    def __init__(self, paths: Sequence[str], targets: Sequence[Target]) -> None:
-        self._inputs, self._targets = paths, targets
-        self._starts = np.cumsum([0, *(len(target.table) for target in targets)])
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._inputs, self._targets, self._starts = paths, list[Target](), [0]
         self._causes: dict[int, str] = {}
         self._formats = Counter[str]()
-        self._sizes = np.zeros((self.checked, 3), np.int64)  # bytes, height and width of good files
+        self._sizes = np.zeros((0, 3), np.int64)  # bytes, height and width of good files
+
+    def _extend(self, targets: Sequence[Target]) -> None:
+        self._targets += targets
+        for target in targets:
+            self._starts.append(self.checked + len(target.table))
+        if self.checked > len(self._sizes):
+            self._sizes = np.pad(
+                self._sizes, [(0, max(self.checked - len(self._sizes), len(self._sizes))), (0, 0)]
+            )
 
     def _record(self, verdicts: list[Verdict]) -> None:
         for verdict in verdicts:
@@ -54,13 +66,13 @@ class Report:
                 self._sizes[verdict.index] = verdict.size, verdict.height, verdict.width
 
     def _path(self, number: int) -> str:
-        target = int(np.searchsorted(self._starts, number, "right")) - 1
+        target = bisect_right(self._starts, number) - 1
         return self._targets[target].table.path(number - self._starts[target])
 
     @property
     def checked(self) -> int:
-        """The number of files."""
-        return int(self._starts[-1])
+        """The number of files and records."""
+        return self._starts[-1]
 
     @property
     def ok(self) -> bool:
@@ -135,19 +147,28 @@ class Report:
 
     def write_clean_list(self, path: PathLike) -> None:
         """The good files with their labels, for `readers.file(file_list=path)`."""
-        if len({target.table.labels.shape[1] for target in self._targets}) > 1:
+        tables = [target.table for target in self._targets if isinstance(target.table, FileTable)]
+        if len(tables) < len(self._targets):
+            raise ValueError("a clean list cannot name records; leave the bad ones out with on_error='skip'")
+        if len({table.labels.shape[1] for table in tables}) > 1:
             raise ValueError("the lists differ in their number of labels, so one clean list cannot hold them")
         with self._create(path) as file:
             file.writelines(self._clean_lines(os.path.join(os.path.dirname(os.path.abspath(path)), "")))
 
     def _clean_lines(self, folder: str) -> Iterator[str]:
         here = os.getcwd()
-        for start, target in zip(self._starts.tolist(), self._targets, strict=False):
+        for start, target in zip(self._starts, self._targets, strict=False):
+            assert isinstance(target.table, FileTable)
+            # A stray video among images would fail the pipeline that reads the list.
+            names = map(target.table.path, range(len(target.table)))
+            is_by_suffix = target.is_unfiltered and any(map(_is_taken, names))
             for index, labels in enumerate(target.table.labels):
                 if start + index in self._causes or not (target.is_read is None or target.is_read[index]):
                     continue
-                # Relative where it can be, so that the list can move with its files.
                 name = target.table.path(index)
+                if is_by_suffix and not _is_taken(name):
+                    continue
+                # Relative where it can be, so that the list can move with its files.
                 name = name if is_url(name) else os.path.join(here, name).removeprefix(folder)
                 if _UNLISTABLE(name):
                     warnings.warn(f"{name!r} is left out, since a list cannot hold its name", stacklevel=3)
@@ -157,7 +178,7 @@ class Report:
 
 
 def refuse_overwriting(output: PathLike, inputs: Sequence[str]) -> None:
-    if os.path.exists(output) and matcher(KNOWN_FILES, False)(os.path.basename(output)):
+    if os.path.exists(output) and (is_media(os.fspath(output)) or record_kind(os.fspath(output))):
         raise ValueError(f"{os.fspath(output)} is data, and a check changes no file; choose another name")
     if os.path.exists(output) and any(
         os.path.exists(each) and os.path.samefile(output, each) for each in inputs

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from feedline._check import targets
+from feedline._check.records import RecordListing
 from feedline._check.report import Report
 from feedline._check.supervisor import Job, Supervisor
+from feedline._codecs.video.container import is_video
 from feedline._core.settings import Settings
 from feedline._formats.labels import LabelType
 from feedline._formats.list_layout import LabelColumns
@@ -14,6 +16,7 @@ from feedline._formats.listing import PathLike
 
 _MOST_PER_JOB = 128
 _FILES_PER_PROCESS = 100  # fewer do not pay for starting one
+_MOST_UNPACKED = 1 << 30  # bytes of compressed record files that wait for their turn
 _FILES_PER_SCANNER = 800  # nor for loading the compiled JPEG scan into one
 
 
@@ -32,9 +35,10 @@ def check(
 ) -> Report:
     """Finds the files that a pipeline could not read or decode. Changes none.
 
-    `paths` are folders, file lists and single files. `file_root`, `file_filters`, `label_type` and
-    `label_columns` are as for `readers.file`, and the limits as for `Pipeline`. Up to `processes` workers
-    run, by default one per core. A file that takes over `timeout` seconds counts as bad.
+    `paths` are folders, file lists, record files and single files, here or at URLs. `file_root`,
+    `file_filters`, `label_type` and `label_columns` are as for `readers.file`, and the limits as for
+    `Pipeline`. Up to `processes` workers run, by default one per core.
+    A file that takes over `timeout` seconds counts as bad.
     """
     named = [os.fsdecode(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     limits = {"max_pixels": max_pixels, "max_record_bytes": max_record_bytes}
@@ -46,29 +50,52 @@ def check(
     with _progress_bar(progress) as show:
         root = None if file_root is None else os.fspath(file_root)
         found = targets.find(named, file_filters, root, label_type=label_type, label_columns=label_columns)
-        report, done = Report(named, found), 0
-        processes = min(processes or _cores(), -(-report.checked // _FILES_PER_PROCESS))
-        options = {"limits": limits, "scans": report.checked >= processes * _FILES_PER_SCANNER}
-        jobs = _jobs(found, max(1, min(_MOST_PER_JOB, report.checked // (4 * processes))))
-        with contextlib.closing(Supervisor(jobs, options, timeout).run(processes)) as results:
-            for verdicts in results:
-                report._record(verdicts)
-                done += len(verdicts)
-                show(done, report.checked, len(report._causes))
+        report, done = Report(named), 0
+        for group in _groups(found):
+            report._extend(group)
+            count = report.checked - done
+            workers = min(processes or _cores(), max(-(-count // _FILES_PER_PROCESS), _videos(group)))
+            options = {"limits": limits, "scans": count >= workers * _FILES_PER_SCANNER}
+            jobs = _jobs(group, done, max(1, min(_MOST_PER_JOB, count // (4 * max(workers, 1)))))
+            with contextlib.closing(Supervisor(jobs, options, timeout).run(workers)) as results:
+                for verdicts in results:
+                    report._record(verdicts)
+                    done += len(verdicts)
+                    show(done, report.checked, len(report._causes))
     return report
+
+
+def _groups(found: Iterable[targets.Target]) -> Iterator[list[targets.Target]]:
+    """As many targets at a time as there is room for. A group's unpacked files go when the next is asked for."""
+    group, unpacked = [], 0
+    with contextlib.ExitStack() as opened:
+        for target in found:
+            group.append(target)
+            if isinstance(target.table, RecordListing):
+                opened.callback(target.table.close)
+                unpacked += target.table.unpacked_bytes
+            if unpacked > _MOST_UNPACKED:
+                yield group
+                opened.close()
+                group, unpacked = [], 0
+        yield group
+
+
+def _videos(group: Sequence[targets.Target]) -> int:
+    """Among the first files of each target. One is worth a process of its own."""
+    return sum(is_video(each.table.path(n)) for each in group for n in range(min(len(each.table), 64)))
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _jobs(found: Sequence[targets.Target], size: int) -> Iterator[Job]:
-    first = 0
-    for table in (target.table for target in found):
-        for start in range(0, len(table), size):
-            indices = range(start, min(start + size, len(table)))
-            yield [first + index for index in indices], list(map(table.path, indices))
-        first += len(table)
+def _jobs(found: Sequence[targets.Target], first: int, size: int) -> Iterator[Job]:
+    for target in found:
+        for start in range(0, len(target.table), size):
+            indices = range(start, min(start + size, len(target.table)))
+            yield [first + index for index in indices], list(map(target.item, indices))
+        first += len(target.table)
 
 
 @contextlib.contextmanager

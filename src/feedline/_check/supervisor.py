@@ -17,9 +17,9 @@ import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any
 
-from feedline._check.verdicts import Verdict
+from feedline._check.verdicts import Item, Verdict
 
-Job = tuple[Sequence[int], Sequence[str]]  # numbers and paths of some files
+Job = tuple[Sequence[int], Sequence[Item]]  # some files or records, and their numbers
 
 _PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from feedline._check.worker import main; main()"
 _TICK = 0.1  # seconds between looks at the workers
@@ -156,7 +156,7 @@ class Supervisor:
                 dead, worker = worker, None
                 fate = self._retire(dead)
                 if not is_retry:  # only a file that does it again, alone, is to blame
-                    again = [([number], [path]) for number, path in reversed(unanswered)]
+                    again = [([number], [item]) for number, item in reversed(unanswered)]
                 elif dead.has_stalled:
                     cause = f"stalled: no result within {self._timeout:g} s. If it is only slow, raise the timeout"
                     self._results.put([Verdict(job[0][0], cause)])
@@ -169,7 +169,7 @@ class Supervisor:
                 self._retire(worker)
             self._results.put(None)
 
-    def _ask(self, worker: _Worker, job: Job) -> list[tuple[int, str]]:
+    def _ask(self, worker: _Worker, job: Job) -> list[tuple[int, Item]]:
         """Passes verdicts on as they come, and returns the files that got none."""
         unanswered = dict(enumerate(zip(*job, strict=True)))
         worker.send(job[1])

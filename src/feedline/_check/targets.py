@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from feedline._codecs.video.container import FILTERS as VIDEO_FILTERS
+from feedline._check.media import is_media
+from feedline._check.records import RecordListing, record_kind
+from feedline._check.verdicts import Item
 from feedline._core.errors import DataError
+from feedline._formats import storage
 from feedline._formats.file_list import NoLabels, read_file_list
 from feedline._formats.labels import Labels
 from feedline._formats.listing import (
-    DEFAULT_FILE_FILTERS,
     FileTable,
     TableBuilder,
     blocks,
@@ -23,32 +25,44 @@ from feedline._formats.listing import (
     matcher,
 )
 
-KNOWN_FILES = (*DEFAULT_FILE_FILTERS, *VIDEO_FILTERS)
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
+# There may be one of these for each image, so they are not opened to see whether they hold records.
+_NEVER_RECORDS = (*_LIST_SUFFIXES, ".json", ".xml", ".npy", ".npz", ".mat", ".idx", ".cls")
+_DEEPEST = 64  # levels of folders
 
 
 @dataclass
 class Target:
-    table: FileTable
+    table: FileTable | RecordListing
     is_read: np.ndarray | None = None  # false where `readers.file` would not look; None if it reads all
     passed_over: Counter[str] = field(default_factory=Counter)  # by suffix
+    is_unfiltered: bool = False  # a folder, from which every kind of medium was taken
+
+    def item(self, index: int) -> Item:
+        return self.table.path(index) if isinstance(self.table, FileTable) else self.table.item(index)
 
 
 def find(
     paths: Sequence[str], file_filters: Sequence[str] | None, root: str | None, **list_options: Any
-) -> list[Target]:
-    wanted = matcher(file_filters or KNOWN_FILES, case_sensitive=False)
-    targets, singles = [], []
+) -> Iterator[Target]:
+    """A record file is opened only when its turn comes, since a compressed one takes room on disk."""
+    wanted = matcher(file_filters, case_sensitive=False) if file_filters else None
+    singles = []
     for path in paths:
-        if os.path.isdir(path):
-            targets.append(_folder(path, wanted))
+        if os.path.isdir(path) or (storage.is_url(path) and path.endswith("/")):
+            yield from _folder(path, wanted)
         elif path.lower().endswith(_LIST_SUFFIXES):
-            targets.append(Target(_list(path, root, list_options)))
-        elif not wanted(os.path.basename(path)) and (table := _possible_list(path, root, list_options)):
-            targets.append(Target(table))
+            yield Target(_list(path, root, list_options))
+        elif is_media(path):
+            singles.append(path)
+        elif kind := record_kind(path):
+            yield Target(RecordListing(path, kind))
+        elif table := _possible_list(path, root, list_options):
+            yield Target(table)
         else:
             singles.append(path)
-    return [*targets, Target(from_paths(singles))] if singles else targets
+    if singles:
+        yield Target(from_paths(singles))
 
 
 def _list(path: str, root: str | None, options: dict[str, Any]) -> FileTable:
@@ -71,32 +85,45 @@ def _possible_list(path: str, root: str | None, options: dict[str, Any]) -> File
 
 def _below(folder: str, ancestors: tuple[str, ...]) -> Iterator[str]:
     """`folder` and all folders in it. Links are followed, but not in a circle."""
+    if len(ancestors) > _DEEPEST:
+        raise DataError(f"it lies more than {_DEEPEST} folders deep", folder)
     if (real := os.path.realpath(folder)) not in ancestors:
         yield folder
         for name in folders_in(folder):
-            yield from _below(os.path.join(folder, name), (*ancestors, real))
+            yield from _below(storage.join(folder, name), (*ancestors, real))
 
 
-def _folder(root: str, wanted: Callable[[str], Any]) -> Target:
-    """Files at any depth. Each has the label of the top folder that it is in."""
-    table, passed_over = TableBuilder(), Counter[str]()
+def _folder(root: str, wanted: Callable[[str], Any] | None) -> Iterator[Target]:
+    """Files at any depth, each with the label of the top folder that it is in, and then the record files."""
+    table, passed_over, records = TableBuilder(), Counter[str](), []
 
-    def counted(name: str) -> bool:
-        if not (is_wanted := bool(wanted(name))) and (suffix := os.path.splitext(name)[1].lower()):
-            passed_over[suffix] += os.path.isfile(os.path.join(folder, name))
-        return is_wanted
+    def is_plain_file(name: str) -> bool:
+        is_wanted = wanted is None or wanted(name)
+        if is_wanted and is_media(name):
+            return True
+        may_hold_records = is_wanted and not name.lower().endswith(_NEVER_RECORDS)
+        if may_hold_records and (kind := record_kind(path := storage.join(folder, name))):
+            records.append((path, kind))
+        elif wanted and is_wanted:
+            return True
+        else:
+            passed_over[os.path.splitext(name)[1].lower() or "no suffix"] += 1
+        return False
 
     groups = [(root, 0, False)]
     for label, name in enumerate(folders_in(root)):
-        top = os.path.join(root, name)
+        top = storage.join(root, name)
         groups += [(folder, label, folder == top) for folder in _below(top, (os.path.realpath(root),))]
     ends = [0]
     for folder, _, _ in groups:
-        for block in blocks(files_in(folder, counted)):
+        for block in blocks(filter(is_plain_file, files_in(folder, lambda name: True))):
             table.add(folder, block)
         ends.append(table.count)
-    if not table.count:
-        raise DataError("no files to check were found in this folder or below it", root)
+    if not table.count and not records:
+        advice = "; choose files by name with a filter, such as '*'" * bool(passed_over and not wanted)
+        raise DataError(f"no files to check were found in this folder or below it{advice}", root)
     labels = np.array([label for _, label, _ in groups], np.int32).repeat(np.diff(ends))
     is_read = np.array([is_class for _, _, is_class in groups]).repeat(np.diff(ends))
-    return Target(table.finish(Labels(labels[:, None])), is_read if is_read.any() else None, +passed_over)
+    files = table.finish(Labels(labels[:, None]))
+    yield Target(files, is_read if is_read.any() else None, passed_over, wanted is None)
+    yield from (Target(RecordListing(path, kind)) for path, kind in records)

@@ -1,4 +1,4 @@
-"""A worker process. It reads a line of JSON with paths, and writes lines of JSON with verdicts."""
+"""A worker process. It reads a line of JSON with paths and records, and writes lines of JSON with verdicts."""
 
 import ctypes
 import json
@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 
+from feedline._check.records import Record
 from feedline._check.verdicts import Judge
 from feedline._core.settings import Settings
 from feedline._formats.storage import RemoteError
@@ -33,7 +34,8 @@ def main() -> None:
     print("[]", file=answers, flush=True)
     try:
         while True:
-            for verdicts in judge.verdicts(json.loads(jobs.get())):
+            items = [each if isinstance(each, str) else Record(*each) for each in json.loads(jobs.get())]
+            for verdicts in judge.verdicts(items):
                 print(json.dumps(verdicts), file=answers, flush=True)
     except (RemoteError, OSError, ImportError) as error:  # these say nothing about a file
         print(json.dumps(str(error)), file=answers, flush=True)

@@ -11,8 +11,14 @@ from feedline._check import run
 from feedline._check.report import printable, refuse_overwriting
 from feedline._core.settings import Settings
 from feedline._formats.labels import LabelType
+from feedline._formats.storage import is_url
 
 _OUTPUT = click.Path(dir_okay=False, writable=True)
+
+
+class _PathOrUrl(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if is_url(os.fspath(value)) else super().convert(value, param, ctx)
 
 
 class _Failure(click.ClickException):
@@ -37,7 +43,7 @@ def _check_outputs(outputs: list[str], paths: tuple[str, ...]) -> None:
 
 @click.command()
 @click.argument(
-    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, readable=False)
+    "paths", metavar="PATH...", nargs=-1, required=True, type=_PathOrUrl(exists=True, readable=False)
 )
 @click.option(
     "--json", "json_file", type=_OUTPUT, help="Write the summary and the bad files; - is standard output."
@@ -45,7 +51,7 @@ def _check_outputs(outputs: list[str], paths: tuple[str, ...]) -> None:
 @click.option("--csv", "csv_file", type=_OUTPUT, help="Write a row per bad file.")
 @click.option("--clean-list", type=_OUTPUT, help="Write the good files with their labels, for readers.file.")
 @click.option(
-    "--file-root", type=click.Path(exists=True, file_okay=False), help="Where a list's names start."
+    "--file-root", type=_PathOrUrl(exists=True, file_okay=False), help="Where a list's names start."
 )
 @click.option(
     "--filter", "file_filters", metavar="GLOB", multiple=True, help="Files to take from folders. Repeatable."
@@ -57,7 +63,9 @@ def _check_outputs(outputs: list[str], paths: tuple[str, ...]) -> None:
 @click.option("-j", "--processes", type=click.IntRange(min=1), help="By default, one per core.")
 @click.option("--timeout", default=60.0, show_default=True, help="Seconds that one file may take.")
 @click.option("--max-pixels", default=Settings.max_pixels, show_default=True, help="Of one image.")
-@click.option("--max-record-bytes", default=Settings.max_record_bytes, show_default=True, help="Of one file.")
+@click.option(
+    "--max-record-bytes", default=Settings.max_record_bytes, show_default=True, help="Of one file or record."
+)
 def check(
     paths: tuple[str, ...],
     json_file: str | None,
@@ -65,7 +73,9 @@ def check(
     clean_list: str | None,
     **options: Any,
 ) -> None:
-    """Find the files that a pipeline could not read or decode, in folders, file lists and single files.
+    """Find the files that a pipeline could not read or decode: images, audio, videos and records.
+
+    A PATH is a folder, a file list, a record file or a single file. It may be a URL, with a final / for a folder.
 
     Changes none of them. Exits with 1 if any is bad, and with 2 if the check could not be done.
     """

@@ -17,7 +17,7 @@ from feedline._codecs.stills.common import ImageInfo, damaged, truncated
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
 
-__all__ = ["ImageInfo", "decode", "output_shape", "probe", "verify"]
+__all__ = ["ImageInfo", "decode", "is_image", "output_shape", "probe", "verify"]
 
 _FORMATS = [
     (re.compile(module.SIGNATURE, re.DOTALL), module)
@@ -33,6 +33,11 @@ def _format_of(data: memoryview) -> ModuleType | None:
 
 def _bytes_of(data: np.ndarray) -> memoryview:
     return np.ascontiguousarray(data).reshape(-1).view(np.uint8).data
+
+
+def is_image(data: np.ndarray) -> bool:
+    """Whether it starts as a file of a known format does."""
+    return _format_of(_bytes_of(data)) is not None
 
 
 def _probe(data: memoryview, max_pixels: int) -> tuple[ModuleType, ImageInfo]:
