@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from feedline._core.enums import PipelineAPIType
 from feedline._loader.batches import Presentation
-from feedline._loader.epochs import Epochs, Place
+from feedline._loader.epochs import Epochs, Lanes, Place
 from feedline._loader.ranks import find_rank
 from feedline._loader.reading import Reading, common_length
 from feedline._loader.sources import Sources
@@ -92,6 +92,7 @@ class Loader:
         self._place = Place(pipeline._loaded_epochs, 0)  # what a state says
         self._next_start: Place | None = self._place  # None from the start of a loop until its end
         self._latest_loop: object = None
+        self._resumed_lanes: Lanes | None = None
         self._has_warned_of_padding = False
 
     def _choose_order(self, shuffle: bool | None, weights: Any, samples_per_epoch: int | None) -> None:
@@ -117,15 +118,16 @@ class Loader:
                 each.random_shuffle or each.shuffle_after_epoch for each in orders
             )
         self._shuffle = bool(shuffle)
+        blocks = (table.blocks for table in tables if table.blocks and shuffle and weights is None)
+        self._blocks = next(blocks, None)
 
     def _epochs(self) -> Epochs:
         """Made anew for each loop, since trainers start their process group after they are given the Loader."""
         rank, world_size = self._given_rank or find_rank(self._framework)
         seed = self._default_seed(world_size) if self._given_seed is None else self._given_seed
         batch_size = self._scheduler.options.batch_size
-        return Epochs(
-            self._length, batch_size, self._last_batch, self._shuffle, self._weights, seed, rank, world_size
-        )
+        order = self._last_batch, self._shuffle, self._weights, seed
+        return Epochs(self._length, batch_size, *order, rank, world_size, self._blocks, self._resumed_lanes)
 
     def _default_seed(self, world_size: int) -> int:
         readers = self._scheduler.readers
@@ -169,7 +171,9 @@ class Loader:
     def state_dict(self) -> dict[str, Any]:
         """Where the batches delivered so far end, as plain data. With only readers, it is the same on all ranks."""
         epochs = self._epochs()
+        lanes = {"lanes": list(epochs.lanes(self.epoch)[1:])} if self._blocks else {}
         return make_state(
+            **lanes,
             **self._place._asdict(),
             seed=epochs.seed,
             order=self._order(),
@@ -183,6 +187,9 @@ class Loader:
         self._sources.restore(state["sources"])
         self._place = self._next_start = place
         self._given_seed, self._latest_loop = state["seed"], None
+        self._resumed_lanes = (
+            Lanes(place.epoch, *state["lanes"]) if place.position and "lanes" in state else None
+        )
         self._reading = Reading(self._pipeline)
 
     def _order(self) -> dict[str, Any]:
@@ -191,6 +198,7 @@ class Loader:
             "samples_per_epoch": self._length,
             "shuffle": self._shuffle,
             "weights": self._weights and self._weights.digest,
+            **({"blocks": [self._blocks.length, self._blocks.window]} if self._blocks else {}),
         }
 
     def _begin(self, token: object) -> tuple[Epochs, Place]:

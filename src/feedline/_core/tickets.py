@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,10 +18,12 @@ class Tickets:
 
     ordinals: np.ndarray
     positions: np.ndarray | None = None
+    in_runs: bool = False  # whether the neighbours of these positions come soon before or after them
+    substitutes: Callable[[np.ndarray], np.ndarray] | None = None  # random integers to stand-ins' positions
 
     def __len__(self) -> int:
         return len(self.ordinals)
 
     def take(self, indices: np.ndarray) -> Tickets:
         positions = None if self.positions is None else self.positions[indices]
-        return Tickets(self.ordinals[indices], positions)
+        return Tickets(self.ordinals[indices], positions, self.in_runs, self.substitutes)

@@ -14,6 +14,8 @@ from feedline._core.tickets import Tickets
 from feedline._kernels.philox import permute
 from feedline._loader.weights import Weights
 from feedline._plan.plan import derive_seed
+from feedline._runtime.shuffles import shuffle_blocks
+from feedline._schema.table import Blocks
 
 _ORDINALS = 1 << 47  # stand-ins for bad samples take theirs from further on
 
@@ -31,6 +33,21 @@ class Share(NamedTuple):
     size: int
 
 
+class Lanes(NamedTuple):
+    """How an epoch that is shuffled in blocks is dealt out, so that each block goes to one rank."""
+
+    epoch: int
+    batch_size: int
+    world_size: int
+
+    def offsets(self, indices: np.ndarray, length: int) -> np.ndarray:
+        """A permutation by which each rank goes through one stretch of the order."""
+        steps, rest = np.divmod(indices, self.batch_size * self.world_size)
+        ranks, slots = np.divmod(rest, self.batch_size)
+        whole_steps = length // (self.batch_size * self.world_size)
+        return np.where(steps < whole_steps, (ranks * whole_steps + steps) * self.batch_size + slots, indices)
+
+
 @dataclass(frozen=True)
 class Epochs:
     length: int  # in samples, over all ranks
@@ -41,6 +58,13 @@ class Epochs:
     seed: int
     rank: int
     world_size: int
+    blocks: Blocks | None = None  # of a shuffle that keeps runs of samples together
+    resumed: Lanes | None = None  # an epoch keeps the order that it began with, whatever the ranks are now
+
+    def lanes(self, epoch: int) -> Lanes:
+        if self.resumed and self.resumed.epoch == epoch:
+            return self.resumed
+        return Lanes(epoch, self.batch_size, self.world_size)
 
     def __len__(self) -> int:
         steps, rest = divmod(self.length, self.batch_size * self.world_size)
@@ -72,11 +96,18 @@ class Epochs:
     def tickets(self, place: Place, goes_on: bool) -> Iterator[Tickets]:
         """This rank's batches from a step on: to the end of its epoch, or, with `goes_on`, without end."""
         key = derive_seed("epochs", self.seed)
+        in_runs = bool(self.blocks) or (not self.shuffle and self.world_size == 1)
+        substitutes = self.weights.draw if self.weights else None
         while self.stretch(place.position):
             share = self.share(place.position)
             indices = share.first + np.arange(share.size) % max(share.count, 1)
-            positions = permute(key, indices, self.length, place.epoch) if self.shuffle else indices
-            if self.weights is not None:
-                positions = self.weights.choose(positions, self.length, key, place.epoch)
-            yield Tickets(indices + place.epoch * self.length % _ORDINALS, positions)
+            ordinals = indices + place.epoch * self.length % _ORDINALS
+            yield Tickets(ordinals, self._positions(key, indices, place.epoch), in_runs, substitutes)
             place = self.next_step(self.after(place)) if goes_on else self.after(place)
+
+    def _positions(self, key: int, indices: np.ndarray, epoch: int) -> np.ndarray:
+        if self.blocks:
+            offsets = self.lanes(epoch).offsets(indices, self.length)
+            return shuffle_blocks(key, offsets, 0, self.length, np.full_like(offsets, epoch), self.blocks)
+        picks = permute(key, indices, self.length, epoch) if self.shuffle else indices
+        return self.weights.choose(picks, self.length, key, epoch) if self.weights else picks

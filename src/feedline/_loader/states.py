@@ -25,6 +25,11 @@ def check_state(state: Any) -> None:
     for name, kind in _FIELDS.items():
         if name not in state or not isinstance(state[name], kind) or (kind is int and state[name] < 0):
             raise ValueError(f"this state is damaged: its {name} is {state.get(name, 'missing')!r:.80}")
+    match state.get("lanes", [1, 1]):
+        case [int(batch_size), int(world_size)] if min(batch_size, world_size) > 0:
+            pass
+        case lanes:
+            raise ValueError(f"this state is damaged: its lanes are {lanes!r:.80}")
     if state["sources"] is not None and not _are_whole(state["sources"]):
         raise ValueError(f"this state is damaged: its sources are {state['sources']!r:.200}")
 
@@ -49,8 +54,8 @@ def resumed_position(state: Mapping[str, Any], order: Mapping[str, Any]) -> int:
     position, saved = state["position"], state["order"]
     if position and position == saved.get("samples_per_epoch"):
         return order["samples_per_epoch"] or position
-    for name, value in order.items():
-        if position and saved.get(name) != value:
+    for name in (*order, "blocks"):
+        if position and saved.get(name) != (value := order.get(name)):
             raise ValueError(
                 f"this state is from the middle of an epoch with {name}={saved.get(name)}, and this Loader has "
                 f"{name}={value}; to go on with the next epoch instead, call set_epoch({state['epoch'] + 1})"

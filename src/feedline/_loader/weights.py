@@ -51,6 +51,13 @@ class Weights:
     def choose(self, picks: np.ndarray, count: int, key: int, epoch: int) -> np.ndarray:
         """The readers' positions for some of an epoch's `count` picks."""
         points = (picks + uniform(key, np.array([epoch]), 1)[0, 0]) * (self._ends[-1] / count)
+        return self._at(points)
+
+    def draw(self, random_integers: np.ndarray) -> np.ndarray:
+        """A position for each, as likely as its weight says."""
+        return self._at(uniform(_MIXING_KEY, random_integers, 2)[:, 1] * self._ends[-1])
+
+    def _at(self, points: np.ndarray) -> np.ndarray:
         return self._order[self._ends.searchsorted(points, "right").clip(max=len(self._order) - 1)]
 
 

@@ -37,16 +37,18 @@ class Foresight:
         if source is not self._source:
             self._source, self._seen = source, deque()
         seen = self._seen
-        wanted = max((reader.table.look_ahead(False) for reader in self._readers), default=0)
-        wanted -= sum(map(len, seen)) - (len(seen[0]) if seen else 0)
-        while (not seen or wanted > 0) and (tickets := next(source, None)) is not None:
-            wanted -= len(tickets) if seen else 0
+        ahead = sum(map(len, seen)) - (len(seen[0]) if seen else 0)
+        while (not seen or ahead < self._reach(seen[-1])) and (tickets := next(source, None)) is not None:
+            ahead += len(tickets) if seen else 0
             seen.append(tickets)
             for reader in self._readers:
-                reader.table.expect(self._shared, self._settings, reader.positions(tickets), False)
+                reader.table.expect(self._shared, self._settings, reader.positions(tickets), tickets.in_runs)
         if not seen:
             raise StopIteration
         return seen.popleft()
+
+    def _reach(self, tickets: Tickets) -> int:
+        return max((reader.table.look_ahead(tickets.in_runs) for reader in self._readers), default=0)
 
     def continue_from(self, other: "Foresight") -> None:
         """Takes over the tickets that another has drawn already."""
