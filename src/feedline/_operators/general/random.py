@@ -126,7 +126,7 @@ def _picker(values: Column[tuple[float, ...]], dtype: np.dtype) -> Shaper:
     return shaper
 
 
-def _shapes(context: Context, like: Batch | None, shape: Column[tuple[int, ...]] | None) -> np.ndarray:
+def asked_shapes(context: Context, like: Batch | None, shape: Column[tuple[int, ...]] | None) -> np.ndarray:
     if like is not None:
         if shape is not None:
             raise ValueError("give shape or an input whose shape to take, not both")
@@ -154,7 +154,7 @@ def _generate(
 ) -> Batch:
     if like is None and shape is None:
         return Dense(shaper(_draws(context, 1, is_normal), slice(None))[:, 0])
-    shapes = _shapes(context, like, shape)
+    shapes = asked_shapes(context, like, shape)
     sizes = shapes.prod(axis=1)
     few = shaper(_draws(context, int(sizes[sizes <= _FEW].max(initial=0)), is_normal), slice(None))
     if sizes.max() > _FEW:

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from tests.support.batches import noise
+from tests.support.pipelines import apply, assert_same_as_dali
+
+
+@pytest.mark.dali
+@pytest.mark.parametrize("shapes", [[(2, 5, 3)] * 2, [(1, 1, 3), (0, 4, 3), (7, 2, 3)]])
+def test_filled_tensors_equal_dalis(shapes):
+    def graph(library, x):
+        fn, half = library.fn, library.types.FLOAT16
+        return (
+            *(make() for make in (fn.zeros, fn.ones)),
+            *(
+                make(shape=x.shape(dtype=library.types.INT32), dtype=half, layout="ABC")
+                for make in (fn.zeros, fn.ones)
+            ),
+            *(
+                make(x, **options)
+                for make in (fn.zeros_like, fn.ones_like)
+                for options in ({}, {"dtype": half})
+            ),
+            fn.full(2.5),
+            fn.full(np.array([[1], [2]], np.int16), shape=[3, 2, 4], layout="XYZ"),
+            fn.full(np.array([1, 2], np.int16), shape=[2, 1]),
+            fn.full_like(x, 2.5),
+            fn.full_like(x, np.array([1, 300, -4], np.int32)),
+        )
+
+    assert_same_as_dali(graph, [noise(shape) for shape in shapes], "HWC")
+
+
+def test_a_fill_that_does_not_broadcast_is_refused():
+    with pytest.raises(ValueError, match=r"fn\.full_like.*\[2\] cannot be repeated to \[4, 3\]"):
+        apply(lambda library, x: library.fn.full_like(x, [1, 2]), [noise((4, 3))])
