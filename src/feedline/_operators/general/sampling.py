@@ -114,7 +114,11 @@ def beta(
     draws, results = context.uniform(1)[:, 0], [np.empty(0)] * context.size
 
     def draw(index: int) -> None:
-        results[index] = _generator(draws[index]).beta(*both[index], shapes[index]).astype(dtype)
+        results[index] = (
+            _generator(draws[index])
+            .beta(both[index, 0], both[index, 1], shapes[index].tolist())
+            .astype(dtype)
+        )
 
     context.map(draw)
     return Ragged(results)
