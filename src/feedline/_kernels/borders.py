@@ -24,7 +24,7 @@ def extender(itemsize: int) -> Kernel:
     return variant(_extend, f"uint{8 * itemsize}", 3)
 
 
-def _fold(index: Value, extent: Value, border: Value) -> Value:
+def fold(index: Value, extent: Value, border: Value) -> Value:
     """The element of a sample that stands at `index`."""
     is_edge, repeats_edge, _, wraps = (border == number for number in range(len(BORDERS)))
     period = maximum(select(wraps, extent, 2 * extent - select(repeats_edge, 0, 2)), 1)
@@ -53,7 +53,7 @@ def _extend(
 
     def element(axis: Value, position: Value) -> Value:
         start, extent = (load(geometry + 8 * (part * rank + axis), int64) for part in (3, 4))
-        return _fold(start + position, extent, border)
+        return fold(start + position, extent, border)
 
     with when(axes.planes > 0), loop(0, x.size) as at:
         store(work + 8 * at, element(x_axis, at) * x.source)

@@ -11,13 +11,17 @@ from feedline._tape.views import place_packed
 
 
 class Computed(Deferred):
-    """Has its input's type and layout. `plan(tape, source, target)` adds the steps."""
+    """Has its input's layout and, by default, its type. `plan(tape, source, target)` adds the steps."""
 
     def __init__(
-        self, data: Batch, shapes: np.ndarray, plan: Callable[[Tape, Strided, Strided], None]
+        self,
+        data: Batch,
+        shapes: np.ndarray,
+        plan: Callable[[Tape, Strided, Strided], None],
+        dtype: np.dtype | None = None,
     ) -> None:
         self._data, self._plan = data, plan
-        self.shapes, self.dtype, self.layout = shapes, data.dtype, data.layout
+        self.shapes, self.dtype, self.layout = shapes, data.dtype if dtype is None else dtype, data.layout
 
     def _write(self, tape: Tape, target: Strided) -> None:
         if target.is_packed:
