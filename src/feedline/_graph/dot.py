@@ -19,6 +19,10 @@ def to_dot(graph: Graph, show_tensors: bool, use_colors: bool) -> str:
         for name, edge in [*(("", edge) for edge in node.inputs), *node.argument_inputs.items()]:
             label = f"output {edge.slot} {name}".strip() if show_tensors else name
             lines.append(f"  n{numbers[edge.node]} -> n{number} [label={_quoted(label)}];")
+        if branch := node.branch:
+            lines.append(
+                f'  n{numbers[branch.choice]} -> n{number} [label="case {branch.case}", style=dashed];'
+            )
     for number, edge in enumerate(graph.output_edges):
         lines.append(f'  out{number} [label="output {number}", shape=oval];')
         lines.append(f"  n{numbers[edge.node]} -> out{number};")

@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline._core import enums
 from feedline._core.nested import map_leaves
-from feedline._graph.nodes import Edge, Graph, Node, Output
+from feedline._graph.nodes import Branch, Edge, Graph, Node, Output
 from feedline._schema.operator import Operator
 
 _ENUMS = {kind.__name__: kind for kind in (enums.DALIDataType, enums.DALIImageType, enums.DALIInterpType)}
@@ -78,6 +78,9 @@ def graph_to_json(graph: Graph, arguments_of: Callable[[Node], Mapping[str, Any]
     numbers = {node: number for number, node in enumerate(graph.nodes())}
     streams: dict[Node, int] = {}
 
+    def branch_to_json(branch: Branch) -> list[int]:
+        return [numbers[branch.choice], branch.case]
+
     def node_to_json(node: Node) -> dict[str, Any]:
         arguments = {}
         for name, value in arguments_of(node).items():
@@ -100,6 +103,8 @@ def graph_to_json(graph: Graph, arguments_of: Callable[[Node], Mapping[str, Any]
             "name": node.name,
             "seed": node.seed,
             "draws_like": None if first == numbers[node] else first,
+            **({"branch": branch_to_json(node.branch)} if node.branch else {}),
+            **({"merges": list(map(branch_to_json, node.merges))} if node.merges else {}),
         }
 
     outputs = map_leaves(
@@ -120,6 +125,9 @@ def graph_from_json(content: Mapping[str, Any], operators: Mapping[str, Operator
             raise ValueError(f"node {number} has no output {slot}")
         return Edge(nodes[number], slot)
 
+    def branch(number: int, case: int) -> Branch:
+        return Branch(nodes[number], int(case))
+
     for number, stored in enumerate(content["nodes"]):
         if (operator := operators.get(stored["operator"])) is None:
             raise ValueError(f"this version of feedline has no operator {stored['operator']!r}")
@@ -138,6 +146,8 @@ def graph_from_json(content: Mapping[str, Any], operators: Mapping[str, Operator
                 stored["seed"],
                 origin=f"node {number} of a serialised pipeline",
                 draws_like=None if stored["draws_like"] is None else nodes[stored["draws_like"]],
+                branch=branch(*stored["branch"]) if "branch" in stored else None,
+                merges=tuple(branch(*each) for each in stored.get("merges", ())),
             )
         )
     outputs = map_leaves(

@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from feedline._core.errors import OperatorValueError
 from feedline._core.nested import leaves
 from feedline._schema.operator import Operator
 
 _serials = itertools.count()
+
+CHOICE, MERGE = "_conditional.choose", "_conditional.merge"  # operators that the runtime has a hand in
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,11 +30,23 @@ class Node:
     preserve: bool = False
     origin: str = ""  # the user's line
     draws_like: Node | None = None  # shares that node's random stream
+    branch: Branch | None = None  # it runs for the samples that take this one, and sees only those
+    merges: tuple[Branch, ...] = ()  # for a merge, the branch that each input is the result of
     serial: int = field(default_factory=_serials.__next__)
 
     @cached_property
     def edges(self) -> tuple[Edge, ...]:
         return (*self.inputs, *self.argument_inputs.values())
+
+    @cached_property
+    def needs(self) -> tuple[Node, ...]:
+        """The nodes that must have run first."""
+        choices = [branch.choice for branch in (self.branch, *self.merges) if branch]
+        return (*(edge.node for edge in self.edges), *choices)
+
+    def wants_in(self, index: int) -> Branch | None:
+        """The branch whose samples it takes from an input."""
+        return self.merges[index] if self.merges else self.branch
 
     @cached_property
     def title(self) -> str:
@@ -52,6 +67,29 @@ class Edge(NamedTuple):
 
     node: Node
     slot: int
+
+
+class Branch(NamedTuple):
+    """The samples for which a `CHOICE` node gives `case`. Where a branch is expected, None is the whole batch."""
+
+    choice: Node
+    case: int
+
+
+def is_within(inner: Branch | None, outer: Branch | None) -> bool:
+    while inner and inner != outer:
+        inner = inner.choice.branch
+    return inner == outer
+
+
+def check_visible(node: Node, branch: Branch | None) -> None:
+    """Refuses the use of a node's results where there are samples that it did not run for."""
+    if node.branch and not is_within(branch, node.branch):
+        raise OperatorValueError(
+            f"the result of {node.title} at {node.origin} exists only for the samples that take one branch of "
+            f"the condition at {node.branch.choice.origin}. To use it outside that branch, assign it to a "
+            "variable that has a value in every branch, or merge it"
+        )
 
 
 @dataclass(frozen=True)
@@ -81,5 +119,5 @@ def _ancestry(ends: Iterable[Node]) -> list[Node]:
     while pending:
         if (node := pending.pop()) not in found:
             found.add(node)
-            pending += [edge.node for edge in node.edges]
+            pending += node.needs
     return sorted(found, key=lambda node: node.serial)

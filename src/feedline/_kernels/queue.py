@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from feedline._kernels.jit import MOST_ARGUMENTS, Kernel, inline
+from feedline._kernels.jit import MOST_ARGUMENTS, Address, Kernel, inline
 from feedline._kernels.memory import I64, call, i64, pointer, put_i64
 
 # A queue. The wake-up locks of the sleeping workers follow it.
@@ -45,6 +45,24 @@ def _call_with_row(_: Any, kernel: Any, row: Any) -> Any:
 
 
 @inline
+def _relocate(row: int, size: int, mask: int, scratch: int) -> None:
+    """Makes real addresses of a row's scratch ones."""
+    for column in range(size):
+        cell = row + 8 * column
+        if mask >> column & 1 and i64(cell) < 0:
+            put_i64(cell, i64(cell) + scratch)
+
+
+@Kernel
+def run_row(kernel: int, row: int, size: int, mask: int, origin: Address) -> int:
+    """A step that only some samples take: `row` holds their arguments for `kernel`, and is 0 for the others."""
+    if row == 0:
+        return 0
+    _relocate(row, size, mask, origin - SCRATCH_ORIGIN)
+    return _call_with_row(kernel, row)
+
+
+@inline
 def _run_chunk(queue: int, tape: int, worker: int, activity: int, start: int, stop: int) -> None:
     python, steps = i64(queue + PYTHON), tape + STEPS
     scratch = i64(tape + SCRATCH) + worker * i64(tape + SCRATCH_SIZE) - SCRATCH_ORIGIN
@@ -57,10 +75,7 @@ def _run_chunk(queue: int, tape: int, worker: int, activity: int, start: int, st
             return
         rows, row_size, mask = i64(step + ROWS), i64(step + ROW_SIZE), i64(step + ADDRESS_MASK)
         for sample in range(start, stop):
-            for column in range(row_size >> 3):
-                cell = rows + sample * row_size + 8 * column
-                if mask >> column & 1 and i64(cell) < 0:
-                    put_i64(cell, i64(cell) + scratch)
+            _relocate(rows + sample * row_size, row_size >> 3, mask, scratch)
         if i64(step + LEAD):
             call(i64(step + LEAD), (rows + start * row_size, row_size, stop - start))
     for sample in range(start, stop):

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
-from feedline._graph.nodes import Edge, Graph, Node
+from feedline._graph.nodes import Edge, Graph, Node, check_visible
 from feedline._plan.rewrites import REWRITES
 from feedline._schema.operator import Kind
 
@@ -53,10 +53,10 @@ def _groups(nodes: list[Node]) -> list[list[Node]]:
     waits, users = {}, defaultdict(list)
     ready: dict[bool, deque[Node]] = {False: deque(), True: deque()}
     for node in nodes:
-        waits[node] = len(node.edges)
-        for edge in node.edges:
-            users[edge.node].append(node)
-        if not node.edges:
+        waits[node] = len(node.needs)
+        for needed in node.needs:
+            users[needed].append(node)
+        if not node.needs:
             ready[False].append(node)
 
     def finish(node: Node) -> Node:
@@ -70,10 +70,16 @@ def _groups(nodes: list[Node]) -> list[list[Node]]:
     while ready[False] or ready[True]:
         while ready[False]:
             groups.append([finish(ready[False].popleft())])
-        chain = []
+        chain: list[Node] = []
+        elsewhere = []
         while ready[True]:
-            chain.append(finish(ready[True].popleft()))
+            node = ready[True].popleft()
+            if chain and node.branch != chain[0].branch:
+                elsewhere.append(node)
+            else:
+                chain.append(finish(node))
         groups.append(chain)
+        ready[True].extend(elsewhere)
     return [group for group in groups if group and group[0].operator.kind is not Kind.FEED]
 
 
@@ -98,7 +104,8 @@ def _stages(nodes: list[Node], outputs: tuple[Edge, ...]) -> tuple[Stage, ...]:
             stores += node.argument_inputs.values()
             for index, edge in enumerate(node.inputs):
                 wanted = node.operator.input(index)
-                if wanted.needs_storing or (wanted.uses_data and (uses[edge] > 1 or edge.node in ends)):
+                is_shared = wanted.uses_data and (uses[edge] > 1 or edge.node in ends)
+                if wanted.needs_storing or is_shared or edge.node.branch != node.wants_in(index):
                     stores.append(edge)
         reads = tuple(
             dict.fromkeys(edge for node in group for edge in node.edges if edge.node not in members)
@@ -118,7 +125,11 @@ def make_plan(graph: Graph, seed: int) -> Plan:
     nodes, outputs = graph.nodes(), tuple(graph.output_edges)
     named: dict[str, Node] = {}
     reader_of: dict[Node, Node] = {}
+    for edge in outputs:
+        check_visible(edge.node, None)
     for node in nodes:
+        for index, edge in enumerate(node.edges):
+            check_visible(edge.node, node.wants_in(index))
         if node.name and (other := named.setdefault(node.name, node)) is not node:
             raise ValueError(
                 f"two operators are named {node.name!r}, at {other.origin} and {node.origin}; rename one"

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from feedline._core.nested import map_leaves
-from feedline._graph.nodes import Edge, Graph, Node
+from feedline._graph.nodes import Branch, Edge, Graph, Node
 from feedline._schema.operator import Kind
 
 
@@ -21,7 +21,7 @@ def _fingerprint(node: Node) -> object:
         (name, (value.dtype, value.shape, value.tobytes()) if isinstance(value, np.ndarray) else repr(value))
         for name, value in node.arguments.items()
     )
-    return operator, node.inputs, frozenset(node.argument_inputs.items()), arguments
+    return operator, node.inputs, frozenset(node.argument_inputs.items()), arguments, node.branch, node.merges
 
 
 def share_equal_nodes(graph: Graph) -> Graph:
@@ -31,9 +31,17 @@ def share_equal_nodes(graph: Graph) -> Graph:
     def moved(edge: Edge) -> Edge:
         return Edge(replacements[edge.node], edge.slot)
 
+    def moved_branch(branch: Branch) -> Branch:
+        return Branch(replacements[branch.choice], branch.case)
+
     for node in graph.nodes():
-        argument_inputs = {name: moved(edge) for name, edge in node.argument_inputs.items()}
-        rewired = replace(node, inputs=tuple(map(moved, node.inputs)), argument_inputs=argument_inputs)
+        rewired = replace(
+            node,
+            inputs=tuple(map(moved, node.inputs)),
+            argument_inputs={name: moved(edge) for name, edge in node.argument_inputs.items()},
+            branch=node.branch and moved_branch(node.branch),
+            merges=tuple(map(moved_branch, node.merges)),
+        )
         replacements[node] = known.setdefault(_fingerprint(rewired), rewired)
     outputs = map_leaves(lambda output: replace(output, edge=moved(output.edge)), graph.outputs)
     return Graph(outputs, tuple(replacements[node] for node in graph.sinks))

@@ -1,6 +1,6 @@
 """Computes one batch: runs the stages of a plan on its tickets."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,14 +12,16 @@ from feedline._core.errors import DataError, SampleErrors, explained
 from feedline._core.nested import Nested, map_leaves
 from feedline._core.settings import Settings
 from feedline._core.tickets import Tickets
-from feedline._graph.nodes import Edge, Node
+from feedline._graph.nodes import CHOICE, Branch, Edge, Node
 from feedline._plan.plan import Plan, Stage
 from feedline._runtime.chains import Chain, refuse_nested
 from feedline._runtime.crew import Crew
+from feedline._runtime.members import Members
 from feedline._runtime.order import Reader
 from feedline._runtime.per_frame import call_per_frame, has_frame_arguments
 from feedline._schema.context import Context
 from feedline._schema.operator import Kind
+from feedline._tape.branches import Merged, narrow
 from feedline._tape.deferred import Deferred
 from feedline._tape.workers import Failure, Stopped
 
@@ -48,59 +50,79 @@ class _NothingLeft(Exception):
 
 
 class Evaluation:
-    """With `tolerant`, samples that raise `DataError` leave the batch and are listed in `lost`."""
+    """With `tolerant`, samples that raise `DataError` leave the batch and are listed in `lost`.
+
+    A value holds the samples of its node's branch. Nothing runs, and nothing is held, for an empty branch.
+    """
 
     def __init__(self, program: Program, crew: Crew, tickets: Tickets, fed: Fed, tolerant: bool) -> None:
-        self._program, self._crew, self._tickets, self._tolerant = program, crew, tickets, tolerant
-        self._values: dict[Edge, Any] = dict(fed.batches)
+        self._program, self._crew, self._tolerant = program, crew, tolerant
+        self.values: dict[Edge, Any] = dict(fed.batches)
         self._bad = {index: Failure(error, "") for index, error in fed.bad.items() if index < len(tickets)}
-        self.slots = np.arange(len(tickets))  # where the samples that are left stood at first
+        self._members = Members(tickets)
         self.lost: dict[int, DataError] = {}
         self.doing = ""
 
+    @property
+    def slots(self) -> np.ndarray:
+        """Where the samples that are left stood at first."""
+        return self._members.slots(None)
+
     def run(self) -> list[Stored | Nested] | None:
         """The outputs, or None if no sample is left."""
-        if not len(self._tickets):
+        if not len(self.slots):
             return None
         try:
             if self._bad:
-                self._lose(self._bad, None)
+                self._lose(None, self._bad, None)
             for stage in self._program.plan.stages:
-                self._run_stage(stage)
+                self.run_stage(stage)
             return self._outputs()
         except _NothingLeft:
             return None
         finally:
-            self._values.clear()
+            self.values.clear()
 
-    def _run_stage(self, stage: Stage) -> None:
-        node, values = stage.nodes[0], self._values
-        self.doing = node.title
-        if deferred := [edge for edge in stage.stores if isinstance(values[edge], Deferred)]:
-            self._store(deferred)
-        if node.operator.kind is Kind.SAMPLES:
+    def run_stage(self, stage: Stage) -> None:
+        node, values = stage.nodes[0], self.values
+        if node.branch in self._members:
+            self.doing = node.title
+            self.store(stage.stores)
+        if node.branch not in self._members:  # storing may have lost its last sample
+            pass
+        elif node.operator.kind is Kind.SAMPLES:
             self._run_chain(stage)
-        else:
-            results = self._run_node(node)
+        elif results := self._run_node(node):
+            if node.operator.name == CHOICE:
+                self._members.divide(node, results[0].stack())
             for edge in stage.keeps:
                 values[edge] = results[edge.slot]
         for edge in stage.frees:
-            del values[edge]
+            values.pop(edge, None)
 
-    def _sources(self, edges: Sequence[Edge]) -> Sources | None:
+    def _seen_from(self, branch: Branch | None, edges: Iterable[Edge]) -> Mapping[Edge, Any]:
+        """The values of these edges, for the samples of a branch."""
+        if branch is None:
+            return self.values
+        seen = {}
         for edge in edges:
-            if sources := getattr(self._values[edge], "sources", None):
-                return sources
-        return None
+            value = seen[edge] = self.values[edge]
+            if edge.node.branch != branch:
+                places = self._members.places(branch, edge.node.branch)
+                seen[edge] = value.take(places) if isinstance(value, Nested) else narrow(value, places)
+        return seen
 
-    def _run_node(self, node: Node) -> Sequence[Value]:
+    def _run_node(self, node: Node) -> Sequence[Any]:
         while True:
-            context = self._context(node)
+            values = {} if node.merges else self._seen_from(node.branch, node.edges)
+            context = self._context(node, None if node.merges else _sources(values, node.inputs))
             try:
-                results = self._call(node, context)
+                results = self._merge(node) if node.merges else self._call(node, context, values)
             except SampleErrors as failed:
                 failures = {sample: Failure(error, node.title) for sample, error in failed.errors.items()}
-                self._lose(failures, context.sources, node.whereabouts)
+                self._lose(node.branch, failures, context.sources, node.whereabouts)
+                if node.branch not in self._members:
+                    return ()
             except Stopped:
                 raise
             except Exception as error:
@@ -114,22 +136,32 @@ class Evaluation:
                 result.operator = result.operator or node.title
         return results
 
-    def _context(self, node: Node) -> Context:
+    def _context(self, node: Node, sources: Sources | None) -> Context:
         program, crew = self._program, self._crew
         reader = program.plan.reader_of.get(node)
         return Context(
-            self._tickets,
+            self._members.tickets(node.branch),
             program.plan.seeds.get(node, 0),
             crew.engine,
             program.settings,
             crew.shared,
             node.title,
-            self._sources(node.inputs),
+            sources,
             program.readers[reader].table.identity if reader else "",
         )
 
-    def _call(self, node: Node, context: Context) -> Sequence[Value]:
-        values = self._values
+    def _merge(self, node: Node) -> Sequence[Value]:
+        refuse_nested(node, self.values)
+        members, results, places = self._members, [], []
+        for branch, edge in zip(node.merges, node.inputs, strict=True):
+            if branch in members and edge in self.values:
+                results.append(self._seen_from(branch, [edge])[edge])
+                places.append(members.places(branch, node.branch))
+        if not results:  # all samples have left by a `return`, so none will ask for this
+            return ()
+        return (node.operator.function(*results, places=places, count=len(members.slots(node.branch))),)
+
+    def _call(self, node: Node, context: Context, values: Mapping[Edge, Any]) -> Sequence[Value]:
         refuse_nested(node, values)
         if node.argument_inputs and node.operator.kind is Kind.BATCH and has_frame_arguments(node, values):
             return call_per_frame(node, context, values, partial(self._apply, node))
@@ -143,7 +175,7 @@ class Evaluation:
         columns = {name: operator.arguments[name].column(batch) for name, batch in given.items()}
         if operator.kind is Kind.READER:
             reader = self._program.readers[node]
-            positions = reader.positions(self._tickets)
+            positions = reader.positions(context.tickets)
             context.sources = lambda sample: reader.table.source(int(positions[sample]))
             return reader.table.read(context, positions, **columns)
         arguments = {**node.arguments, **columns}
@@ -151,70 +183,107 @@ class Evaluation:
         return results if isinstance(results, tuple | list) else (results,)
 
     def _run_chain(self, stage: Stage) -> None:
-        chain, engine = Chain(stage, self._values, len(self._tickets)), self._crew.engine
-        tape = engine.tape(len(self._tickets))
+        branch, engine = stage.nodes[0].branch, self._crew.engine
+        values, count = self._seen_from(branch, stage.reads), len(self._members.slots(branch))
+        chain, tape = Chain(stage, values, count), engine.tape(count)
         tape.operator = " > ".join(node.title for node in stage.nodes)
-        tape.sources = self._sources(stage.reads)
+        tape.sources = _sources(values, stage.reads)
         failures = engine.workers.map(chain.run_sample, tape)
         if failures:
             failures = {
                 sample: Failure(each.error, chain.last_node[sample].title)
                 for sample, each in failures.items()
             }
-            survivors = self._lose(failures, tape.sources, chain.last_node[min(failures)].whereabouts)
+            survivors = self._lose(branch, failures, tape.sources, chain.last_node[min(failures)].whereabouts)
+            if not len(survivors):
+                return
             chain.keep(survivors)
-        self._values.update(chain.results(self._values))
+            values = self._seen_from(branch, stage.reads)
+        self.values.update(chain.results(values))
 
-    def _store(self, edges: Sequence[Edge]) -> None:
-        sources = self._sources(edges)
-        if failures := self._compute(edges):
-            self._lose(failures, sources)
+    def _deferred(self, edges: Iterable[Edge]) -> dict[Branch | None, list[Edge]]:
+        found: dict[Branch | None, list[Edge]] = {}
+        for edge in edges:
+            if isinstance(self.values.get(edge), Deferred):
+                found.setdefault(edge.node.branch, []).append(edge)
+        return found
 
-    def _compute(self, edges: Sequence[Edge]) -> dict[int, Failure]:
-        stored, failures = self._crew.engine.store([self._values[edge] for edge in edges])
-        self._values.update(zip(edges, stored, strict=True))
+    def store(self, edges: Sequence[Edge], whole: bool = False) -> None:
+        """Computes those that are deferred. With `whole`, a result shares no memory with other values."""
+        for branch, deferred in self._deferred(edges).items():
+            sources = _sources(self.values, deferred)
+            if failures := self._compute(deferred, whole):
+                self._lose(branch, failures, sources)
+                return  # losing has stored all the others
+
+    def _compute(self, edges: Sequence[Edge], whole: bool = False) -> dict[int, Failure]:
+        batches, completions = [self.values[edge] for edge in edges], {}
+        for number, batch in enumerate(batches):
+            if isinstance(batch, Merged) and not whole:
+                batches[number], completions[number] = batch.remaining_work()
+        stored, failures = self._crew.engine.store(batches)
+        for number, complete in completions.items():
+            stored[number] = complete(stored[number])
+        self.values.update(zip(edges, stored, strict=True))
         return failures
 
     def _lose(
-        self, failures: dict[int, Failure], sources: Sources | None, whereabouts: str = ""
+        self,
+        branch: Branch | None,
+        failures: dict[int, Failure],
+        sources: Sources | None,
+        whereabouts: str = "",
     ) -> np.ndarray:
-        """Raises the first error that cannot be tolerated, or takes the samples out. Returns the others."""
-        self._record(failures, sources, whereabouts)
-        deferred = [edge for edge, value in self._values.items() if isinstance(value, Deferred)]
-        if deferred and len(failures) < len(self._tickets):
-            more = {
-                sample: each for sample, each in self._compute(deferred).items() if sample not in failures
-            }
-            self._record(more, self._sources(deferred), "")
-            failures = failures | more
-        survivors = np.delete(np.arange(len(self._tickets)), list(failures))
-        self._tickets, self.slots = self._tickets.take(survivors), self.slots[survivors]
-        if not len(survivors):
-            raise _NothingLeft
-        self._values.update({edge: value.take(survivors) for edge, value in self._values.items()})
-        return survivors
+        """Raises the first error that cannot be tolerated, or takes the samples out of the batch.
 
-    def _record(self, failures: dict[int, Failure], sources: Sources | None, whereabouts: str) -> None:
+        `failures` counts the samples of `branch`, and so does the result, which lists those that are left.
+        """
+        self._record(branch, failures, sources, whereabouts)
+        if not set(self.slots.tolist()) <= self.lost.keys():
+            for owner, deferred in self._deferred(self.values).items():
+                self._record(owner, self._compute(deferred), _sources(self.values, deferred), "")
+        survivors = self._members.remove(list(self.lost))
+        if None not in self._members:
+            raise _NothingLeft
+        for edge, value in list(self.values.items()):
+            if edge.node.branch in self._members:
+                self.values[edge] = value.take(survivors[edge.node.branch])
+            else:
+                del self.values[edge]
+        return survivors[branch]
+
+    def _record(
+        self, branch: Branch | None, failures: dict[int, Failure], sources: Sources | None, whereabouts: str
+    ) -> None:
+        slots, ordinals = self._members.slots(branch), self._members.tickets(branch).ordinals
         for sample, failure in sorted(failures.items()):
-            error, slot, source = failure.error, int(self.slots[sample]), sources(sample) if sources else ""
+            error, slot, source = failure.error, int(slots[sample]), sources(sample) if sources else ""
+            if slot in self.lost:
+                continue
             if not isinstance(error, DataError):
                 where = f"{failure.operator}: sample {slot}" + (f" ({source})" if source else "")
                 raise explained(error, where, whereabouts) from error.__cause__
             error.operator = error.operator or failure.operator
-            error.source = error.source or source or f"sample {self._tickets.ordinals[sample]} of the stream"
+            error.source = error.source or source or f"sample {ordinals[sample]} of the stream"
             if not self._tolerant:
                 raise error
             self.lost[slot] = error.with_traceback(None)
 
     def _outputs(self) -> list[Stored | Nested]:
-        edges, values = self._program.plan.outputs, self._values
+        edges = self._program.plan.outputs
         self.doing = "the outputs"
-        if deferred := [edge for edge in dict.fromkeys(edges) if isinstance(values[edge], Deferred)]:
-            self._store(deferred)
-        return [map_value(self._packed, values[edge]) for edge in edges]
+        self.store(list(dict.fromkeys(edges)), whole=True)
+        return [map_value(self._packed, self.values[edge]) for edge in edges]
 
     def _packed(self, batch: Stored) -> Stored:
         return packed(batch, self._crew)
+
+
+def _sources(values: Mapping[Edge, Any], edges: Iterable[Edge]) -> Sources | None:
+    for edge in edges:
+        if sources := getattr(values[edge], "sources", None):
+            return sources
+    return None
 
 
 def map_value(function: Callable[[Any], Stored], value: Any) -> Stored | Nested:
