@@ -79,7 +79,7 @@ class _Web(BaseHTTPRequestHandler):
             return self.send(416, Content_Range=f"bytes */{size}")
         with open(path, "rb") as file:
             file.seek(first)
-            body = file.read(min(last + 1, size) - first)
+            body = file.read(min(last + 1 - first, self.server.longest_range, size))
         return self.send(206, body, ETag=tag, Content_Range=f"bytes {first}-{first + len(body) - 1}/{size}")
 
     def do_GET(self):
@@ -154,7 +154,7 @@ def _serving(server, traffic):
 def serve_folder(root, as_gcs=False):
     """With `as_gcs`, the folders in `root` are buckets."""
     server = _Server(("127.0.0.1", 0), _Gcs if as_gcs else _Web)
-    server.root, server.has_ranges = Path(root), True
+    server.root, server.has_ranges, server.longest_range = Path(root), True, 1 << 40
     return _serving(server, Traffic())
 
 

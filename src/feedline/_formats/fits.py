@@ -32,10 +32,13 @@ def read_images(file: bytes, indices: Sequence[int], limit: int) -> list[np.ndar
         raise
     except Exception as error:  # Astropy and its codecs raise all kinds
         raise DataError(f"the FITS file is damaged: {error}") from None
-    for index, image in zip(indices, images, strict=True):
-        if image is None:
-            raise DataError(f"HDU {index} holds no image; hdu_indices count from 1, the primary HDU")
-    return [np.require(image, np.dtype(image.dtype.name), "A") for image in images]
+    return list(map(_native, images, indices))
+
+
+def _native(image: np.ndarray | None, index: int) -> np.ndarray:
+    if image is None:
+        raise DataError(f"HDU {index} holds no image; hdu_indices count from 1, the primary HDU")
+    return np.require(image, np.dtype(image.dtype.name), "A")
 
 
 def _gunzipped(file: bytes, limit: int) -> bytes:

@@ -74,6 +74,12 @@ def test_a_server_that_ignores_ranges_still_gives_the_right_bytes(web, caplog):
     assert caplog.text.count("ignores Range") == 1
 
 
+def test_an_answer_shorter_than_the_range_is_not_the_end_of_the_file(web):
+    fill(web.folder)
+    web.server.longest_range = len(DATA) // 3
+    check_everything(web.publish())
+
+
 def test_a_large_file_comes_in_pieces(site, monkeypatch):
     monkeypatch.setattr(remote, "_PIECE", 1000)
     fill(site.folder)

@@ -133,12 +133,15 @@ def one_object(folder, image=(), annotation=(), **more):
     ("image", "annotation"),
     [
         ({"width": 8.0, "height": "4", "id": 1.0}, {"image_id": "1", "bbox": ["1", 2.0, 3, 1e0]}),
+        ({}, {"image_id": 1.0, "category_id": 5.0, "iscrowd": 0.0}),
+        ({}, {"iscrowd": "0"}),
+        ({}, {"iscrowd": "false"}),
         ({"id": "scan_a"}, {"image_id": "scan_a", "category_id": "5", "iscrowd": None}),
         ({"id": 10**30, "license": None}, {"image_id": 10**30, "area": float("nan"), "iscrowd": False}),
     ],
 )
 def test_fields_as_tools_write_them(tmp_path, image, annotation):
-    _, boxes, labels = read(**one_object(tmp_path, image, annotation), ratio=True)
+    _, boxes, labels = read(**one_object(tmp_path, image, annotation), ratio=True, include_iscrowd=False)
     assert (boxes[0].tolist(), labels[0].tolist()) == ([[1 / 8, 2 / 4, 3 / 8, 1 / 4]], [2])
 
 

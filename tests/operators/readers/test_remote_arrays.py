@@ -3,10 +3,12 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from PIL import Image
 
+from feedline import fn
 from tests.support import coco
-from tests.support.pipelines import apply, arrays
+from tests.support.pipelines import apply, arrays, build
 from tests.support.reading import assert_equal, epoch
 
 
@@ -26,6 +28,7 @@ def test_urls_give_what_paths_give(site):
             *epoch("readers.numpy", file_root=root, roi_start=[1, 5], roi_shape=[2, 9]),
             *epoch("readers.sequence", file_root=root, sequence_length=2),
             *epoch("readers.parquet", path=f"{root}/*.parquet", columns="x"),
+            *epoch("readers.parquet", path=root + "/" * (site.protocol == "http"), columns="x"),
             arrays(
                 apply(
                     lambda lib, path: lib.fn.io.file.read(path),
@@ -35,3 +38,17 @@ def test_urls_give_what_paths_give(site):
         ]
 
     assert_equal(read_all(url), read_all(str(folder)))
+
+
+@pytest.mark.parametrize("cache_bytes", [1 << 30, 300_000])
+@pytest.mark.parametrize("random_shuffle", [False, True])
+def test_row_groups_are_requested_side_by_side_and_not_over_and_over(web, random_shuffle, cache_bytes):
+    rows = [np.random.default_rng(number).bytes(1000) for number in range(600)]
+    pq.write_table(pa.table({"x": rows}), web.folder / "a.parquet", row_group_size=10)
+    options = {"columns": "x", "random_shuffle": random_shuffle, "cache_bytes": cache_bytes}
+    pipe = build(lambda: fn.readers.parquet(path=f"{web.publish()}/a.parquet", **options), 10, num_threads=1)
+    web.traffic.latency = 0.02
+    got = [sample.tobytes() for _ in range(60) for sample in arrays(pipe.run()[0])]
+    assert sorted(got) == sorted(rows)
+    assert web.traffic.busiest > 3 and pipe.stats()["parquet_groups_unpacked"] <= 3 * 60
+    pipe.close()

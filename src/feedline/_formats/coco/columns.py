@@ -45,7 +45,7 @@ class _Object(Struct, gc=False):
     image_id: Id
     category_id: Id | None = None
     bbox: tuple[float, ...] | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None  # data frames write 0.0 and 1.0
 
 
 class _Runs(Struct, gc=False):
@@ -120,7 +120,7 @@ class Columns:
         self._add("box", values)
         self._add("image_of", self._codes([row.image_id for row in rows]))
         self._add("category_of", self._codes([row.category_id for row in rows]))
-        self._add("is_crowd", [row.iscrowd for row in rows])
+        self._add("is_crowd", [bool(row.iscrowd) for row in rows])
 
     def _add_segmentations(self, texts: list[Raw], first: int, run_masks: bool) -> None:
         """A Python object for each number would take most of the time, so a kernel reads the usual form."""
@@ -130,9 +130,8 @@ class Columns:
             np.empty(len(texts), np.int64),
         )
         lengths, values = np.empty(len(text) // 2, np.int64), np.empty(len(text) // 2, np.float32)
-        size = read_polygons(
-            *map(address_of, (text, ends)), len(texts), *map(address_of, (counts, lengths, values))
-        )
+        results = address_of(counts), address_of(lengths), address_of(values)
+        size = read_polygons(address_of(text), address_of(ends), len(texts), *results)
         owners = np.arange(first, first + len(texts)).repeat(counts.clip(0))
         self._add_polygons(owners, lengths[: len(owners)], values[:size])
         for row in np.flatnonzero(counts < 0).tolist():
@@ -152,7 +151,8 @@ class Columns:
     def _add_unusual_polygons(self, polygons: tuple[Any, ...], owner: int) -> None:
         is_bare = polygons and tuple not in map(type, polygons)  # as some tools write a lone polygon
         for polygon in (polygons,) if is_bare else polygons:
-            if type(polygon) is not tuple or len(polygon) % 2 or not np.isfinite(np.float32(polygon)).all():
+            is_paired = type(polygon) is tuple and len(polygon) % 2 == 0
+            if not is_paired or not np.isfinite(np.array(polygon, np.float32)).all():
                 raise ValueError("it must hold lists of finite numbers: x, y, x, y, ...")
             self._add_polygons(owner, len(polygon), polygon)
 

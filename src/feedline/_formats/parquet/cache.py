@@ -6,7 +6,8 @@ import tempfile
 import threading
 import warnings
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
@@ -16,6 +17,7 @@ from feedline._core.errors import DataError
 from feedline._formats.parquet.cells import Cells
 
 _LEAST_KEPT = 2  # groups in memory, however large: batches straddle them
+_AT_ONCE = 32  # groups that are fetched ahead of their turn
 _PIECE = 1 << 20  # values written at a time
 
 
@@ -76,47 +78,66 @@ class GroupCache:
         self._damaged: dict[int, str] = {}
         self._counts: Counter[str] = Counter()
         self._has_warned = False
+        self._fetchers = ThreadPoolExecutor(_AT_ONCE, "feedline-parquet")
+        self._expected: set[int] = set()
 
     def counts(self) -> dict[str, int]:
         return dict(self._counts)
 
     def close(self) -> None:
+        self._fetchers.shutdown(wait=False, cancel_futures=True)
         if self._spill and self._spill.file:
             self._spill.file.close()
 
     __del__ = close
 
-    def get(self, group: int) -> list[Cells]:
-        """For reading one row."""
+    def expect(self, groups: Iterable[int]) -> None:
+        """Starts to unpack these. A failure is left for `get` to meet."""
         with self._lock:
-            if columns := self._find(group):
+            for group in groups:
+                if group in self._held:
+                    self._held.move_to_end(group)
+                elif group not in self._expected:
+                    self._expected.add(group)
+                    self._fetchers.submit(self._fetch, group)
+
+    def _fetch(self, group: int) -> None:
+        try:
+            self.get(group, rows=0)
+        finally:
+            self._expected.discard(group)
+
+    def get(self, group: int, rows: int = 1) -> list[Cells]:
+        """For reading so many rows."""
+        with self._lock:
+            if columns := self._find(group, rows):
                 return columns
             group_lock = self._group_locks[group]
         with group_lock:
             with self._lock:
-                if columns := self._find(group):
+                if columns := self._find(group, rows):
                     return columns
             try:
                 columns = self._unpack(group)
             except DataError as error:
                 self._damaged[group] = error.cause
                 raise DataError(error.cause) from None
-            self._keep(group, columns)
+            self._keep(group, columns, rows)
             return columns
 
-    def _find(self, group: int) -> list[Cells] | None:
+    def _find(self, group: int, rows: int) -> list[Cells] | None:
         if group in self._damaged:
             raise DataError(self._damaged[group])
         if held := self._held.get(group):
             self._held.move_to_end(group)
-            held.unread -= 1
+            held.unread -= rows
             return held.columns
         return self._spilled.get(group)
 
-    def _keep(self, group: int, columns: list[Cells]) -> None:
+    def _keep(self, group: int, columns: list[Cells], rows: int) -> None:
         size, leaving = sum(cells.size * cells.dtype.itemsize for cells in columns), []
         with self._lock:
-            self._held[group] = _Held(columns, size, len(columns[0].shapes) - 1)
+            self._held[group] = _Held(columns, size, len(columns[0].shapes) - rows)
             self._room -= size
             self._counts["parquet_groups_unpacked"] += 1
             while self._room < 0 and len(self._held) > _LEAST_KEPT:

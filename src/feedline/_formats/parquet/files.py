@@ -15,6 +15,8 @@ from feedline._formats.parquet.cells import Cells
 from feedline._formats.parquet.columns import Column, find_column, unpack
 from feedline._formats.records.opening import for_each
 
+_SUFFIXES = (".parquet", ".pq")
+
 
 class RowGroup(NamedTuple):
     path: str
@@ -32,7 +34,7 @@ def expand(paths: Sequence[str]) -> list[str]:
         folder, pattern = os.path.split(path)
         if "*" in pattern:
             names = list(filter(matcher(pattern, case_sensitive=True), storage.walk(folder, 0)))
-        elif os.path.isdir(path) or (storage.is_url(path) and not pattern):
+        elif _is_folder(path):
             folder, names = path, [name for name in storage.walk(path) if _is_data(name)]
         else:
             folder, names = "", [path]
@@ -42,9 +44,15 @@ def expand(paths: Sequence[str]) -> list[str]:
     return found
 
 
+def _is_folder(path: str) -> bool:
+    if not storage.is_url(path):
+        return os.path.isdir(path)
+    return path.endswith("/") or not (path.endswith(_SUFFIXES) or storage.exists(path))
+
+
 def _is_data(name: str) -> bool:
     """Writers keep their own and unfinished files under names that start with a dot or an underscore."""
-    return name.endswith((".parquet", ".pq")) and not any(part[0] in "._" for part in name.split("/"))
+    return name.endswith(_SUFFIXES) and not any(part[0] in "._" for part in name.split("/"))
 
 
 @contextlib.contextmanager

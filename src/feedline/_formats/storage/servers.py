@@ -3,10 +3,12 @@
 import asyncio
 import errno
 import logging
+import re
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from feedline._formats.storage.common import Entry, Stat, is_web
+from feedline._formats.storage.common import NO_LIMIT, Entry, Stat, is_web
 from feedline._formats.storage.options import Options
 
 _log = logging.getLogger("feedline")
@@ -14,6 +16,7 @@ _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "http": "http", "
 _VERSIONS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
 _TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _PAST_THE_END = 416
+_CONTENT_RANGE = re.compile(r"(\d+)-\d+/(\d+|\*)")
 # By name, since the libraries that define them may not be installed.
 _PERMANENT_ERRORS = {
     "NoCredentialsError",
@@ -90,6 +93,13 @@ class Server:
         return sorted(found)
 
 
+def _range_of(headers: Mapping[str, str]) -> tuple[int, int]:
+    """Where a partial answer starts, and the whole file's size, or `NO_LIMIT` if the server does not say."""
+    if not (found := _CONTENT_RANGE.search(text := headers.get("Content-Range", ""))):
+        raise ValueError(f"a partial answer has the Content-Range {text!r:.80}")
+    return int(found[1]), NO_LIMIT if found[2] == "*" else int(found[2])
+
+
 class WebServer(Server):
     """fsspec's own calls take any failure for a missing file, and a whole file for the range asked for."""
 
@@ -103,12 +113,25 @@ class WebServer(Server):
         return await session.get(self.system.encode_url(url), **arguments)
 
     async def read(self, url: str, start: int, size: int) -> bytes:
+        """A server may answer with less than the range, which must not pass for the end of the file."""
+        parts, end = [], start + size
+        while start < end:
+            part, has_more = await self._read_some(url, start, end - start)
+            parts.append(part)
+            start = start + len(part) if has_more else end
+        return b"".join(parts)
+
+    async def _read_some(self, url: str, start: int, size: int) -> tuple[bytes, bool]:
+        """The bytes, and whether the file may go on after them."""
         async with await self._get(url, start, size) as response:
             if response.status == _PAST_THE_END:
-                return b""
+                return b"", False
             response.raise_for_status()
-            unwanted, parts = 0 if response.status == 206 else start, []
-            if unwanted and not self._has_warned:
+            first, total = _range_of(response.headers) if response.status == 206 else (0, 0)
+            if first > start:
+                raise ValueError(f"the answer starts at byte {first}, but {start} was asked for")
+            unwanted, parts = start - first, []
+            if unwanted and response.status != 206 and not self._has_warned:
                 self._has_warned = True
                 _log.warning("the server of %s ignores Range, so each read starts at the file's start", url)
             while size and (part := await response.content.read(min(unwanted or size, 1 << 20))):
@@ -117,7 +140,10 @@ class WebServer(Server):
                 else:
                     parts.append(part)
                     size -= len(part)
-            return b"".join(parts)
+            data = b"".join(parts)
+            if not data and start < total < NO_LIMIT:
+                raise ConnectionError("the answer is empty")
+            return data, bool(data) and start + len(data) < total
 
     async def stat(self, url: str) -> Stat:
         async with await self._get(url, 0, 1) as response:  # a signed URL allows no HEAD
@@ -128,7 +154,9 @@ class WebServer(Server):
             response.raise_for_status()
             if response.status == 206:
                 await response.read()  # so that the connection is kept
-                return Stat(int(headers["Content-Range"].rpartition("/")[2]), version)
+                if (size := _range_of(headers)[1]) == NO_LIMIT:
+                    raise ValueError("the server does not tell the file's size")
+                return Stat(size, version)
             if response.content_length is not None and "Content-Encoding" not in headers:
                 return Stat(response.content_length, version)
             return Stat(sum([len(part) async for part in response.content.iter_any()]), version)

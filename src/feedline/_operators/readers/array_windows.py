@@ -82,7 +82,7 @@ class ArrayWindows(Deferred):
         strides, shapes = packed_strides(turned(wholes), itemsize), turned(self.shapes)
         starts = np.array([header.start for header in headers]) + (turned(self.starts) * strides).sum(axis=1)
         gap = _LOCAL_GAP if self.files.is_local else _REMOTE_GAP
-        sizes, counts = np.full(len(self), itemsize), shapes.all(axis=1).astype(np.int64)
+        sizes, counts = np.full(len(self), itemsize), np.where(shapes.all(axis=1), 1, 0)
         lengths, placed = np.ones_like(shapes), strides.copy()
         for axis in reversed(range(self.ndim)):
             joins = (counts == 1) & (strides[:, axis] - sizes <= gap)

@@ -9,6 +9,8 @@ import numpy as np
 from feedline._core.batch import Ragged, Stored
 from feedline._core.errors import DataError
 from feedline._core.extras import require
+from feedline._core.settings import Settings
+from feedline._core.shared import Shared
 from feedline._formats import storage
 from feedline._formats.parquet.cache import GroupCache
 from feedline._formats.parquet.cells import Cells
@@ -22,16 +24,30 @@ if TYPE_CHECKING:
 
 _WIDEST_WINDOW = 64
 _LONGEST_RUN = 1 << 20
+_GROUPS_AHEAD = 16
+_MOST_ROWS_AHEAD = 1 << 16
 
 
 class ParquetRows(Table):
     def __init__(
-        self, groups: list[RowGroup], open_cache: Callable[[int], GroupCache], file_root: str | None
+        self,
+        groups: list[RowGroup],
+        open_cache: Callable[[int], GroupCache],
+        file_root: str | None,
+        cache_bytes: int,
     ) -> None:
         self._groups, self._open_cache, self._file_root = groups, open_cache, file_root
         self._bounds = np.cumsum([0, *(group.rows for group in groups)])
         described = [(storage.absolute(group.path), group.size) for group in groups]
         self.identity = hashlib.sha1(ascii(described).encode(), usedforsecurity=False).hexdigest()
+        self.is_slow = any(storage.is_url(group.path) for group in groups)
+        size = sum(group.size for group in groups)
+        self._fits = size <= cache_bytes
+        # A quarter of the cache, so that what comes early does not push out what is in use.
+        ahead = min(
+            _GROUPS_AHEAD * len(self) // max(1, len(groups)), cache_bytes * len(self) // max(1, 4 * size)
+        )
+        self._rows_ahead = min(ahead, len(self), _MOST_ROWS_AHEAD)
 
     def __len__(self) -> int:
         return int(self._bounds[-1])
@@ -40,10 +56,22 @@ class ParquetRows(Table):
         number = int(self._bounds.searchsorted(position, "right")) - 1
         return f"{self._groups[number].path} at row {self._groups[number].first_row + position - self._bounds[number]}"
 
+    def look_ahead(self, in_runs: bool) -> int:
+        return self._rows_ahead if in_runs or self._fits else 0
+
+    def expect(self, shared: Shared, settings: Settings, positions: np.ndarray, in_runs: bool) -> None:
+        if self.look_ahead(in_runs):
+            self._cache(shared, settings).expect(dict.fromkeys(self._groups_of(positions).tolist()))
+
+    def _cache(self, shared: Shared, settings: Settings) -> GroupCache:
+        return shared.resource(self, lambda: self._open_cache(settings.max_record_bytes))
+
+    def _groups_of(self, positions: np.ndarray) -> np.ndarray:
+        return self._bounds.searchsorted(positions, "right") - 1
+
     def read(self, context: Context, positions: np.ndarray) -> list[Stored]:
         limit = context.settings.max_record_bytes
-        cache = context.shared.resource(self, lambda: self._open_cache(limit))
-        groups = self._bounds.searchsorted(positions, "right") - 1
+        cache, groups = self._cache(context.shared, context.settings), self._groups_of(positions)
         rows = (positions - self._bounds[groups]).tolist()
         samples: list[list[np.ndarray]] = [[]] * len(positions)
 
@@ -128,6 +156,6 @@ def parquet(
 
         return GroupCache(unpack, cache_bytes, 0 if blocks else spill_bytes)
 
-    table = ParquetRows(groups, open_cache, file_root)
+    table = ParquetRows(groups, open_cache, file_root, cache_bytes)
     table.blocks = blocks
     return table
