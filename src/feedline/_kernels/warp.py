@@ -1,0 +1,258 @@
+"""Samples images and volumes at arbitrary positions.
+
+A kernel works through its result in runs of up to `RUN` pixels of a row. A *locator* (see `warp_maps`) writes
+where each lies in the source, and the kernel reads and blends the pixels around those positions.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+
+from feedline._kernels.bounds import checked
+from feedline._kernels.elements import decode, encode, held_as, vector_of
+from feedline._kernels.jit import Kernel
+from feedline._kernels.memory import I64
+from feedline._kernels.variants import variant
+from feedline._kernels.vectors import (
+    Value,
+    Variable,
+    builder,
+    elementwise,
+    float32,
+    float64,
+    int32,
+    int64,
+    load,
+    loop,
+    maximum,
+    minimum,
+    select,
+    shuffle,
+    store,
+    uint8,
+    uint32,
+    uint64,
+    when,
+)
+
+RUN, LANES = 256, 16
+PLANE = 4 * RUN  # bytes of one coordinate of a run; x comes first
+BORDERS = ("constant", "replicate", "reflect", "reflect_101", "wrap")
+WORD = 4  # bytes; pixels up to this size can be handled as one integer each
+
+_BAND = 32  # rows that are finished together, since slanted ones share cache lines
+_FARTHEST = float(1 << 30)
+_TAP_ADDRESSES = 3 * PLANE
+_PIXELS = _TAP_ADDRESSES + 16 * 8 * RUN
+
+
+class Form(NamedTuple):
+    taps: int  # per axis: 1 for the nearest pixel, 2 for linear and 4 for cubic interpolation
+    rank: int = 2
+    source: str = "uint8"
+    target: str = "uint8"
+    word: int = 0  # the bytes in a pixel, for the kernels that treat it as one integer
+
+
+class _Source(NamedTuple):
+    address: Value
+    extents: Sequence[Value]  # x first
+    strides: Sequence[Value]
+    channels: Value
+    fill: Value  # the address of one pixel, with slack
+    border: Value
+
+
+def warper(form: Form) -> Kernel:
+    return variant(_warp, form, 3)
+
+
+def work_size(pixel_bytes: int) -> int:
+    return _PIXELS + RUN * pixel_bytes
+
+
+def _warp(
+    form: Form,
+    source: Value,
+    target: Value,
+    work: Value,
+    terms: Value,
+    terms_step: Value,
+    locator: Value,
+    fill: Value,
+    border: Value,
+    source_depth: Value,
+    source_height: Value,
+    source_width: Value,
+    source_frame: Value,
+    source_plane: Value,
+    source_row: Value,
+    source_pixel: Value,
+    frames: Value,
+    depth: Value,
+    height: Value,
+    width: Value,
+    channels: Value,
+    target_frame: Value,
+    target_plane: Value,
+    target_row: Value,
+    first_z: Value,
+    first_y: Value,
+    first_x: Value,
+) -> None:
+    """A pixel's channels are packed, and so are the target's rows. The source has slack."""
+    extents = (source_width, source_height, source_depth)[: form.rank]
+    strides = (source_pixel, source_row, source_plane)[: form.rank]
+    pixel = channels * np.dtype(form.target).itemsize
+    with loop(0, frames) as frame, loop(0, depth) as z, loop(0, height, _BAND) as top:
+        image = _Source(source + frame * source_frame, extents, strides, channels, fill, border)
+        plane = target + frame * target_frame + z * target_plane
+        with loop(0, width, RUN) as x, loop(top, minimum(top + _BAND, height)) as y:
+            count = minimum(width - x, RUN)
+            _call(locator, terms + frame * terms_step, work, z + first_z, y + first_y, x + first_x, count)
+            (_sample_words if form.word else _sample_pixels)(form, image, work, count)
+            _copy(plane + y * target_row + x * pixel, work + _PIXELS, count * pixel)
+
+
+def _call(address: Value, *arguments: Value) -> None:
+    kind = ir.FunctionType(I64, [I64] * len(arguments))
+    builder().call(builder().inttoptr(address.code, kind.as_pointer()), [each.code for each in arguments])
+
+
+def _copy(target: Value, source: Value, size: Value) -> None:
+    emit, pointer = builder(), ir.IntType(8).as_pointer()
+    ends = [emit.inttoptr(checked(emit, end.code, size.code), pointer) for end in (target, source)]
+    memcpy = emit.module.declare_intrinsic("llvm.memcpy", [pointer, pointer, I64])
+    emit.call(memcpy, [*ends, size.code, ir.IntType(1)(0)])
+
+
+def _split(position: Value, taps: int) -> tuple[Value, Value]:
+    """The index of the first tap, and how far the position lies past the middle one's centre."""
+    position = minimum(maximum(position if taps == 1 else position - 0.5, -_FARTHEST), _FARTHEST)
+    whole = elementwise("floor", position)
+    return whole.to(int32) - int(taps == 4), position - whole
+
+
+def _is_inside(index: Value, extent: Value) -> Value:
+    return index.to(uint32) < extent
+
+
+def _clamp(index: Value, extent: Value) -> Value:
+    return minimum(maximum(index, 0), extent - 1)
+
+
+def _blend(values: Sequence[Value], fractions: Sequence[Value], taps: int) -> Value:
+    """Interpolates along each axis in turn. Neighbours in x are neighbours in `values`."""
+    for fraction in fractions:
+        groups = [values[at : at + taps] for at in range(0, len(values), taps)]
+        if taps == 2:
+            values = [low + (high - low) * fraction for low, high in groups]
+        else:
+            weights = _cubic_weights(fraction)
+            values = [
+                sum(map(Value.__mul__, group[1:], weights[1:]), group[0] * weights[0]) for group in groups
+            ]
+    return values[0]
+
+
+def _cubic_weights(t: Value) -> list[Value]:
+    """Keys' kernel with a = -0.75, as in OpenCV."""
+    s = 1.0 - t
+    near = [(u * 1.25 - 2.25) * u * u + 1.0 for u in (t, s)]
+    return [t * s * s * -0.75, *near, s * t * t * -0.75]
+
+
+def _sample_words(form: Form, image: _Source, work: Value, count: Value) -> None:
+    """For small, adjacent pixels, and borders that are constant or repeat. One load gets two neighbours."""
+    (width, height), fill = image.extents, load(image.fill, uint32).spread(LANES)
+    repeats = (image.border != 0).spread(LANES)
+
+    def fetch(offsets: Value, dtype: Any) -> Value:
+        return vector_of([load(image.address + offsets[lane].to(int64), dtype) for lane in range(LANES)])
+
+    with loop(0, count, LANES) as at:
+        (x, across), (y, down) = (
+            _split(load(work + axis * PLANE + at * 4, float32, LANES), form.taps) for axis in (0, 1)
+        )
+        columns = [_clamp(x + tap, width) for tap in range(form.taps)]
+        words = []
+        for row in range(form.taps):
+            offsets = _clamp(y + row, height) * image.strides[1] + columns[0] * form.word
+            if form.taps == 1:
+                found = [fetch(offsets, uint32)]
+            else:
+                pairs = fetch(offsets, uint64)
+                left, right = pairs.to(uint32), (pairs >> 8 * form.word).to(uint32)
+                found = [left, select(columns[0] == columns[1], left, right)]
+            for column, word in enumerate(found):
+                is_read = _is_inside(x + column, width) & _is_inside(y + row, height) | repeats
+                words.append(select(is_read, word, fill))
+        result = words[0]
+        if form.taps == 2:
+            result = result.like(0)
+            for shift in range(0, 8 * form.word, 8):
+                levels = [(word >> shift & 255).to(int32).to(float32) for word in words]
+                level = _blend(levels, (across, down), 2) + float(np.nextafter(np.float32(0.5), 0))
+                result = result | level.to(int32).to(uint32) << shift
+        parts = result.view(uint8)
+        wanted = [WORD * lane + byte for lane in range(LANES) for byte in range(form.word)]
+        store(work + _PIXELS + at * form.word, shuffle(parts, parts, wanted))
+
+
+def _fold(index: Value, extent: Value, border: Value) -> Value:
+    """Where an index falls when the source is mirrored or repeated without end."""
+    is_reflect, is_101 = (border == BORDERS.index(name) for name in ("reflect", "reflect_101"))
+    period = select(is_reflect, 2 * extent, select(is_101, maximum(2 * extent - 2, 1), extent))
+    index = index - elementwise("floor", index.to(float64) / period).to(int32) * period
+    return select(index < extent, index, -index + (period - is_reflect.to(int64)))
+
+
+def _find_taps(form: Form, image: _Source, work: Value, count: Value) -> None:
+    """Writes the address of each tap of each pixel, and turns the positions into fractions."""
+    lanes = LANES // 2
+    repeats = (image.border != 0).spread(lanes)
+    with loop(0, count, lanes) as at:
+        taps = [(image.address.spread(lanes), repeats.like(1))]
+        for axis, (extent, stride) in enumerate(zip(image.extents, image.strides, strict=True)):
+            position = work + axis * PLANE + at * 4
+            first, fraction = _split(load(position, float32, lanes), form.taps)
+            store(position, fraction)
+            steps = []
+            for tap in range(form.taps):
+                index = Variable(_clamp(first + tap, extent))
+                if form.rank == 2:
+                    with when(image.border > 1):
+                        index.value = _fold(first + tap, extent, image.border)
+                steps.append((index.value.to(int64) * stride, _is_inside(first + tap, extent)))
+            taps = [(address + step, was & fits) for step, fits in steps for address, was in taps]
+        for tap, (address, is_inside) in enumerate(taps):
+            store(_tap_cell(work, tap, at), select(is_inside | repeats, address, image.fill))
+
+
+def _tap_cell(work: Value, tap: int, pixel: Value) -> Value:
+    return work + (_TAP_ADDRESSES + tap * 8 * RUN) + pixel * 8
+
+
+def _sample_pixels(form: Form, image: _Source, work: Value, count: Value) -> None:
+    """For any source. The lanes are channels, and what is stored past a pixel's end is overwritten next."""
+    _find_taps(form, image, work, count)
+    source_size, target_size = (np.dtype(name).itemsize for name in (form.source, form.target))
+    lanes = 16 if form.taps == 1 else 4
+
+    def sample(at: Value, channel: Any) -> None:
+        cells = (_tap_cell(work, tap, at) for tap in range(form.taps**form.rank))
+        taps = [
+            load(load(cell, int64) + channel * source_size, held_as(form.source), lanes) for cell in cells
+        ]
+        if form.taps > 1:
+            fractions = [load(work + axis * PLANE + at * 4, float32) for axis in range(form.rank)]
+            levels = [decode(tap, form.source).to(float32) for tap in taps]
+            taps = [encode(_blend(levels, fractions, form.taps), form.target)]
+        store(work + _PIXELS + (at * image.channels + channel) * target_size, taps[0])
+
+    with loop(0, select(image.channels <= lanes, count, 0)) as at:
+        sample(at, 0)
+    with loop(0, select(image.channels > lanes, count, 0)) as at, loop(0, image.channels, lanes) as channel:
+        sample(at, channel)

@@ -1,0 +1,1 @@
+"""Warps and pasting, and the matrices that describe them."""

@@ -1,0 +1,69 @@
+"""Arguments that are constant, or differ from sample to sample, or from frame to frame, as rows of one array."""
+
+from typing import Any
+
+import numpy as np
+
+from feedline._core.batch import Batch, Stored
+from feedline._core.errors import refuse
+
+
+class Numbers:
+    """An argument that arrives as a flat tuple if it is constant, and else as the node's batch."""
+
+    wanted = "a number, or an array of numbers"
+    takes_batch = takes_frames = True
+
+    @classmethod
+    def from_argument(cls, value: Any) -> tuple[float, ...]:
+        array = np.asarray(value.tolist() if hasattr(value, "tolist") else value)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"{value!r:.80} is not {cls.wanted}")
+        return tuple(array.astype(np.float64).ravel().tolist())
+
+
+def is_per_frame(value: Any) -> bool:
+    return isinstance(value, Batch) and value.layout.startswith("F")
+
+
+def frame_counts(*values: Any) -> np.ndarray | None:
+    """Each sample's number of frames, by the first of the values that is a sequence."""
+    return next((value.shapes[:, 0] for value in values if is_per_frame(value)), None)
+
+
+def flattened(batch: Stored) -> np.ndarray:
+    """The elements of all samples, one after another."""
+    if batch.is_uniform:
+        return batch.stack().ravel()
+    return np.concatenate([sample.ravel() for sample in batch.samples()])
+
+
+def rows(name: str, value: Any, frames: np.ndarray | None) -> np.ndarray:
+    """As float32: one row for a constant, else a row for each sample, or for each frame if there are `frames`."""
+    if not isinstance(value, Stored):
+        with np.errstate(over="ignore"):
+            return np.array([value], np.float32).reshape(1, -1)
+    has_frames = is_per_frame(value)
+    sizes = value.shapes[:, int(has_frames) :].prod(axis=1)
+    if (sizes != sizes[0]).any():
+        raise ValueError(f"{name} must be of one size, not of {sizes.min()} and {sizes.max()} values")
+    given = value.shapes[:, 0] if has_frames else np.ones(len(value), np.int64)
+    table = flattened(value).astype(np.float32, copy=False).reshape(given.sum(), sizes[0])
+    if frames is None:
+        if has_frames:
+            raise ValueError(f"{name} is given per frame, but the input's layout does not start with F")
+        return table
+    refuse(
+        (given != frames) & (given != 1),
+        lambda sample: f"{name} has values for {given[sample]} frames, but there are {frames[sample]}",
+    )
+    return table.repeat(np.where(given == frames, 1, frames).repeat(given), axis=0)
+
+
+def sized_rows(name: str, value: Any, frames: np.ndarray | None, *sizes: int) -> np.ndarray:
+    """As `rows`, whose length must be one of `sizes`."""
+    table = rows(name, value, frames)
+    if table.shape[1] not in sizes:
+        wanted = " or ".join(map(str, sorted(set(sizes))))
+        raise ValueError(f"{name} must hold {wanted} value{'s' * (wanted != '1')}, not {table.shape[1]}")
+    return table
