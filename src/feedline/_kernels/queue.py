@@ -11,18 +11,17 @@ from numba import types
 from numba.extending import intrinsic
 
 from feedline._kernels.jit import MOST_ARGUMENTS, Address, Kernel, inline
-from feedline._kernels.memory import I64, call, i64, pointer, put_i64
+from feedline._kernels.memory import I64, atomic_add, call, i64, pointer, put_i64
 
 # A queue. The wake-up locks of the sleeping workers follow it.
-MUTEX, HEAD, STOPPED, PYTHON, SLEEPER_COUNT, SLEEPERS = range(0, 48, 8)
-# A tape. Its steps follow it.
-NEXT, CURSOR, UNFINISHED, COUNT, CHUNK, URGENT, DONE, FAILED, SCRATCH, SCRATCH_SIZE, STEP_COUNT, STEPS = (
-    range(0, 96, 8)
-)
+MUTEX, HEAD, STOPPED, PYTHON, CLOCK, RUN_CHUNK, SLEEPER_COUNT, SLEEPERS = range(0, 64, 8)
+# A tape. Its steps follow it. SPANS is 0, or the address of a (worker, start, stop) for each chunk.
+NEXT, CURSOR, UNFINISHED, COUNT, CHUNK, URGENT, DONE, FAILED, SPANS = range(0, 72, 8)
+SCRATCH, SCRATCH_SIZE, STEP_COUNT, STEPS = range(72, 104, 8)
 # A step. A kernel of 0 stands for Python code, which gets the whole chunk.
-KERNEL, LEAD, ROWS, ROW_SIZE, ADDRESS_MASK, STEP_SIZE = range(0, 48, 8)
+KERNEL, LEAD, ROWS, ROW_SIZE, ADDRESS_MASK, ELAPSED, STEP_SIZE = range(0, 56, 8)
 # What a worker is doing.
-ON_TAPE, ON_STEP, ON_SAMPLE = range(0, 24, 8)
+ON_TAPE, ON_STEP, ON_SAMPLE, NOW = range(0, 32, 8)
 
 SCRATCH_ORIGIN = -(1 << 62)  # scratch addresses count from here until a worker puts in its own base
 
@@ -63,8 +62,22 @@ def run_row(kernel: int, row: int, size: int, mask: int, origin: Address) -> int
 
 
 @inline
-def _run_chunk(queue: int, tape: int, worker: int, activity: int, start: int, stop: int) -> None:
+def _lap(queue: int, activity: int) -> int:
+    """Nanoseconds since the last call. CPython's clock returns the time up to 3.12, and stores it from 3.13."""
+    before = i64(activity + NOW)
+    put_i64(activity + NOW, 0)
+    returned = call(i64(queue + CLOCK), (activity + NOW,))
+    if i64(activity + NOW) == 0:
+        put_i64(activity + NOW, returned)
+    return i64(activity + NOW) - before
+
+
+@Kernel
+def run_chunk(queue: int, tape: int, worker: int, activity: int, start: int, stop: int) -> int:
     python, steps = i64(queue + PYTHON), tape + STEPS
+    put_i64(activity + ON_TAPE, tape)
+    _lap(queue, activity)
+    began = i64(activity + NOW)
     scratch = i64(tape + SCRATCH) + worker * i64(tape + SCRATCH_SIZE) - SCRATCH_ORIGIN
     for number in range(i64(tape + STEP_COUNT)):
         step = steps + number * STEP_SIZE
@@ -72,12 +85,14 @@ def _run_chunk(queue: int, tape: int, worker: int, activity: int, start: int, st
         put_i64(activity + ON_SAMPLE, start)
         if i64(step + KERNEL) == 0:
             call(python, (activity, start, stop, 0))
-            return
+            atomic_add(step + ELAPSED, _lap(queue, activity))
+            stop = start
         rows, row_size, mask = i64(step + ROWS), i64(step + ROW_SIZE), i64(step + ADDRESS_MASK)
         for sample in range(start, stop):
             _relocate(rows + sample * row_size, row_size >> 3, mask, scratch)
         if i64(step + LEAD):
             call(i64(step + LEAD), (rows + start * row_size, row_size, stop - start))
+            atomic_add(step + ELAPSED, _lap(queue, activity))
     for sample in range(start, stop):
         for number in range(i64(tape + STEP_COUNT)):
             step = steps + number * STEP_SIZE
@@ -88,6 +103,15 @@ def _run_chunk(queue: int, tape: int, worker: int, activity: int, start: int, st
             status = _call_with_row(i64(step + KERNEL), i64(step + ROWS) + sample * i64(step + ROW_SIZE))
             if status:
                 call(python, (activity, sample, sample + 1, status))
+            if i64(tape + STEP_COUNT) > 1 or sample == stop - 1:
+                atomic_add(step + ELAPSED, _lap(queue, activity))
+    if i64(tape + SPANS):
+        span = i64(tape + SPANS) + 24 * (start // i64(tape + CHUNK))
+        put_i64(span, worker)
+        put_i64(span + 8, began)
+        put_i64(span + 16, i64(activity + NOW))
+    put_i64(activity + ON_TAPE, 0)
+    return 0
 
 
 @Kernel
@@ -113,9 +137,7 @@ def serve(queue: int, worker: int, activity: int, wake_up: int) -> int:
         if stop == i64(tape + COUNT):
             put_i64(queue + HEAD, i64(tape + NEXT))
         _release(mutex)
-        put_i64(activity + ON_TAPE, tape)
-        _run_chunk(queue, tape, worker, activity, start, stop)
-        put_i64(activity + ON_TAPE, 0)
+        call(i64(queue + RUN_CHUNK), (queue, tape, worker, activity, start, stop))
         _acquire(mutex, types.int32(1))
         put_i64(tape + UNFINISHED, i64(tape + UNFINISHED) - (stop - start))
         if i64(tape + UNFINISHED) == 0:

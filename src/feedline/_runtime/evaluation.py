@@ -77,6 +77,9 @@ class Evaluation:
                 self._lose(None, self._bad, None)
             for stage in self._program.plan.stages:
                 self.run_stage(stage)
+                if self.doing:
+                    self._crew.engine.meter.planned(self.doing)
+                    self.doing = ""
             return self._outputs()
         except _NothingLeft:
             return None

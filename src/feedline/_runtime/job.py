@@ -1,6 +1,7 @@
 """One batch in flight, and what becomes of its bad samples."""
 
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,22 +37,42 @@ class Job:
         self.outcome: Result | BaseException | None = None
         self.state: dict[str, Any] = {}  # of the pipeline, once this batch is delivered
         self.done = threading.Lock()
+        self.work = self.planning = 0  # nanoseconds
 
     def start(self, crew: Crew, in_flight: int) -> None:
         self.done = threading.Lock()  # held until the outcome is there
         self.done.acquire()
         crew.start(lambda: self._run(crew), in_flight)
 
+    def run_here(self, crew: Crew) -> None:
+        """Does all of it on this thread. If that is interrupted, a driver starts afresh."""
+        self.done.acquire()
+        crew.engine.workers.own.is_alone = True
+        try:
+            self._run(crew)
+        finally:
+            crew.engine.workers.own.is_alone = False
+            if not isinstance(interrupt := self.outcome, Result | Exception):
+                self.outcome = None
+                self.start(crew, 1)
+                if interrupt is not None:
+                    raise interrupt
+
     @property
     def doing(self) -> str:
         return self._evaluation.doing if self._evaluation else ""
 
     def _run(self, crew: Crew) -> None:
+        meter, start = crew.engine.meter, time.perf_counter_ns()
         try:
+            meter.start_batch()
             result = self._evaluate(crew, self.tickets)
             if result.errors and self._on_error == "skip" and not self.fed.batches:
                 result = self._replace_lost(crew, result)
             crew.engine.pool.tick()
+            meter.planned("outputs")
+            meter.note("batch", start)
+            self.work, self.planning = meter.own.work, meter.own.planning
             self.outcome = result
         except BaseException as error:  # it travels to the caller like a result
             self.outcome = error
@@ -91,7 +112,14 @@ class Job:
         if tickets.positions is None:
             return Tickets(ordinals)
         size = min(len(reader.table) for reader in self._program.readers.values())
-        return Tickets(ordinals, np.where(attempts, ordinals % size, tickets.positions))
+        return Tickets(
+            ordinals,
+            np.where(
+                attempts,
+                tickets.substitutes(ordinals) if tickets.substitutes else ordinals % size,
+                tickets.positions,
+            ),
+        )
 
 
 def _merge(parts: Sequence[Result], crew: Crew) -> list[Stored | Nested]:

@@ -1,6 +1,7 @@
 """Keeps batches in flight and delivers them in order. All of it runs on the caller's thread."""
 
 import os
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -24,8 +25,10 @@ from feedline._runtime.intake import Intake, Setup
 from feedline._runtime.job import Job, Result
 from feedline._runtime.options import Options
 from feedline._runtime.order import open_reader
+from feedline._runtime.pace import Pace
 from feedline._runtime.waiting import POLL, OutOfPatience, Patience
 from feedline._sources.states import Unsavable
+from feedline._tape.meter import Meter
 
 
 def _without_samples(batch: Stored) -> Stored:
@@ -52,6 +55,7 @@ class Scheduler:
         self.intake = Intake(self.feeds)
         self.bad_samples = BadSamples(options.max_errors)
         self._program = Program(self.plan, self.readers, options.settings)
+        self.pace = Pace(self.plan, all(node.device == "cpu" for node in self.plan.graph.nodes()))
         self._jobs: deque[Job] = deque()
         self._iteration = 0  # of the next batch to start
         self._is_exhausted = False
@@ -79,6 +83,10 @@ class Scheduler:
     @property
     def in_flight(self) -> int:
         return len(self._jobs)
+
+    @property
+    def meter(self) -> Meter:
+        return self._crew.engine.meter
 
     def counts(self) -> dict[str, int]:
         return self._crew.shared.counts()
@@ -124,8 +132,11 @@ class Scheduler:
     def _start_next(self, setup: Setup, needed: bool) -> bool:
         if self.dictated is not None and self._due is None:
             self._due = self._foresight.take(self.dictated)
+        start = time.perf_counter_ns()
         if (fed := self.intake.pull(setup, needed, self._patience())) is None:
             return False
+        if self.feeds or setup:
+            self.pace.in_sources += self.meter.note("external sources", start)
         if self._due is not None:
             tickets, self._due = self._due, None
             for edge, batch in fed.batches.items():
@@ -137,8 +148,14 @@ class Scheduler:
         self._iteration += 1
         job = Job(self._program, tickets, fed, self.options.on_error)
         job.state = self._state()
-        job.start(self._crew, len(self._jobs) + 1)
-        self._jobs.append(job)
+        if self.pace.is_better_alone:
+            self._jobs.append(job)
+            start = time.perf_counter_ns()
+            job.run_here(self._crew)
+            self.pace.waited += time.perf_counter_ns() - start
+        else:
+            job.start(self._crew, len(self._jobs) + 1)
+            self._jobs.append(job)
         return True
 
     def _batch_size(self, fed: dict[Edge, Value]) -> int:
@@ -173,6 +190,7 @@ class Scheduler:
                     raise result
                 finally:
                     del result  # or this frame and the traceback keep each other, and the pipeline, alive
+            self.pace.delivered(job, len(result.slots))
             self.bad_samples.add(result.errors, len(result.slots))
             if result.outputs is None:
                 if result.errors and skip_empty and (self._jobs or self._can_go_on(setup)):
@@ -202,11 +220,12 @@ class Scheduler:
             )
 
         if job.outcome is None:
-            patience = self._patience()
+            patience, start = self._patience(), time.perf_counter_ns()
             while not job.done.acquire(timeout=POLL):
                 if not self._close_crew.alive:
                     raise RuntimeError("the pipeline was closed")
                 patience.check(explain)
+            self.pace.waited += self.meter.note("waiting for a batch", start)
 
     def reset(self) -> None:
         """Starts the feeds' next epoch, if one of them has ended this one."""

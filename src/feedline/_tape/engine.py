@@ -8,14 +8,15 @@ import numpy as np
 from feedline._core.batch import Batch, Dense, Stored, Strided, are_equal, packed_strides
 from feedline._core.memory import Pool, address_of
 from feedline._tape.deferred import write
+from feedline._tape.meter import Meter
 from feedline._tape.tape import Tape
 from feedline._tape.workers import Failure, Workers
 
 
 class Engine:
     def __init__(self, threads: int) -> None:
-        self.pool = Pool()
-        self.workers = Workers(threads, self.pool)
+        self.pool, self.meter = Pool(), Meter()
+        self.workers = Workers(threads, self.pool, self.meter)
 
     def tape(self, count: int, urgent: bool = False) -> Tape:
         return Tape(count, self.workers.count, urgent)

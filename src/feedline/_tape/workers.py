@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline._core.memory import Pool, address_of
 from feedline._kernels import queue
+from feedline._tape.meter import Meter, Span
 from feedline._tape.tape import Tape
 
 _new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
@@ -16,6 +17,7 @@ _free_lock = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_free_lock", cty
 _take_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
     ("PyThread_acquire_lock", ctypes.pythonapi)
 )
+_clock = getattr(ctypes.pythonapi, "PyTime_PerfCounterRaw", None) or ctypes.pythonapi._PyTime_GetPerfCounter
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
 
 
@@ -47,19 +49,28 @@ class _Running:
     failures: dict[int, Failure] = field(default_factory=dict)
 
 
+class _Own(threading.local):
+    is_alone = False  # this thread runs its tapes itself
+
+    def __init__(self) -> None:
+        self.done = _Lock(held=True)
+
+
 class Workers:
     """`count` threads, started on first use, that stay in compiled code unless a sample needs Python."""
 
-    def __init__(self, count: int, pool: Pool) -> None:
-        self.count, self._pool = count, pool
+    def __init__(self, count: int, pool: Pool, meter: Meter) -> None:
+        self.count, self._pool, self._meter = count, pool, meter
         self._running: dict[int, _Running] = {}
-        self._mutex, self._own = _Lock(held=False), threading.local()
+        self._mutex, self.own = _Lock(held=False), _Own()
         self._starting = threading.Lock()
         self._threads: list[threading.Thread] = []
         self._callback: object = None
         self._queue = np.zeros(queue.SLEEPERS // 8 + count, np.int64)
         self._queue[queue.MUTEX // 8] = self._mutex.address
-        self._activities = np.zeros((count, 16), np.int64)  # rows so wide share no cache line
+        self._queue[queue.CLOCK // 8] = ctypes.cast(_clock, ctypes.c_void_p).value or 0
+        # The last row is for a thread that works alone. Rows so wide share no cache line.
+        self._activities = np.zeros((count + 1, 16), np.int64)
         self._address, self._activities_address = address_of(self._queue), address_of(self._activities)
 
     def run(self, tape: Tape) -> dict[int, Failure]:
@@ -67,7 +78,8 @@ class Workers:
         steps: list[int] = []
         for step in tape.steps:
             kernel, lead = step.kernel, step.lead.address if step.lead else 0
-            steps += kernel.address, lead, address_of(step.rows), 8 * step.rows.shape[1], kernel.address_mask
+            steps += kernel.address, lead, address_of(step.rows), 8 * step.rows.shape[1]
+            steps += kernel.address_mask, 0
         return self._run(tape, steps, None)
 
     def map(self, function: Callable[[int], None], tape: Tape) -> dict[int, Failure]:
@@ -81,11 +93,11 @@ class Workers:
             return {}
         if not self._threads:
             self._start()
-        if not hasattr(self._own, "done"):
-            self._own.done = _Lock(held=True)
+        spans = None if self._meter.spans is None else np.zeros((-(-tape.count // tape.chunk), 3), np.int64)
         scratch = self._pool.allocate(tape.scratch_size * self.count) if tape.has_scratch else None
-        fields = [0, 0, tape.count, tape.count, tape.chunk, tape.urgent, self._own.done.address, 0]
+        fields = [0, 0, tape.count, tape.count, tape.chunk, tape.urgent, self.own.done.address, 0]
         fields += (
+            0 if spans is None else address_of(spans),
             0 if scratch is None else address_of(scratch),
             tape.scratch_size,
             len(tape.steps) or 1,
@@ -96,11 +108,31 @@ class Workers:
         address = address_of(record)
         record[queue.FAILED // 8] = address + 8 * len(fields)
         running = self._running[address] = _Running(tape, function, record[len(fields) :])
-        stopped = queue.submit.without_gil(self._address, address)
-        del self._running[address]
-        if stopped:
-            raise Stopped
+        try:
+            if self.own.is_alone:
+                activity = address_of(self._activities[self.count])
+                for start in range(0, tape.count, tape.chunk):
+                    queue.run_chunk.without_gil(
+                        self._address, address, 0, activity, start, min(start + tape.chunk, tape.count)
+                    )
+            elif queue.submit.without_gil(self._address, address):
+                raise Stopped
+        finally:
+            del self._running[address]
+        self._account(
+            tape, record[(queue.STEPS + queue.ELAPSED) // 8 : len(fields) : queue.STEP_SIZE // 8], spans
+        )
         return running.failures
+
+    def _account(self, tape: Tape, elapsed: np.ndarray, spans: np.ndarray | None) -> None:
+        operators = [step.operator or tape.operator for step in tape.steps] or [tape.operator]
+        for operator, duration in zip(operators, elapsed.tolist(), strict=True):
+            self._meter.worked(operator, duration, self.own.is_alone)
+        if spans is not None and (trace := self._meter.spans) is not None:
+            name = " > ".join(dict.fromkeys(operators))
+            for worker, start, stop in spans.tolist():
+                thread = threading.current_thread() if self.own.is_alone else self._threads[worker]
+                trace.append(Span(name, thread.name, start, stop))
 
     def _start(self) -> None:
         serve = queue.serve.without_gil
@@ -114,12 +146,14 @@ class Workers:
                 return
             self._callback = callback = _Callback(self._python_step)
             self._queue[queue.PYTHON // 8] = ctypes.cast(callback, ctypes.c_void_p).value or 0
-            for worker in range(self.count):
-                thread = threading.Thread(
-                    target=work, args=(worker,), name=f"feedline-worker-{worker}", daemon=True
-                )
+            self._queue[queue.RUN_CHUNK // 8] = queue.run_chunk.address
+            threads = [
+                threading.Thread(target=work, args=(worker,), name=f"feedline-worker-{worker}", daemon=True)
+                for worker in range(self.count)
+            ]
+            for thread in threads:
                 thread.start()
-                self._threads.append(thread)
+            self._threads = threads
 
     def _python_step(self, activity: int, start: int, stop: int, status: int) -> int:
         doing = self._activities[(activity - self._activities_address) // self._activities.strides[0]]

@@ -1,0 +1,54 @@
+"""Where a pipeline's time goes. All times are nanoseconds."""
+
+import threading
+import time
+from collections import defaultdict
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    """What one thread did for a while, by `time.perf_counter_ns`."""
+
+    name: str
+    thread: str
+    start: int
+    stop: int
+
+
+class _Own(threading.local):
+    mark = 0  # the thread's CPU time, as far as it is accounted for
+    work = planning = 0  # of the batch that the thread is on
+
+
+class Meter:
+    """Sums by operator: `work` is time in its kernels and on its samples, `planning` its Python per batch."""
+
+    def __init__(self) -> None:
+        self.work: defaultdict[str, int] = defaultdict(int)
+        self.planning: defaultdict[str, int] = defaultdict(int)
+        self.spans: list[Span] | None = None  # a list, while a trace is wanted
+        self.own = _Own()
+
+    def start_batch(self) -> None:
+        own = self.own
+        own.mark, own.work, own.planning = time.thread_time_ns(), 0, 0
+
+    def planned(self, operator: str) -> None:
+        """Charges this thread's CPU time since the last call."""
+        own, now = self.own, time.thread_time_ns()
+        spent, own.mark = max(now - own.mark, 0), now
+        self.planning[operator] += spent
+        own.planning += spent
+
+    def worked(self, operator: str, duration: int, on_this_thread: bool) -> None:
+        self.work[operator] += duration
+        self.own.work += duration
+        if on_this_thread:
+            self.own.mark += duration
+
+    def note(self, name: str, start: int) -> int:
+        """The time since `start`, which a trace shows as a span of this thread."""
+        now = time.perf_counter_ns()
+        if self.spans is not None:
+            self.spans.append(Span(name, threading.current_thread().name, start, now))
+        return now - start
