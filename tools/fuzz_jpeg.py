@@ -12,6 +12,7 @@ import os
 import random
 import re
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from feedline._kernels.bounds import watching
 from tests.support.jpegs import SAMPLINGS, encode, new_store, picture
 
 MAX_PIXELS = 1 << 22
+EMPTY_BLOCKS = np.frombuffer(b"\x28\xa2\x8a", np.uint8)  # four of them, in the standard codes for luma
 REGIONS = ("segments", "lists", "checkpoints", "entry", "sums", "planes", "chroma", "need")
 OUTPUTS = {job.RGB: DALIImageType.RGB, job.BGR: DALIImageType.BGR, job.GREY: DALIImageType.GRAY}
 
@@ -70,6 +72,14 @@ def mutate(rng, original, other):
                 data[at + 1 :] = rng.choice([b"", b"\xff\xd9", bytes(len(data) - at)])
             case 11:
                 data[at + 1 :] = other[rng.choice([other.index(b"\xff\xda"), rng.randrange(len(other))]) :]
+    return np.frombuffer(bytes(data), np.uint8)
+
+
+def overlong(rng):
+    """A sound scan under a header that claims many more rows, so that decoding would run on past its end."""
+    data = bytearray(encode(picture(96, 160, rng.randrange(99), 60), "grey", 100))
+    at = data.index(b"\xff\xc0") + 5
+    data[at : at + 2] = rng.randrange(97, 22000).to_bytes(2)
     return np.frombuffer(bytes(data), np.uint8)
 
 
@@ -118,6 +128,9 @@ def try_file(rng, file, store):
 
     def decode():
         work[workspace.STREAM :] = work[: workspace.TABLES] = rng.randrange(256)
+        if rng.random() < 0.5:  # what an earlier file left behind is often valid
+            stream = work[workspace.STREAM : ends[0]]
+            stream[:] = np.tile(EMPTY_BLOCKS, len(stream) // 3 + 1)[: len(stream)]
         mapping, descriptor = store._record[["base", "descriptor"]][0].tolist()
         with watching([*ranges, (mapping, os.fstat(descriptor).st_size + len(file) // 32)]):
             declined = decoder.decode(address, base, address_of(stages), store.address)
@@ -152,11 +165,13 @@ def main(count=200_000, seed=0):
         if number % 200 == 0:
             store = new_store(1 << 20)
             faulthandler.dump_traceback_later(120, exit=True)
-        file = mutate(rng, rng.choice(pool), rng.choice(pool))
+        file = mutate(rng, rng.choice(pool), rng.choice(pool)) if number % 100 else overlong(rng)
         try:
             outcomes[try_file(rng, file, store)] += 1
         except Exception as error:
-            error.add_note(f"file {number} of seed {seed}: {file.tobytes().hex()}")
+            with tempfile.NamedTemporaryFile(prefix="fuzz-", suffix=".jpg", delete=False) as kept:
+                kept.write(file.tobytes())
+            error.add_note(f"file {number} of seed {seed}, kept as {kept.name}")
             raise
     faulthandler.cancel_dump_traceback_later()
     print(f"{count} files, no fault: {dict(outcomes)}")

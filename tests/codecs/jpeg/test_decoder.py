@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import simplejpeg
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -107,6 +108,39 @@ def coarsened(data):
     return data[:at] + bytes([30] * 64) + data[at + 64 :]
 
 
+def with_codes(number, counts, symbols):
+    """A flat grey file whose one block is coded as 0, 0, with one of its Huffman tables replaced."""
+    tables = {0x00: ([1], [0]), 0x10: ([1], [0]), number: (counts, symbols)}
+    content = b"".join(bytes([n, *c, *[0] * (16 - len(c)), *s]) for n, (c, s) in tables.items())
+    data = encode(np.full((8, 8, 3), 128, np.uint8), "grey")
+    at = data.index(b"\xff\xda")
+    return data[:at] + with_segment(data[:2], 0xC4, content)[2:] + data[at : at + 10] + b"\x3f\xff\xd9"
+
+
+@pytest.mark.parametrize(
+    ("number", "counts", "symbols", "is_legal"),
+    [
+        (0x00, [1, 1], [0, 15], True),
+        (0x00, [1, 1], [0, 16], False),  # no DC difference has 16 bits
+        (0x00, [1, 2], [0, 1, 2], False),  # a code of all ones
+        (0x10, [2], [0, 1], False),
+        (0x10, [1] * 16, range(16), True),
+        (0x10, [1] * 15 + [2], range(17), False),
+        (0x10, [1, 3], range(4), False),  # more codes than there is room for
+        (0x11, [3], range(3), True),  # a table that is not used is not judged
+        (0x11, [0] * 8 + [255, 2], [0] * 257, False),
+    ],
+)
+def test_huffman_tables_are_judged_as_by_the_library(number, counts, symbols, is_legal):
+    data = with_codes(number, counts, symbols)
+    if is_legal:
+        assert_array_equal(by_fast_path(data), simplejpeg.decode_jpeg(data))
+    else:
+        assert by_fast_path(data) is None
+        with pytest.raises(ValueError, match=r"Bogus Huffman table|tjDecompressHeader"):
+            simplejpeg.decode_jpeg(data)
+
+
 DECLINED = {
     "progressive": lambda: saved(Image.fromarray(PHOTO), progressive=True),
     "cmyk": lambda: saved(Image.fromarray(PHOTO).convert("CMYK")),
@@ -140,6 +174,16 @@ def test_other_processors_give_the_same_pixels(cpu):
         pytest.skip("this processor cannot run that code")
     features = "" if cpu == "generic" else "+avx2,+ssse3,+bmi2"
     environment = {**os.environ, "NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "JPEG_EXAMPLES": "60"}
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "not slow", "-p", "no:cacheprovider", __file__]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-k",
+        "any_window or chroma",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+    ]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

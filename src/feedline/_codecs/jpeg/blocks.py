@@ -65,7 +65,7 @@ def _transform(
         y = row * down + v.select(is_luma, block >> across - 1, 0)
         x = column * across + (block & across - 1)
         plane = v.select(is_luma, job.planes, element(job.chroma_planes, component >> 1))
-        quantiser, out = work + QUANTISERS + 256 * component, work + plane + size * (y * pitch + x)
+        quantiser, out = work + QUANTISERS + 128 * component, work + plane + size * (y * pitch + x)
         kernel = element(Stages.emit(stages).transforms, size)
         doubt.value |= _call(
             kernel, blocks + 128 * block, 128 * job.blocks, count, quantiser, out, size * across, pitch

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from feedline._codecs.jpeg.job import Job, element
+from feedline._codecs.jpeg.job import Job, element, vector_bytes
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
 from feedline._kernels.vectors import Value, emitted
@@ -26,7 +26,7 @@ def _widen(address: Value, lanes: int) -> list[Value]:
 
 @emitted
 def _convert(address: Value, work: Value) -> None:
-    job, lanes = Job.emit(address), 32 if v.has_feature("avx2") else 16
+    job, lanes = Job.emit(address), vector_bytes()
     across, down, pitch, plane_size = job.stretch_across, job.stretch_down, job.pitch, job.plane_size
     top, left = (
         job.first_row * job.luma_down * job.luma_size,

@@ -49,7 +49,7 @@ def lay_out_all(jobs: np.ndarray) -> int:
 def stages(block_sizes: tuple[int, ...] = (8,)) -> np.ndarray:
     """Compiles what it takes to make blocks of these sizes. With none, files can only be checked."""
     table = Stages.zeros(1)
-    kernels = [unstuff, prepare, survey, index.digest, index.find, index.add]
+    kernels = [unstuff, prepare, survey] + [index.digest, index.find, index.add] * index.IS_AVAILABLE
     for kernel in kernels + [decode_blocks, to_rgb] * bool(block_sizes):
         table[kernel.function.__name__] = kernel.address
     for size in block_sizes:

@@ -123,14 +123,13 @@ def _build_pairs(singles: Value, pairs: Value) -> None:
 
 
 def _widen_quantiser(source: Value, target: Value, positions: Value) -> None:
-    """In the order of a block's coefficients, with every 16 bytes twice."""
+    """In the order of a block's coefficients."""
     with v.loop(0, 64) as place:
         at, value = (
             v.load(positions + place, v.uint8).to(v.int64),
             v.load(source + place, v.uint8).to(v.int16),
         )
-        for copy in (0, 16):
-            v.store(target + at + (at & 112) + copy, value)
+        v.store(target + at, value)
 
 
 @emitted
@@ -141,7 +140,7 @@ def _prepare(address: Value, work: Value, stages: Value) -> Value:
     numbers = work + w.TABLE_NUMBERS  # by component: DC, long DC, AC, long AC, pairs
     with v.loop(0, job.components) as n:
         own, tables = numbers + 40 * n, work + w.TABLES + n * w.TABLES_SIZE
-        _widen_quantiser(element(job.quantisers, n), work + w.QUANTISERS + 256 * n, constants.positions)
+        _widen_quantiser(element(job.quantisers, n), work + w.QUANTISERS + 128 * n, constants.positions)
         with v.loop(0, 2) as kind:
             is_ac = kind == 1
             source = v.select(is_ac, job.ac_tables, job.dc_tables) + 8 * n

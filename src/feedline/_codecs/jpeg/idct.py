@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline._codecs.jpeg.job import vector_bytes
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
 from feedline._kernels.vectors import Value, emitted
@@ -96,15 +97,16 @@ def _transformer(size: int) -> Any:
     def transform(
         blocks: Value, stride: Value, count: Value, quantiser: Value, out: Value, step: Value, pitch: Value
     ) -> Value:
-        together = 2 if v.has_feature("avx2") else 1
+        together = vector_bytes() // 16
         least, most = (v.Variable(v.constant(0, v.int16, 8 * together)) for _ in range(2))
         with v.loop(0, count, together) as first:
-            chosen = [first, v.minimum(first + 1, count - 1)][:together]
+            chosen = [first, *(v.minimum(first + n, count - 1) for n in range(1, together))]
             coefficients = []
             for row in range(8):
                 places = [blocks + stride * each + 16 * row for each in chosen]
                 values = v.concatenate(*(v.load(place, v.int16, 8) for place in places))
-                coefficients.append(values * v.load(quantiser + 32 * row, v.int16, 8 * together))
+                factors = v.load(quantiser + 16 * row, v.int16, 8)
+                coefficients.append(values * v.concatenate(*[factors] * together))
             for each in chosen:
                 v.store(blocks + stride * each, v.constant(0, v.int16, 64))
             for group, columns in enumerate(_transform(coefficients, size)):

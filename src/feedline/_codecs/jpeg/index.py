@@ -5,6 +5,8 @@ one of four links, and a writer links an entry only after writing it; so nobody 
 entry counts only if its checksum, which covers the hash, is right. Any other is merely a fork in the tree.
 """
 
+import os
+
 from numba import types
 
 from feedline._codecs.jpeg.job import Job, Stages
@@ -14,6 +16,7 @@ from feedline._kernels.memory import atomic_add, call, copy_bytes, i64, put_i64,
 from feedline._kernels.records import Record
 from feedline._kernels.vectors import Value, emitted
 
+IS_AVAILABLE = hasattr(os, "pwrite")
 PERCENT = 3  # of a file's size is the most that its entry takes
 UNIT = 16  # bytes; links count in these
 # A store starts with these, in bytes.

@@ -1,7 +1,7 @@
 """The records that the stages of the decoder share."""
 
 from feedline._kernels.records import Record
-from feedline._kernels.vectors import Value, int64, load, store
+from feedline._kernels.vectors import Value, has_feature, int64, load, store
 
 # What a job's output is. `OWN` is grey or RGB, as the file has it.
 RGB, BGR, GREY, OWN = range(4)
@@ -87,6 +87,11 @@ class Stages(Record):
     transforms: int = 9  # by pixels along a block
     states: int = 7  # by blocks in an MCU
     positions: int
+
+
+def vector_bytes() -> int:
+    """The width of the CPU's widest vectors of 16-bit lanes."""
+    return 64 if has_feature("avx512bw") else 32 if has_feature("avx2") else 16
 
 
 def element(array: Value, index: Value | int) -> Value:

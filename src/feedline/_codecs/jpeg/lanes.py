@@ -3,7 +3,7 @@
 One stream is a chain of dependent loads, which leaves most of a core idle. A lane is three numbers: the
 position `bit`, a `state` of those that `huffman` explains, and the offset `out`.
 
-The order of the statements was found by measuring. What counts is that nothing on a lane's chain is spilled.
+The order of the statements, and what is kept in registers, were found by measuring.
 """
 
 from typing import Any
@@ -51,14 +51,14 @@ def _pinned(value: Value) -> Value:
     return Value(v.builder().asm(ir.FunctionType(kind, [kind]), "", "=r,0", [value.code], True), value.dtype)
 
 
-def _lanes(work: Value) -> list[Any]:
-    return [Lane.emit(work + w.LANE_RECORDS + n * w.LANE_SIZE) for n in range(w.LANES)]
+def _lanes(work: Value, count: int) -> list[Any]:
+    return [Lane.emit(work + w.LANE_RECORDS + n * w.LANE_SIZE) for n in range(count)]
 
 
 @emitted
 def decode_until_full(work: Value) -> None:
     """Stores coefficients until a lane has reached its `end`, which it may pass by one symbol."""
-    lanes = _lanes(work)
+    lanes = _lanes(work, w.LANES)
     registers = [
         [*map(v.Variable, (lane.bit, lane.state.to(v.uint32), _word_at(work, lane.bit)))] for lane in lanes
     ]
@@ -88,21 +88,20 @@ def decode_until_full(work: Value) -> None:
 @emitted
 def skip_for(work: Value, iterations: Value) -> None:
     """Decodes no values, but lists at `out` the position at which each block ends."""
-    lanes = _lanes(work)
-    registers = [
-        [*map(v.Variable, (lane.bit, lane.state.to(v.uint32), lane.out.to(v.uint32)))] for lane in lanes
-    ]
+    lanes = _lanes(work, w.SURVEY_LANES)
+    bits = [v.Variable(lane.bit) for lane in lanes]
     with v.loop(0, iterations):
-        for bit, state, out in registers:
-            word = _word_at(work, bit.value)
+        for lane, bit in zip(lanes, bits, strict=True):
+            word, state, out = _word_at(work, bit.value), lane.state.to(v.uint32), lane.out.to(v.uint32)
             for is_last in (False, True):
-                address = _entry(work, state.value, word)
+                address = _entry(work, state, word)
                 minus_bits = v.load(address, v.int8).to(v.int64)
-                state.value = _pinned(_field(work, BASE, state.value) + v.load(address + 1, v.uint8))
+                state = _pinned(_field(work, BASE, state) + v.load(address + 1, v.uint8))
                 bit.value = _pinned(bit.value - minus_bits)
                 if not is_last:
                     word = _pinned(word << (-minus_bits & 63))
-                v.store(work + out.value, bit.value.to(v.uint32))
-                out.value = _pinned(out.value + _field(work, LISTED, state.value))
-    for lane, (bit, state, out) in zip(lanes, registers, strict=True):
-        lane.bit, lane.state, lane.out = bit.value, state.value, out.value
+                v.store(work + out, bit.value.to(v.uint32))
+                out = _pinned(out + _field(work, LISTED, state))
+            lane.state, lane.out = state, out
+    for lane, bit in zip(lanes, bits, strict=True):
+        lane.bit = bit.value

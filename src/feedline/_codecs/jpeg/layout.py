@@ -3,7 +3,7 @@
 from typing import Any
 
 from feedline._codecs.jpeg.job import BGR, GREY, Job, element, set_elements
-from feedline._codecs.jpeg.workspace import GAP, LANES, ROUND, STREAM, STREAM_SLACK
+from feedline._codecs.jpeg.workspace import GAP, ROUND, STREAM, STREAM_SLACK, SURVEY_LANES
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
 from feedline._kernels.vectors import Value, emitted
@@ -39,8 +39,8 @@ def _has_colour(job: Any) -> Value:
 
 
 def _lay_out_memory(job: Any, rows: _Axis, columns: _Axis) -> None:
-    pitch = columns.decoded + 31 & -32
-    job.pitch = pitch = pitch + v.select(pitch & 255 == 0, 32, 0)  # else rows would crowd the same cache sets
+    pitch = columns.decoded + 63 & -64
+    job.pitch = pitch = pitch + v.select(pitch & 255 == 0, 64, 0)  # else rows would crowd the same cache sets
     job.chroma_pitch, job.plane_size = pitch >> columns.stretch, rows.decoded * pitch + 64
     job.list_size = 4 * (job.interval * job.blocks + 2 * ROUND + 2)
     is_stretched = (rows.stretch | columns.stretch) != 0
@@ -48,7 +48,7 @@ def _lay_out_memory(job: Any, rows: _Axis, columns: _Axis) -> None:
     sizes_before = {
         "segments": job.data + job.size - job.scan + STREAM_SLACK,
         "lists": 4 * (job.mcus // job.interval + 2),
-        "checkpoints": LANES * job.list_size,
+        "checkpoints": SURVEY_LANES * job.list_size,
         "entry": 8 * job.mcus,
         "sums": job.size // 32,
         "planes": 4 * pitch + 256,

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from feedline._codecs.jpeg import sharing
-from feedline._codecs.jpeg.index import SEED, STORE_HEAD, UNIT, Store
+from feedline._codecs.jpeg.index import IS_AVAILABLE, SEED, STORE_HEAD, UNIT, Store
 from feedline._core.memory import address_of
 
 _MAGIC, _VERSION = b"feedline seekidx", 1
@@ -75,7 +75,7 @@ class IndexStore:
     def for_pipeline(cls, budget: int | None, path: str | None, name: str) -> "IndexStore":
         """Shared under `name`, unless that is empty. An index only saves time, so this never fails."""
         store = cls(budget)
-        if store._budget <= STORE_HEAD or not hasattr(os, "pwrite"):
+        if store._budget <= STORE_HEAD or not IS_AVAILABLE:
             return store
         if path is not None:
             try:

@@ -12,21 +12,23 @@ _RESTART, _END = 0xD0, 0xD9
 
 @emitted
 def _copy_to_marker(source: Value, target: Value, end: Value) -> tuple[Value, Value]:
-    """Copies until a marker, or until the end is near, and returns both new addresses."""
-    reading, writing, stop = v.Variable(source), v.Variable(target), v.Variable(end - 65)
+    """Copies until a marker or nearly the end, and returns both new addresses. No 0xFF precedes `source`."""
+    # Steps of a fixed size keep each load from waiting for the one before it.
+    reading, distance, stop = v.Variable(source), v.Variable(target - source), v.Variable(end - 128)
     with v.repeat(lambda: reading.value < stop.value):
-        chunk = v.load(reading.value, v.uint8, 64)
-        v.store(writing.value, chunk)
-        flags = (chunk == 255).view(v.uint64)
-        plain = v.elementwise("cttz", flags, v.constant(0, v.boolean)).to(v.int64)
-        # No branch asks whether there is a stuffed byte, since nothing could predict it.
-        found = (flags != 0).to(v.int64)
-        is_marker = (found & (v.load(reading.value + plain + 1, v.uint8) != 0).to(v.int64)) != 0
-        reading.value += plain + 2 * found
-        writing.value += plain + found
-        with v.when(is_marker, likely=False):
-            reading.value, writing.value, stop.value = reading.value - 2, writing.value - 1, 0
-    return reading.value, writing.value
+        start = reading.value
+        v.store(start + distance.value, v.load(start, v.uint8, 64))
+        reading.value = start + 64
+        follows_ff = v.Variable((v.load(start - 1, v.uint8, 64) == 255).view(v.uint64))
+        with v.repeat(lambda: follows_ff.value != 0):
+            at = start + v.elementwise("cttz", follows_ff.value, v.constant(0, v.boolean)).to(v.int64)
+            follows_ff.value &= follows_ff.value - 1
+            v.store(at + distance.value, v.load(at + 1, v.uint8, 64))
+            distance.value -= 1
+            with v.when(v.load(at, v.uint8) != 0, likely=False):
+                reading.value, distance.value, stop.value, follows_ff.value = at, distance.value + 1, 0, 0
+    unread = reading.value - (v.load(reading.value - 1, v.uint8) == 255).to(v.int64)
+    return unread, unread + distance.value
 
 
 @Kernel

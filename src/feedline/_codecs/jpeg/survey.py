@@ -8,7 +8,7 @@ the lane before it agree that an MCU starts at some bit, all that it finds from 
 from feedline._codecs.jpeg.huffman import DEAD, IDLE
 from feedline._codecs.jpeg.job import Job
 from feedline._codecs.jpeg.lanes import dc_difference, skip_for
-from feedline._codecs.jpeg.workspace import LANE_RECORDS, LANE_SIZE, LANES, ROUND, Lane
+from feedline._codecs.jpeg.workspace import LANE_RECORDS, LANE_SIZE, ROUND, SURVEY_LANES, Lane
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
 from feedline._kernels.memory import put_i64, u32
@@ -43,11 +43,11 @@ def _start(work: Value, address: Value, bit: Value, limit: Value) -> None:
 def survey(address: int, work: int) -> int:
     """Returns whether the scan holds exactly the image's blocks, all of them valid."""
     job = Job(address)
-    blocks, luma_blocks, share = job.blocks, job.luma_across * job.luma_down, job.bits // LANES
+    blocks, luma_blocks, share = job.blocks, job.luma_across * job.luma_down, job.bits // SURVEY_LANES
     segments, count = work + job.segments, (job.mcus - 1) // job.interval + 1
-    lanes, end_of_lanes = work + LANE_RECORDS, work + LANE_RECORDS + LANES * LANE_SIZE
-    iterations = max(4, min(job.bits // (max(count, LANES) * 48), ROUND))
-    for n in range(LANES):
+    lanes, end_of_lanes = work + LANE_RECORDS, work + LANE_RECORDS + SURVEY_LANES * LANE_SIZE
+    iterations = max(4, min(job.bits // (max(count, SURVEY_LANES) * 48), ROUND))
+    for n in range(SURVEY_LANES):
         Lane(lanes + n * LANE_SIZE).first = job.lists + n * job.list_size
         start = n * share if count == 1 else u32(segments + 4 * min(n, count))
         _start(work, lanes + n * LANE_SIZE, start, u32(segments + 4 * min(n + 1, count)))
@@ -56,13 +56,13 @@ def survey(address: int, work: int) -> int:
     for mcu in range(job.mcus):
         while work + Lane(current).out <= at + 4 * blocks:
             if Lane(current).state == IDLE:
-                if at == work + Lane(current).first:
+                if at == work + Lane(current).first or u32(at) > Lane(current).limit:
                     return 0
                 # Its list may merely be full, of what it found while out of step.
                 _start(work, current, u32(at), Lane(current).limit)
                 at = work + Lane(current).first
             skip_for(work, iterations)
-            for n in range(LANES):
+            for n in range(SURVEY_LANES):
                 other = lanes + n * LANE_SIZE
                 lane = Lane(other)
                 is_dead = lane.state & 255 >= DEAD
@@ -81,9 +81,9 @@ def survey(address: int, work: int) -> int:
             if not 0 <= Lane(current).limit - bit < 8:
                 return 0
             segment += 1
-            start, stop = min(segment + LANES - 1, count), min(segment + LANES, count)
+            start, stop = min(segment + SURVEY_LANES - 1, count), min(segment + SURVEY_LANES, count)
             _start(work, current, u32(segments + 4 * start), u32(segments + 4 * stop))
-            current = lanes + segment % LANES * LANE_SIZE
+            current = lanes + segment % SURVEY_LANES * LANE_SIZE
             at, left, predictors = work + Lane(current).first, job.interval, _ZEROS
         elif rival < end_of_lanes and bit >= u32(work + Lane(rival).first):
             lane = Lane(rival)

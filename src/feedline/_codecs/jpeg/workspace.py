@@ -2,7 +2,8 @@
 
 from feedline._kernels.records import Record
 
-LANES = 3  # bit streams decoded at once
+LANES = 4  # bit streams decoded at once
+SURVEY_LANES = 6  # and skipped at once, which takes fewer instructions
 DC_BITS, AC_BITS = 8, 10  # looked at by the first table of a code
 BUFFER_BLOCKS = 48  # decoded by a lane before they are transformed
 STATE_COUNT = 6 * 256 + 8
@@ -49,8 +50,8 @@ LONG_AC_TABLE = LONG_DC_TABLE + (8 * 17 << 17 - DC_BITS) + 128
 TABLES_SIZE = LONG_AC_TABLE + (8 * 257 << 17 - AC_BITS) + 128
 
 REGIONS += [((2 * n + 1) * FULL - BUFFER_SIZE, BUFFER_SIZE + 256) for n in range(LANES)]
-LANE_RECORDS = _region(LANES * LANE_SIZE)
-QUANTISERS = _region(3 * 256)
+LANE_RECORDS = _region(SURVEY_LANES * LANE_SIZE)
+QUANTISERS = _region(3 * 128)
 IDLE_TABLE = _region(128)
 TABLE_NUMBERS = _region(3 * 40)
 STATE_TABLES, STATE_FIELDS = _region(8 * STATE_COUNT), _region(4 * 4 * STATE_COUNT)
