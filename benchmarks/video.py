@@ -1,18 +1,22 @@
-"""Clips per second from H.264 and MPEG-4 files, beside decord, on the same threads and the same clips.
+"""Clips per second from H.264 and MPEG-4 files, beside decord and TorchCodec, on the same threads and clips.
 
+pip install decord torchcodec  # the second needs FFmpeg's shared libraries
 python benchmarks/video.py PHOTO
 """
 
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import av
 import click
 import decord
 import numpy as np
+import torch
 from PIL import Image
+from torchcodec.decoders import VideoDecoder
 
 from feedline import fn, pipeline_def
 
@@ -71,35 +75,61 @@ def with_feedline(paths, options, threads):
         pipe.close()
 
 
-def with_decord(paths, batches, threads):
+def decord_reader(path):
+    reader = decord.VideoReader(path, num_threads=1)
+    return lambda frames: reader.get_batch(frames).asnumpy()
+
+
+def torchcodec_reader(path, seek_mode):
+    decoder = VideoDecoder(path, dimension_order="NHWC", num_ffmpeg_threads=1, seek_mode=seek_mode)
+    return lambda frames: decoder.get_frames_at(frames).data.numpy()
+
+
+PEERS = {
+    "decord": decord_reader,
+    "TorchCodec": partial(torchcodec_reader, seek_mode="exact"),
+    "TorchCodec, approximate": partial(torchcodec_reader, seek_mode="approximate"),
+}
+
+
+def with_peer(opener, paths, batches, threads):
     """Each thread makes whole batches, as a DataLoader's workers do, and keeps its latest file open."""
 
     def make(batch):
-        clips, latest, reader = [], None, None
+        clips, latest, read = [], None, None
         for video, frames in batch:
             if video != latest:
-                latest, reader = video, decord.VideoReader(paths[video], num_threads=1)
-            clips.append(reader.get_batch(frames.tolist()).asnumpy())
+                latest, read = video, opener(paths[video])
+            clips.append(read(frames.tolist()))
         return np.stack(clips).shape
 
     with ThreadPoolExecutor(threads) as pool:
         return timed(lambda: list(pool.map(make, batches)))[0]
 
 
+def compare(paths, options, threads):
+    """Clips a second, and each peer's time over feedline's: on the clock, and of the CPU."""
+    ours, batches = with_feedline(paths, options, threads)
+    ratios = [with_peer(opener, paths, batches, threads) / ours for opener in PEERS.values()]
+    return np.append(BATCH * BATCHES / ours[0], ratios)
+
+
 @click.command(help=__doc__)
 @click.argument("photo", type=click.Path(exists=True, dir_okay=False))
 @click.option("--threads", default=2)
-def main(photo, threads):
+@click.option("--rounds", default=3)
+def main(photo, threads, rounds):
+    torch.set_num_threads(1)
     pixels = np.asarray(Image.open(photo).convert("RGB").resize((640, 480)))
     for kind, form in KINDS.items():
         with tempfile.TemporaryDirectory() as folder:
             paths = write_videos(Path(folder), pixels, *form)
-            with_feedline(paths[:1], CLIPS["overlapping, in order"], threads)  # loads the kernels
+            compare(paths[:1], CLIPS["overlapping, in order"], threads)  # loads the kernels and libraries
             for name, options in CLIPS.items():
-                ours, batches = with_feedline(paths, options, threads)
-                wall, cpu = with_decord(paths, batches, threads) / ours
-                rate = BATCH * BATCHES / ours[0]
-                print(f"{kind:7}{name:25}{rate:6.0f} clips/s, {wall:.2f}x decord; by CPU time {cpu:.2f}x")
+                rate, *ratios = np.median([compare(paths, options, threads) for _ in range(rounds)], axis=0)
+                rows = zip(PEERS, ratios[::2], ratios[1::2], strict=True)
+                peers = "; ".join(f"{wall:.2f}x {peer} (CPU {cpu:.2f}x)" for peer, wall, cpu in rows)
+                print(f"{kind:7}{name:24}{rate:5.0f} clips/s: {peers}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from itertools import islice
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -42,8 +43,25 @@ def cut_short(size: int, needed: int) -> DataError:
     return DataError(f"it is cut short: it has {size:,} bytes, but its header speaks of {needed:,}")
 
 
-def _declared_size(head: bytes) -> int:
+def mp4_boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
+    """Each box's name, and where its contents start and end. The last may claim to reach past `end`."""
+    while start + 8 <= end:
+        file.seek(start)
+        head = file.read(16)
+        size, skip = int.from_bytes(head[:4]) or end - start, 8
+        if size == 1:
+            size, skip = int.from_bytes(head[8:]), 16
+        if size < skip:
+            return
+        yield head[4:8], start + skip, start + size
+        start += size
+
+
+def _declared_size(file: BinaryIO, head: bytes, size: int) -> int:
     """0 where the header does not say."""
+    if head[4:8] == b"ftyp":
+        boxes = islice(mp4_boxes(file, 0, size), 8)
+        return max((end for name, _, end in boxes if name in (b"moov", b"mdat")), default=0)
     if head.startswith(b"RIFF"):
         size = int.from_bytes(head[4:8], "little")
         return 0 if size == 0xFFFFFFFF else size
@@ -66,14 +84,14 @@ class Container:
     def __init__(self, source: Source, max_pixels: int, with_sound: bool = False) -> None:
         import av
 
+        self.source, self.max_pixels = source, max_pixels
+        self._bytes = b"" if isinstance(source, str) else source.tobytes()
         with ExitStack() as stack:
-            file = stack.enter_context(
-                storage.open_stream(source) if isinstance(source, str) else io.BytesIO(source.tobytes())
-            )
+            file = stack.enter_context(self.open())
             head, self.size = file.read(128), file.seek(0, os.SEEK_END)
             if not head:
                 raise DataError("it is empty")
-            if (needed := _declared_size(head)) > self.size:
+            if (needed := _declared_size(file, head, self.size)) > self.size:
                 raise cut_short(self.size, needed)
             file.seek(0)
             target: Any = file
@@ -103,11 +121,16 @@ class Container:
             self.codec.thread_count = 1  # clips are decoded side by side instead
             # Decoders count the padding of their rows too; the exact limit is applied to what they give.
             self.codec.options = {"max_pixels": str(min(2 * max_pixels + (1 << 16), 2**31 - 1))}
-            self.is_avi = self.file.format.name == "avi"
+            self.is_avi, self.is_at_start = self.file.format.name == "avi", True
             for stream in () if with_sound else self.file.streams:
                 if stream.index != self.video.index:
                     stream.discard = type(stream.discard).all
             self.close = stack.pop_all().close
 
+    def open(self) -> BinaryIO:
+        """The file's bytes, apart from FFmpeg's view of them."""
+        return storage.open_stream(self.source) if isinstance(self.source, str) else io.BytesIO(self._bytes)
+
     def packets(self) -> Iterator[Any]:
+        self.is_at_start = False
         return (packet for packet in self.file.demux(self.video) if packet.size)

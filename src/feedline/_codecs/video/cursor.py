@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from feedline._codecs.video.container import Container, Source, as_data_errors, refuse_oversized
-from feedline._codecs.video.index import UNKNOWN, Index
+from feedline._codecs.video.index import Index, index_of
+from feedline._codecs.video.packets import UNKNOWN
 from feedline._core.errors import DataError
 
 _CAN_SKIP = ("h264", "mpeg4", "mpeg2video")  # no frame depends on those that these call non-reference
@@ -15,10 +16,17 @@ _CAN_SKIP = ("h264", "mpeg4", "mpeg2video")  # no frame depends on those that th
 class Cursor:
     """For one thread at a time. After an error it can only be closed."""
 
-    def __init__(self, source: Source, index: Index, max_pixels: int) -> None:
-        self._source, self._index, self._max_pixels = source, index, max_pixels
+    def __init__(self, source: Source, index: Index | None, max_pixels: int) -> None:
+        """Without an index it opens the file at once, and makes one."""
+        self._source, self._max_pixels = source, max_pixels
         self._container: Container | None = None
         self._frames: Iterator[tuple[int, Any]] = iter(())
+        try:
+            with as_data_errors():
+                self.index = index or index_of(self._open())
+        except BaseException:
+            self.close()
+            raise
         self._wanted: Collection[int] = ()
         self._last = 0
         self.next = -1  # the first frame that it can give without seeking
@@ -26,7 +34,7 @@ class Cursor:
 
     def reaches(self, frame: int) -> bool:
         """Whether going on is no more work than seeking."""
-        return self._index.firsts[self._index.key_of(frame)] <= self.next <= frame
+        return self.index.firsts[self.index.key_of(frame)] <= self.next <= frame
 
     def read(self, wanted: Collection[int]) -> Iterator[tuple[int, Any]]:
         """These frames with their numbers, in ascending order."""
@@ -35,12 +43,12 @@ class Cursor:
             for number in sorted(wanted):
                 frame = self._advance(number) if self.reaches(number) else None
                 if frame is None:
-                    for key in dict.fromkeys((int(self._index.key_of(number)), 0)):  # some key frames lie
+                    for key in dict.fromkeys((int(self.index.key_of(number)), 0)):  # some key frames lie
                         self._start(key)
                         if (frame := self._advance(number)) is not None:
                             break
                 if frame is None:
-                    raise DataError(f"frame {number} of {len(self._index)} is missing or cannot be decoded")
+                    raise DataError(f"frame {number} of {len(self.index)} is missing or cannot be decoded")
                 refuse_oversized(frame.height, frame.width, self._max_pixels)
                 yield number, frame
 
@@ -57,17 +65,16 @@ class Cursor:
 
     def _open(self) -> Container:
         self.close()
-        self._container = container = Container(self._source, self._max_pixels)
-        if container.codec.name == "h264":  # left to find this out, it may drop a frame
-            container.codec.reorder_depth = max(container.codec.reorder_depth, min(self._index.delay, 16))
-        return container
+        self._container = Container(self._source, self._max_pixels)
+        return self._container
 
     def _start(self, key: int) -> None:
-        number, position, *stamps = self._index.keys[key].tolist()
-        packets = self._seek(position, stamps) if number and position != UNKNOWN else None
+        number, position, *stamps = self.index.keys[key].tolist()
+        can_seek = position != UNKNOWN and (number or (self._container and self.index.is_regular))
+        packets = self._seek(position, stamps) if can_seek else None
         if packets is None:
             packets = itertools.islice(self._open().packets(), number, None)
-        self._frames, self.next = self._decode(packets, number), int(self._index.firsts[key])
+        self._frames, self.next = self._decode(packets, number), int(self.index.firsts[key])
 
     def _seek(self, position: int, stamps: list[int]) -> Iterator[Any] | None:
         """Formats differ in the clock that they seek by, so the packet is told by its place in the file."""
@@ -86,11 +93,15 @@ class Cursor:
 
     def _decode(self, packets: Iterator[Any], first: int) -> Iterator[tuple[int, Any]]:
         assert self._container
-        codec, shown, counter = self._container.codec, self._index.shown, itertools.count()
-        can_skip = self._index.is_regular and self._index.delay and codec.name in _CAN_SKIP
+        codec, shown, counter = self._container.codec, self.index.shown, itertools.count()
+        can_skip = self.index.is_regular and self.index.delay and codec.name in _CAN_SKIP
+        if codec.name == "h264":  # left to find this out, it may drop a frame
+            codec.reorder_depth = max(codec.reorder_depth, min(self.index.delay, 16))
         if shown is not None:
             packets = itertools.islice(packets, len(shown) - first)
         for number, packet in enumerate(itertools.chain(packets, [None]), first):
+            if number == first > 0 and (packet is None or not packet.is_keyframe):  # the table is wrong
+                return
             if packet is not None and shown is not None:
                 packet.pts = own = int(shown[number])  # the decoder hands it on to the frame
                 if can_skip:

@@ -1,17 +1,19 @@
 """Which frames a video has, and where. Only a file whose packets leave that in doubt is decoded to find out."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline._codecs.video.container import Container, Source, as_data_errors, cut_short
+from feedline._codecs.video import mpeg4
+from feedline._codecs.video.container import Container, Source, as_data_errors
+from feedline._codecs.video.packets import UNKNOWN, Packets, Table, scan
 from feedline._core.errors import DataError
 
-UNKNOWN = -(1 << 62)
-_LONGEST_EMPTY_VOP = 8  # bytes. In MPEG-4 it is a dropped frame, or stands in for a packed B-frame.
 _NEVER_REORDERED = ("mjpeg", "vp8", "vp9", "libdav1d", "rawvideo", "ffv1", "huffyuv", "msmpeg4", "msmpeg4v2")
 
 
@@ -34,117 +36,133 @@ class Index:
     firsts: np.ndarray  # the first frame that is right when decoding starts there
     delay: int  # by how many packets a frame may be late
     is_regular: bool  # whether every packet holds just the frame that it stands for
+    rate: float  # frames a second, as the file states it
 
     def __len__(self) -> int:
         return len(self.times)
+
+    @cached_property
+    def period(self) -> float:
+        """A frame's seconds: the stated ones if most frames keep to them, and else the mean."""
+        usual = np.median(np.diff(self.times)) if len(self) > 1 else 0
+        return 1 / self.rate if abs(usual * self.rate - 1) < 0.05 else self.summary.seconds / len(self)
 
     def key_of(self, frames: Any) -> Any:
         return self.firsts.searchsorted(frames, "right") - 1
 
 
 def summarize(source: Source, max_pixels: int) -> Summary | Index:
-    """From the file's own table of packets where that settles the matter, and else from reading them all."""
+    """Reads next to nothing where the file's own table of packets settles the matter."""
     with as_data_errors(), closing(Container(source, max_pixels)) as container:
-        summary = _from_table(container)
-    return summary or build_index(source, max_pixels)
-
-
-def _from_table(container: Container) -> Summary | None:
-    video, codec = container.video, container.codec
-    entries = video.index_entries
-    if not (container.is_avi or "mp4" in container.file.format.name) or not len(entries):
-        return None
-    if (end := entries[-1].pos + entries[-1].size) > container.size:
-        raise cut_short(container.size, end)
-    if len(entries) != video.frames or not video.duration or codec.name == "vp8":
-        return None
-    if container.is_avi:
-        if min([entry.size for entry in entries]) <= _LONGEST_EMPTY_VOP:
-            return None
-    elif any(entry.is_discard or entry.size <= _LONGEST_EMPTY_VOP for entry in entries):
-        return None
-    first, *others = [*islice(container.packets(), 2)] or [None]
-    if first is None or not first.is_keyframe or any((each.pts or 0) < (first.pts or 0) for each in others):
-        return None
-    return Summary(len(entries), float(video.duration * video.time_base), codec.height, codec.width)
-
-
-def _scan(container: Container) -> np.ndarray:
-    """Each packet's byte position, pts, dts and size, and whether it is a key frame, and is shown."""
-    rows, is_vp8 = [], container.codec.name == "vp8"
-    for packet in container.packets():
-        if packet.is_corrupt:
-            raise DataError(f"it is cut short or damaged after {len(rows)} frames")
-        position, pts, dts = packet.pos, packet.pts, packet.dts
-        is_hidden = packet.is_discard or (is_vp8 and not memoryview(packet)[0] & 0x10)
-        rows.append(
-            (
-                UNKNOWN if position is None else position,
-                UNKNOWN if pts is None else pts,
-                UNKNOWN if dts is None else dts,
-                packet.size,
-                packet.is_keyframe,
-                not is_hidden,
-            )
-        )
-    return np.array(rows, np.int64).reshape(-1, 6)
-
-
-def _decoded_order(source: Source, max_pixels: int) -> np.ndarray:
-    """The packet that each frame of a plain decode comes from."""
-    with closing(Container(source, max_pixels)) as container:
-        tags = []
-        for number, packet in enumerate(container.packets()):
-            packet.pts = number
-            tags += [frame.pts for frame in container.codec.decode(packet)]
-        tags += [frame.pts for frame in container.codec.decode(None)]
-    return np.array([-1 if tag is None else tag for tag in tags], np.int64)
+        table, codec = Table.of(container), container.codec
+        if not table or (codec.name == "mpeg4" and min(table.sizes) <= mpeg4.LONGEST_EMPTY):
+            return index_of(container)
+        first, *others = [*islice(container.packets(), 2)] or [None]
+        if (
+            first is not None
+            and first.is_keyframe
+            and all((each.pts or 0) >= (first.pts or 0) for each in others)
+        ):
+            count, span = len(table.entries), table.entries[-1].timestamp - table.entries[0].timestamp
+            seconds = _seconds(container, count, span * float(container.video.time_base))
+            return Summary(count, seconds, codec.height, codec.width)
+        return index_of(container)
 
 
 def build_index(source: Source, max_pixels: int) -> Index:
-    with as_data_errors():
-        with closing(Container(source, max_pixels)) as container:
-            packets, video, codec, is_avi = (
-                _scan(container),
-                container.video,
-                container.codec,
-                container.is_avi,
-            )
-            tick, rate, size = float(video.time_base), video.guessed_rate or 25, (codec.height, codec.width)
-            is_plain, is_mpeg4 = codec.name in _NEVER_REORDERED, codec.name == "mpeg4"
-        positions, pts, dts, sizes, is_key, is_shown = packets.T
-        order = np.flatnonzero(is_shown)
-        if not is_plain:
-            order = order[pts[order].argsort(kind="stable")]
-        is_regular = bool(len(order) and is_key[0]) and (
-            is_plain
-            or bool(
-                (is_mpeg4 or not is_avi)  # AVI stores no pts, and FFmpeg can work them out for few codecs
-                and pts[order[0]] >= pts[0] != UNKNOWN
-                and np.diff(pts[order]).all()
-                and not (is_mpeg4 and sizes.min() <= _LONGEST_EMPTY_VOP)
-            )
-        )
-        if not is_regular:
-            order = _decoded_order(source, max_pixels)
+    with as_data_errors(), closing(Container(source, max_pixels)) as container:
+        return index_of(container)
+
+
+def _rate(container: Container) -> float:
+    return float(container.video.guessed_rate or 25)
+
+
+def _seconds(container: Container, count: int, first_to_last: float) -> float:
+    return first_to_last * count / (count - 1) if first_to_last else count / _rate(container)
+
+
+@contextmanager
+def _at_start(container: Container) -> Iterator[Container]:
+    if container.is_at_start:
+        yield container
+    else:
+        with closing(Container(container.source, container.max_pixels)) as fresh:
+            yield fresh
+
+
+def _packets(container: Container) -> Packets:
+    table = Table.of(container)
+    with _at_start(container) as reader:
+        if table and (packets := table.packets(reader)):
+            return packets
+    with _at_start(container) as reader:
+        return scan(reader)
+
+
+def _decoded_order(container: Container) -> np.ndarray:
+    """The packet that each frame of a plain decode comes from."""
+    with _at_start(container) as reader:
+        tags = []
+        for number, packet in enumerate(reader.packets()):
+            packet.pts = number
+            tags += [frame.pts for frame in reader.codec.decode(packet)]
+        tags += [frame.pts for frame in reader.codec.decode(None)]
+    return np.array([-1 if tag is None else tag for tag in tags], np.int64)
+
+
+def _payloads(container: Container, packets: Packets) -> Iterator[bytes]:
+    with container.open() as file:
+        for position, size in zip(packets.positions.tolist(), packets.sizes.tolist(), strict=True):
+            file.seek(position)
+            yield file.read(size)
+
+
+def _order(container: Container, packets: Packets) -> tuple[np.ndarray, bool]:
+    """The packet of each frame, and whether every packet holds just the frame that it stands for."""
+    codec, pts, order = container.codec, packets.pts, np.flatnonzero(packets.is_shown)
+    if not (len(order) and packets.is_key[0]):
+        return _decoded_order(container), False
+    is_mpeg4 = codec.name == "mpeg4"
+    has_empty = is_mpeg4 and packets.sizes.min() <= mpeg4.LONGEST_EMPTY
+    is_simple = is_mpeg4 and codec.profile == "Simple Profile" and not codec.has_b_frames and not has_empty
+    if is_simple or codec.name in _NEVER_REORDERED:
+        return order, True
+    if not container.is_avi:
+        order = order[pts[order].argsort(kind="stable")]
+        if pts[order[0]] >= pts[0] != UNKNOWN and np.diff(pts[order]).all() and not has_empty:
+            return order, True
+    elif is_mpeg4 and packets.positions.min() >= 0:
+        found = mpeg4.display_order(codec.extradata or b"", _payloads(container, packets))
+        if found:
+            return np.array(found[0]), len(found[0]) == len(pts) and not found[1]
+    return _decoded_order(container), False
+
+
+def index_of(container: Container) -> Index:
+    """Call it under `as_data_errors`."""
+    packets = _packets(container)
+    positions, pts, dts, _, is_key, _ = packets
+    order, is_regular = _order(container, packets)
     if not (count := len(order)):
         raise DataError("its video stream has no frames")
-    stamps = np.sort((dts if is_avi else pts)[order])
-    times = np.arange(count) / float(rate) if stamps[0] == UNKNOWN else stamps * tick
+    stamps, tick = np.sort((dts if container.is_avi else pts)[order]), float(container.video.time_base)
+    times = np.arange(count) / _rate(container) if stamps[0] == UNKNOWN else stamps * tick
     origin, times = float(times[0]), times - times[0]
-    summary = Summary(count, float(times[-1] * count / (count - 1) if times[-1] else count / rate), *size)
-    if order.min() < 0 or len(np.unique(order)) < count:
-        return Index(
-            summary, times, origin, None, np.zeros((1, 4), np.int64), np.zeros(1, np.int64), 0, False
-        )
-    shown = np.full(len(packets), -1, np.int32)
+    seconds = _seconds(container, count, float(times[-1]))
+    summary = Summary(count, seconds, container.codec.height, container.codec.width)
+    if not is_regular and (order.min() < 0 or len(np.unique(order)) < count):
+        start = np.zeros((1, 4), np.int64)
+        return Index(summary, times, origin, None, start, start[0, :1], 0, False, _rate(container))
+    shown = np.full(len(pts), -1, np.int32)
     shown[order] = np.arange(count)
-    starts = np.union1d([0], np.flatnonzero(is_key))
+    starts = np.append(0, 1 + np.flatnonzero(is_key[1:]))
     next_shown = np.minimum.accumulate(np.where(shown < 0, count, shown)[::-1])[::-1]
     firsts = np.where(shown < 0, next_shown, shown)[starts]
     firsts[0] = 0
     if not (np.diff(positions) > 0).all():  # a packet would not be recognised after a seek
-        positions = np.full(len(packets), UNKNOWN)
+        positions = np.full(len(pts), UNKNOWN)
     keys = np.stack([starts, positions[starts], pts[starts], dts[starts]], axis=1)
     delay = int((np.arange(count) - shown[shown >= 0]).max())
-    return Index(summary, times, origin, shown, keys, np.maximum.accumulate(firsts), delay, is_regular)
+    firsts = np.maximum.accumulate(firsts)
+    return Index(summary, times, origin, shown, keys, firsts, delay, is_regular, _rate(container))

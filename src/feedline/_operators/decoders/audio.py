@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,12 @@ from feedline._operators.audio.spectra import FLOAT
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
+
+
+class Decoded(NamedTuple):
+    waves: Stored
+    rates: Dense
+    file_rates: Dense
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Decoding:
 
     def from_bytes(
         self, context: Context, encoded: Stored, rates: Column[float], wanted: Sequence[files.Wanted]
-    ) -> tuple[Stored, Dense]:
+    ) -> Decoded:
         contents = [np.ascontiguousarray(each) for each in encoded.samples()]
         known = self._native(context, contents) if self.dtype == FLOAT else {}
 
@@ -79,12 +86,14 @@ class Decoding:
         sound_of: Callable[[int], files.Sound],
         rates: Column[float],
         is_light: bool = False,
-    ) -> tuple[Stored, Dense]:
+    ) -> Decoded:
         """A rate that is not above 0 keeps the file's. Light work is not worth waking the workers for."""
         results, rates = [np.empty(0)] * context.size, np.full(context.size, rates, FLOAT)
+        file_rates = np.empty_like(rates)
 
         def finish(sample: int) -> None:
             sound = sound_of(sample)
+            file_rates[sample] = sound.rate
             if rates[sample] <= 0:
                 rates[sample] = sound.rate
             results[sample] = self._converted(sound, float(rates[sample]), self.wanted(context))
@@ -94,7 +103,7 @@ class Decoding:
                 finish(sample)
         else:
             context.map(finish)
-        return Ragged(results), Dense(rates)
+        return Decoded(Ragged(results), Dense(rates), Dense(file_rates))
 
     def _converted(self, sound: files.Sound, rate: float, wanted: files.Wanted) -> np.ndarray:
         samples, mixes = sound.samples, self.downmix and sound.samples.shape[1] > 1
@@ -147,4 +156,4 @@ def audio(
             f"the input must be the bytes of files (1-D uint8), not {encoded.ndim}-D {encoded.dtype}"
         )
     decoding = Decoding(dtype, downmix, quality)
-    return decoding.from_bytes(context, encoded, sample_rate, [decoding.wanted(context)] * len(encoded))
+    return decoding.from_bytes(context, encoded, sample_rate, [decoding.wanted(context)] * len(encoded))[:2]

@@ -45,9 +45,9 @@ class _Utterances(Files):
                 return files.decode(stream, wanted[sample])
 
         if self._seeks:
-            audio, rates = self._decoding.from_sounds(context, part, self._rate)
+            audio, _, rates = self._decoding.from_sounds(context, part, self._rate)
         else:
-            audio, rates = self._decoding.from_bytes(
+            audio, _, rates = self._decoding.from_bytes(
                 context, self.contents(context, positions), self._rate, wanted
             )
         texts = Ragged(
@@ -93,7 +93,8 @@ def nemo_asr(
 
     Each entry has an `audio_filepath`, and may have a `text`, and an `offset` and a `duration` in seconds.
     Entries whose duration is outside `min_duration` and `max_duration`, where those are above 0, are left out
-    and get no index. The other arguments are as for `decoders.audio`.
+    and get no index. As in DALI, the rate is the file's own, even after resampling. The other arguments
+    are as for `decoders.audio`.
     """
     decoding, rows = Decoding(dtype, downmix, quality), []
     longest = max_duration if max_duration > 0 else math.inf

@@ -7,7 +7,6 @@ import numpy as np
 
 from feedline._codecs.video.clips import Clip, Clips, Look
 from feedline._codecs.video.cursor import Cursor
-from feedline._codecs.video.index import build_index
 from feedline._core.batch import Batch, Stored
 from feedline._core.errors import DataError
 from feedline._operators.video.sampling import MOST_FRAMES, PadMode, padded, require_positive
@@ -77,7 +76,11 @@ def video(
     clips: list[Any] = [None] * len(encoded)
 
     def decode(sample: int) -> None:
-        index = build_index(data := encoded.sample(sample), limit)
+        with closing(Cursor(encoded.sample(sample), None, limit)) as cursor:
+            clips[sample] = clip_of(cursor, sample)
+
+    def clip_of(cursor: Cursor, sample: int) -> Clip:
+        index = cursor.index
         own = (each[sample] if isinstance(each, np.ndarray) else each for each in choice)
         numbers = _chosen(len(index), pad_mode, *own).tolist()
         if len(numbers) * index.summary.height * index.summary.width > _MOST_IMAGES * limit:
@@ -85,9 +88,8 @@ def video(
                 f"its {len(numbers)} frames hold over {_MOST_IMAGES} times max_pixels={limit}; choose fewer, "
                 "or use fn.experimental.inputs.video"
             )
-        with closing(Cursor(data, index, limit)) as cursor:
-            found = dict(cursor.read(set(numbers) - {-1} or {0}))
-        clips[sample] = Clip([found.get(number) for number in numbers], next(iter(found.values())), look)
+        found = dict(cursor.read(set(numbers) - {-1} or {0}))
+        return Clip([found.get(number) for number in numbers], next(iter(found.values())), look)
 
     context.map(decode)
     return Clips(clips)

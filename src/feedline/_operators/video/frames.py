@@ -134,6 +134,9 @@ class Frames:
         except BaseException:
             cursor.close()
             raise
+        self.park(number, cursor)
+
+    def park(self, number: int, cursor: Cursor) -> None:
         with self._lock:
             self._counts["video_frames_decoded"] += cursor.decoded
             cursor.decoded = 0

@@ -1,8 +1,10 @@
 """Which videos to read, with what labels, and which part of each."""
 
+import csv
 import math
 import os
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,9 +12,23 @@ from feedline._codecs.video.container import FILTERS
 from feedline._codecs.video.index import Index
 from feedline._core.errors import DataError
 from feedline._formats import storage
+from feedline._formats.list_layout import looks_like_file
+from feedline._formats.list_text import Speller, lines_of
 from feedline._operators.readers.array_listing import folders_of_files
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?"
+# A comma is a decimal one, unless it could as well stand between thousands.
+_NUMBER = re.compile(
+    r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?(?:\d{1,15}(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?"
+).fullmatch
+_LABEL = re.compile(r"([-+]?\d{1,9})(?:[.,]00?)?").fullmatch
+# A video's name, or the titles of columns that are in another order.
+_NO_TITLE = re.compile(
+    "(?i)"
+    + "|".join(
+        [*(rf"\{each[1:]}\b" for each in FILTERS), "start.*(label|class)", r"\bend.*start", "start.*duration"]
+    )
+).search
+_MOST_TITLES = 8  # lines above the first video
 _NEARLY = 1e-4  # seconds; a time that is written in decimals means the frame that it all but hits
 
 
@@ -45,24 +61,56 @@ def list_videos(
     return entries
 
 
+def _readings(line: str) -> Iterator[tuple[str, list[str]]]:
+    """Each way in which the line is a name and one to three numbers."""
+    for count in 3, 2, 1:
+        name, *values = line.rsplit(None, count)
+        yield name.strip("\"'"), [value.strip('"') for value in values]
+    for delimiter in ";,|":
+        name, *values = next(
+            csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True)
+        )
+        yield name.strip(), [value.strip() for value in values]
+
+
+def _entry(line: str, locate: Callable[[str], str]) -> Entry | None:
+    entries = [
+        Entry(name, int(label[1]), *(float(value.replace(",", ".")) for value in values[1:]))
+        for name, values in _readings(line)
+        if 0 < len(values) < 4 and (label := _LABEL(values[0])) and all(map(_NUMBER, values[1:]))
+    ]
+    likely = [entry for entry in entries if looks_like_file(entry.path) or storage.is_url(entry.path)]
+    likely = likely or [entry for entry in entries if os.path.isfile(locate(entry.path))]
+    return likely[0]._replace(path=locate(likely[0].path)) if likely else None
+
+
 def read_list(path: str) -> list[Entry]:
     """Lines of `file label [start [end]]`. Relative names start at the working folder, or else at the list's."""
-    data, entries, folder = storage.read(path).tobytes(), [], os.path.dirname(path)
-    is_wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    for number, line in enumerate(
-        data.decode("utf-16" if is_wide else "utf-8-sig", "surrogateescape").splitlines()
-    ):
-        if not (name := line.strip()):
-            continue
-        values: list[str] = []
-        while len(values) < 3 and len(parts := name.rsplit(None, 1)) == 2 and re.fullmatch(_NUMBER, parts[1]):
-            name, values = parts[0], [parts[1], *values]
-        if not values or not re.fullmatch(r"[-+]?\d{1,9}", values[0]):
-            raise DataError(f"line {number + 1} must be 'file label [start [end]]', not {line!r:.120}", path)
-        name = name.strip('"')
-        if not (storage.is_url(name) or os.path.isabs(name) or os.path.exists(name)):
-            name = storage.join(folder, name)
-        entries.append(Entry(name, int(values[0]), *map(float, values[1:])))
+    folder, entries, titles = os.path.dirname(path), list[Entry](), list[str]()
+    speller = Speller(folder)
+
+    def locate(name: str) -> str:
+        if storage.is_url(name) or os.path.exists(name):
+            return name
+        return name if os.path.isabs(name := speller.name(name)) else storage.join(folder, name)
+
+    with storage.open_stream(path) as stream:
+        for number, whole in enumerate(lines_of(stream, path), 1):
+            line = whole.strip().rstrip(" \t,;|")
+            if not line.strip('",;') or line in titles:
+                continue
+            entry = _entry(line, locate)
+            if line[0] == "#" and not (entry and os.path.exists(entry.path)):
+                continue
+            if entry:
+                entries.append(entry)
+            elif entries or len(titles) == _MOST_TITLES or _NO_TITLE(line):
+                form = "'file label [start [end]]', with a whole number as the label"
+                raise DataError(f"line {number} must be {form}, not {line!r:.120}", path)
+            else:
+                titles.append(line)
+    if titles and not entries:
+        raise DataError(f"no line names a video and its label; the first is {titles[0]!r:.120}", path)
     return entries
 
 

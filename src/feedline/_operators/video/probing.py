@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from feedline._codecs.video.index import Index, Summary, build_index, summarize
+from feedline._codecs.video.cursor import Cursor
+from feedline._codecs.video.index import Index, Summary, summarize
 from feedline._core.errors import DataError
 from feedline._core.settings import Settings
 from feedline._formats import storage
@@ -71,6 +72,7 @@ class Library:
         self.paths, self._lock = list(paths), threading.Lock()
         self._indexes: dict[int, Index] = {}
         self._indexed = 0
+        self._turns = [threading.Lock() for _ in range(251)]  # so that two threads do not index one video
         known, fresh = _load(cache) if cache else {}, {}
 
         def probe(number: int) -> Summary:
@@ -87,14 +89,21 @@ class Library:
         if cache and fresh:
             _save(cache, known | fresh)
 
-    def index(self, number: int, max_pixels: int = Settings.max_pixels) -> Index:
+    def index(
+        self,
+        number: int,
+        max_pixels: int = Settings.max_pixels,
+        park: Callable[[int, Cursor], None] = lambda _, cursor: cursor.close(),
+    ) -> Index:
+        """If the file has to be opened, `park` gets it."""
         if isinstance(summary := self.summaries[number], DataError):
             raise DataError(summary.cause)
-        index = self._indexes.get(number) or self._remember(
-            number, build_index(self.paths[number], max_pixels)
-        )
-        if len(index) != summary.frames:
-            raise DataError(f"it has {len(index)} frames, but {summary.frames} were counted at the start")
+        if not (index := self._indexes.get(number)):
+            with self._turns[number % len(self._turns)]:
+                if not (index := self._indexes.get(number)):
+                    cursor = Cursor(self.paths[number], None, max_pixels)
+                    index = self._remember(number, cursor.index)
+                    park(number, cursor)
         return index
 
     def _remember(self, number: int, index: Index) -> Index:

@@ -84,14 +84,23 @@ class ClipTable(Table):
         new_frames = min(sampling.length, sampling.step)
         self._ahead = min(_MOST_AHEAD, BUDGET // max(1, max(sizes, default=0) * new_frames * 3 // 2))
         self._largest_batch = 1
-        if short := [entry.path for entry, count in zip(entries, counts, strict=True) if not count]:
+        self._report(counts)
+
+    def _report(self, counts: list[int]) -> None:
+        """Says now what would otherwise go unnoticed, or show only hours into the epoch."""
+        log, paths, total = logging.getLogger("feedline"), self._library.paths, len(self._parts)
+        if bad := [DataError(part.problem, paths[part.video]) for part in self._parts if part.problem]:
+            if len(bad) == total:
+                raise bad[0]
+            log.warning(f"{len(bad):,} of {total:,} videos cannot be read; the first is %s", bad[0])
+        if short := [paths[part.video] for part, count in zip(self._parts, counts, strict=True) if not count]:
             names = ", ".join(short[:5]) + ", ..." * (len(short) > 5)
             problem = (
-                f"{len(short):,} of {len(entries):,} videos are shorter than a clip of {sampling.span} frames"
+                f"{len(short):,} of {total:,} videos are shorter than a clip of {self._sampling.span} frames"
             )
             if not len(self):
                 raise ValueError(f"{problem}; pad them, or ask for shorter clips: {names}")
-            logging.getLogger("feedline").warning("%s, and are left out unless padded: %s", problem, names)
+            log.warning("%s, and are left out unless padded: %s", problem, names)
 
     def _span(self, video: int, entry: Entry, bounds: Bounds) -> tuple[range, float]:
         index = self._library.index(video)
@@ -128,9 +137,8 @@ class ClipTable(Table):
         if part.problem:
             return np.zeros(0, np.int64)
         ticks = self._sampling.frames(part.ticks, int(position - self._firsts[entry]), draws)
-        if (
-            self._rate
-        ):  # the frame that is on show at each tick, give or take a clock that counts milliseconds
+        if self._rate:
+            # The frame that is on show at each tick, give or take a clock that counts milliseconds.
             times = index.times[part.frames.start] + ticks / self._rate + 1e-3
             frames = np.minimum(index.times.searchsorted(times, "right"), part.frames.stop) - 1
         else:
@@ -138,12 +146,8 @@ class ClipTable(Table):
         return np.where(ticks < 0, -1, frames)
 
     def read(self, context: Context, positions: np.ndarray, **columns: np.ndarray) -> list[Any]:
-        count, length, extras, limit = (
-            len(positions),
-            self._sampling.length,
-            self._extras,
-            context.settings.max_pixels,
-        )
+        count, length = len(positions), self._sampling.length
+        extras, limit = self._extras, context.settings.max_pixels
         frames, entries = self._frames(context.shared, context.settings), self._entries(positions)
         draws = context.uniform(length) if self._sampling.is_random else [None] * count
         numbers, times = np.empty((count, length), np.int32), np.empty((count, length))
@@ -156,9 +160,11 @@ class ClipTable(Table):
             try:
                 if part.problem:
                     raise DataError(part.problem)
-                index = self._library.index(part.video, limit)
+                index = self._library.index(part.video, limit, frames.park)
                 refuse_oversized(index.summary.height, index.summary.width, limit)
                 numbers[sample] = own = self._numbers(position, index, draws[sample])
+                if own.max() >= len(index):
+                    raise DataError(f"only {len(index)} of its {part.frames.stop} frames can be decoded")
                 found = frames.get(
                     part.video, index, own[own >= 0], lambda other: self._numbers(other, index)
                 )
@@ -182,7 +188,7 @@ class ClipTable(Table):
         return [*outputs, Ragged(sounds)] if extras.audio_rate else outputs
 
     def _sound(self, part: _Part, index: Index, first: int, rate: int, limit: int) -> np.ndarray:
-        sampling, tick = self._sampling, 1 / self._rate if self._rate else index.summary.seconds / len(index)
+        sampling, tick = self._sampling, 1 / self._rate if self._rate else index.period
         first, ticks = (
             (part.frames.start, part.ticks) if sampling.spread else (first, sampling.length * sampling.stride)
         )

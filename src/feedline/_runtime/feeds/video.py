@@ -9,7 +9,6 @@ import numpy as np
 
 from feedline._codecs.video.clips import Clip, Look
 from feedline._codecs.video.cursor import Cursor
-from feedline._codecs.video.index import build_index
 from feedline._core.batch import Ragged
 from feedline._core.errors import DataError
 from feedline._graph.nodes import Node
@@ -35,21 +34,20 @@ class VideoFeed(QueuedFeed):
         files = [
             np.frombuffer(each, np.uint8) if isinstance(each, bytes) else np.asarray(each) for each in files
         ]
-        if len(files) != 1 or files[0].dtype != np.uint8 or files[0].ndim != 1:
+        if len(files) != 1 or files[0].dtype != np.uint8 or sum(n > 1 for n in files[0].shape) > 1:
             raise ValueError(
                 "give one video at a time, as a batch of one 1-D uint8 array with the file's bytes"
             )
-        batch = Ragged([files[0].copy() if self._copies else files[0]])
+        batch = Ragged([files[0].flatten() if self._copies else files[0].ravel()])
         return lambda: self._queue.put(Pulled([batch]))
 
     def is_ready(self, needed: bool) -> bool:
         return self._left > 0 or super().is_ready(needed)
 
     def _decode(self, data: np.ndarray) -> Iterator[Any]:
-        index = build_index(data, self._max_pixels)
-        self._left = len(index)
-        with closing(Cursor(data, index, self._max_pixels)) as cursor:
-            yield from (frame for _, frame in cursor.read(range(len(index))))
+        with closing(Cursor(data, None, self._max_pixels)) as cursor:
+            self._left = len(cursor.index)
+            yield from (frame for _, frame in cursor.read(range(self._left)))
 
     def pull(self, patience: Patience) -> Pulled:
         if not self._left:
@@ -60,9 +58,10 @@ class VideoFeed(QueuedFeed):
             frames = list(itertools.islice(self._frames, self._batch_size * length))
         except BaseException as error:
             self._left = 0
-            if isinstance(error, DataError):
-                error.source, error.operator = f"video {self._videos} of those fed", self._node.title
-            raise
+            if not isinstance(error, DataError):
+                raise
+            error.source, error.operator = f"video {self._videos} of those fed", self._node.title
+            return Pulled([Ragged([np.zeros((0, 0, 0, 3), np.uint8)], "FHWC")], {0: error})
         self._left -= len(frames)
         if arguments.get("last_sequence_policy") == "pad":
             frames += [None] * (-len(frames) % length)
