@@ -1,14 +1,18 @@
 """Aligned buffers, and a pool that takes each back when its last view dies."""
 
 import ctypes
+import mmap
 import threading
 from collections import deque
+from contextlib import suppress
 
 import numpy as np
 
 SLACK = 128  # bytes on each side of a buffer that vector loads may run into
 _ALIGNMENT = 64
 _SMALLEST_POOLED = 1 << 16  # below this, malloc reuses memory well enough
+_SMALLEST_MAPPED = 1 << 20
+_SMALLEST_IN_HUGE_PAGES = 1 << 22  # as for NumPy's own arrays
 _pointer_at, _OBJECT_HEADER = ctypes.c_size_t.from_address, object.__basicsize__
 _PATIENCE = 8  # batches for which an unused buffer is kept
 
@@ -24,6 +28,20 @@ def allocate(size: int) -> np.ndarray:
     whole = np.empty(size + 2 * SLACK + _ALIGNMENT, np.uint8)
     start = SLACK + -address_of(whole) % _ALIGNMENT
     return whole[start : start + size]
+
+
+def _mapped(size: int) -> np.ndarray:
+    """As `allocate`, in pages that go back to the system. malloc keeps them, in an arena for each thread."""
+    if size < _SMALLEST_MAPPED or not hasattr(mmap, "MAP_PRIVATE"):
+        return allocate(size)
+    try:
+        pages = mmap.mmap(-1, size + 2 * SLACK, mmap.MAP_PRIVATE)
+    except (OSError, OverflowError):
+        return allocate(size)
+    if size >= _SMALLEST_IN_HUGE_PAGES:
+        with suppress(AttributeError, OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8)[SLACK : SLACK + size]
 
 
 class View:
@@ -70,7 +88,7 @@ class Pool:
             return allocate(size)
         buffer = self._reuse(size)
         if buffer is None:
-            buffer = allocate(size + size // 4)  # ragged batches vary; untouched pages cost nothing
+            buffer = _mapped(size + size // 4)  # ragged batches vary; untouched pages cost nothing
         return np.asarray(View(address_of(buffer), (size,), "|u1", None, _Lease(buffer, self._returns)))
 
     def _reuse(self, size: int) -> np.ndarray | None:
