@@ -27,11 +27,11 @@ def call(name, **arguments):
         is_constant = isinstance(value, str) and value.startswith("types.")
         return getattr(library.types, value.removeprefix("types.")) if is_constant else value
 
-    def operation(library, node):
+    def operation(library, *nodes):
         function = library.fn
         for part in name.split("."):
             function = getattr(function, part)
-        result = function(node, **{key: resolve(library, value) for key, value in arguments.items()})
+        result = function(*nodes, **{key: resolve(library, value) for key, value in arguments.items()})
         return tuple(result) if isinstance(result, list) else result
 
     return operation

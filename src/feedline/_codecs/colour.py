@@ -6,7 +6,7 @@ from feedline._core.enums import DALIImageType
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 # ITU-R BT.601 with its headroom: luma spans 219 and chroma 224 of 255 steps.
-_YCBCR = np.stack(
+YCBCR = np.stack(
     [
         _LUMA * 219 / 255,
         (np.eye(3)[2] - _LUMA) / (1 - _LUMA[2]) * 112 / 255,
@@ -40,7 +40,7 @@ def convert(
     is_grey = pixels.shape[2] < 3
     pixels = pixels[..., :1] if is_grey else pixels[..., :3]
     if output_type == DALIImageType.YCbCr:
-        matrix = _YCBCR.sum(axis=1, keepdims=True) if is_grey else _YCBCR
+        matrix = YCBCR.sum(axis=1, keepdims=True) if is_grey else YCBCR
         bias = _YCBCR_BIAS * (1 if dtype.kind == "f" else _white_of(dtype) + 1)
         return _mixed(pixels, white, dtype, matrix, bias)
     if output_type == DALIImageType.GRAY:

@@ -1,0 +1,42 @@
+"""Multiplies every pixel by a matrix and adds an offset, in float32."""
+
+from functools import reduce
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from feedline._kernels.elements import decode, encode, held_as
+from feedline._kernels.jit import Kernel
+from feedline._kernels.runs import each_block, load_channels, rounded_product, store_channels
+from feedline._kernels.variants import variant
+from feedline._kernels.vectors import Value, float32, load
+
+_LANES = 32
+
+
+class Form(NamedTuple):
+    source: str  # NumPy's names of the types
+    target: str
+    inputs: int  # channels
+    outputs: int
+
+
+def mixer(form: Form) -> Kernel:
+    return variant(_mix, form, 2)
+
+
+def _mix(form: Form, source: Value, target: Value, matrix: Value, pixels: Value) -> None:
+    """`matrix` has a row per output channel: a weight per input channel, then the offset."""
+    width = form.inputs + 1
+    rows = [
+        [load(matrix + 4 * (row * width + column), float32) for column in range(width)]
+        for row in range(form.outputs)
+    ]
+    source_pixel = form.inputs * np.dtype(form.source).itemsize
+    target_pixel = form.outputs * np.dtype(form.target).itemsize
+    with each_block(pixels, _LANES, source, source_pixel, target, target_pixel) as (_, start, to):
+        channels = load_channels(start, held_as(form.source), _LANES, form.inputs)
+        channels = [decode(channel, form.source).to(float32) for channel in channels]
+        mixed = [reduce(add, map(rounded_product, channels, row)) + row[-1] for row in rows]
+        store_channels(to, [encode(channel, form.target) for channel in mixed])

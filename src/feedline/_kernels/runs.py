@@ -1,0 +1,69 @@
+"""Vector loops over runs of any length, which touch no byte outside them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from feedline._kernels.elements import gather
+from feedline._kernels.memory import I64, pointer
+from feedline._kernels.vectors import Value, builder, int64, load, loop, select, store, when
+
+_BYTE = ir.IntType(8)
+
+
+def copy_run(target: Value, source: Value, size: Value) -> None:
+    """Copies bytes between places that do not overlap."""
+    to, start = (pointer(builder(), address.code, _BYTE) for address in (target, source))
+    cgutils.raw_memcpy(builder(), to, start, size.code, 1)
+
+
+def _on_stack(size: int) -> Value:
+    return Value(builder().ptrtoint(cgutils.alloca_once(builder(), ir.VectorType(_BYTE, size)), I64), int64)
+
+
+@contextmanager
+def each_block(
+    count: Value, lanes: int, source: Value, source_size: int, target: Value, target_size: int
+) -> Iterator[tuple[Value, Value, Value]]:
+    """Yields the index of every `lanes`-th item, and where to read and to write that many.
+
+    The sizes are an item's, in bytes. A short last block goes through the stack, except on a side whose
+    size is 0: the caller finds those addresses, and has room for a whole block there.
+    """
+    with loop(0, count, lanes) as at:
+        rest = count - at
+        is_short = rest < lanes
+        start, to = source + at * source_size, target + at * target_size
+        read, write = start, to
+        if source_size:
+            read = select(is_short, _on_stack(lanes * source_size), start)
+            with when(is_short, likely=False):
+                copy_run(read, start, rest * source_size)
+        if target_size:
+            write = select(is_short, _on_stack(lanes * target_size), to)
+        yield at, read, write
+        if target_size:
+            with when(is_short, likely=False):
+                copy_run(to, write, rest * target_size)
+
+
+def load_channels(address: Value, dtype: object, lanes: int, channels: int) -> list[Value]:
+    """A vector per channel of `lanes` interleaved pixels."""
+    step = lanes * dtype.bitwidth // 8  # type: ignore[attr-defined]
+    parts = [load(address + part * step, dtype, lanes) for part in range(channels)]
+    return [gather(parts, range(channel, lanes * channels, channels)) for channel in range(channels)]
+
+
+def store_channels(address: Value, planes: list[Value]) -> None:
+    """Interleaves a vector per channel."""
+    lanes, channels = planes[0].lanes, len(planes)
+    order = [channel * lanes + pixel for pixel in range(lanes) for channel in range(channels)]
+    for first in range(0, len(order), lanes):
+        store(address + first * planes[0].dtype.bitwidth // 8, gather(planes, order[first : first + lanes]))
+
+
+def rounded_product(first: Value, second: Value) -> Value:
+    """A product of floats that is never fused with an addition, so that every CPU gives the same bits."""
+    return Value(builder().fmul(first.code, first.like(second).code), first.dtype)

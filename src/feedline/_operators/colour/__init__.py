@@ -1,0 +1,1 @@
+"""Operators that change colours and intensities, or mask pixels."""

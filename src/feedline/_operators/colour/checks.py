@@ -1,0 +1,65 @@
+"""Checks of inputs and arguments that the colour and filter operators share."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from feedline._core.batch import Batch
+from feedline._core.errors import refuse
+from feedline._schema.arguments import Column
+
+
+def require_type(data: Batch, *names: str) -> None:
+    if data.dtype.name not in names:
+        raise TypeError(f"the input must be {' or '.join(names)}, not {data.dtype}; convert it with fn.cast")
+
+
+def require_numbers(dtype: np.dtype, name: str = "the input") -> np.dtype:
+    if dtype.kind == "b":
+        raise TypeError(f"{name} must be of an integer or float type, not bool")
+    return dtype
+
+
+def require_channels(images: Batch, *counts: int) -> None:
+    channels = images.shapes[:, -1]
+    refuse(
+        np.not_equal.outer(channels, counts).all(axis=1),
+        lambda sample: (
+            f"the number of channels must be {' or '.join(map(str, counts))}, but is {channels[sample]}"
+        ),
+    )
+
+
+def require(is_valid: np.ndarray | bool, name: str, values: np.ndarray | float, wanted: str) -> None:
+    """Both arrays have a row per sample, or one for all."""
+    wrong, rows = ~np.atleast_1d(is_valid), np.atleast_1d(values)
+
+    def reason(sample: int) -> str:
+        return f"{name} must be {wanted}, not {rows[sample if len(rows) > 1 else 0].tolist()}"
+
+    fail(wrong, reason)
+
+
+def fail(wrong: np.ndarray, reason: Callable[[int], str]) -> None:
+    """As `refuse`, but a lone row stands for the whole batch."""
+    if len(wrong) == 1 and wrong.any():
+        raise ValueError(reason(0))
+    refuse(wrong, reason)
+
+
+def columns(*arguments: Column[float]) -> Sequence[np.ndarray]:
+    """Arrays of one length: a value per sample, or one for all."""
+    table = np.empty((len(arguments), max(np.size(each) for each in arguments)))
+    for row, argument in zip(table, arguments, strict=True):
+        row[:] = argument
+    return list(table)
+
+
+def per_axis(argument: Sequence[float] | np.ndarray, name: str, axes: int) -> np.ndarray:
+    """A row per sample, or one for all, and a column per axis. A lone value holds for every axis."""
+    if isinstance(argument, np.ndarray) and argument.dtype == object:
+        return np.concatenate([per_axis(row, name, axes) for row in argument])
+    rows = np.array(argument, ndmin=2)
+    if rows.shape[1] not in (1, axes):
+        raise ValueError(f"{name} must have one value, or one for each of {axes} axes, not {rows.shape[1]}")
+    return rows if rows.shape[1] == axes else rows.repeat(axes, axis=1)

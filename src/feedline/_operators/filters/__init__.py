@@ -1,0 +1,1 @@
+"""Operators that look at the neighbours of each pixel, or spoil an image."""

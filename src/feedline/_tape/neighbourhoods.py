@@ -1,0 +1,163 @@
+"""Deferred filters over windows: correlations, sums of separable ones, extremes and medians."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from feedline._core.batch import Batch, Strided
+from feedline._kernels.borders import BORDERS
+from feedline._kernels.neighbourhoods import CONSTANT_BORDER, LANES, Form, Reduction, reducer, work_size
+from feedline._tape.colour import sample_tables
+from feedline._tape.steps import Computed
+from feedline._tape.tape import Tape
+from feedline._tape.views import place_packed
+
+Addresses = np.ndarray | int
+
+
+class Weights(NamedTuple):
+    """A centred window along one axis. Both have a row per sample, or one for all."""
+
+    sizes: np.ndarray
+    values: np.ndarray  # each row starts with those of its window
+
+
+class _Pass(NamedTuple):
+    """The kernel's arguments, but for the data. Shapes are rows of depth, height and width."""
+
+    planes: np.ndarray
+    extents: np.ndarray
+    channels: np.ndarray
+    results: np.ndarray
+    windows: np.ndarray
+    anchors: np.ndarray
+    border: str
+    weights: Addresses = 0
+    row_weights: Addresses = 0
+    fills: Addresses = 0
+    frame_planes: np.ndarray | int = 1
+    weights_step: np.ndarray | int = 0
+    fills_step: np.ndarray | int = 0
+
+    @classmethod
+    def over(
+        cls, shapes: np.ndarray, axes: slice, windows: np.ndarray, anchors: np.ndarray, border: str
+    ) -> _Pass:
+        """`windows` and `anchors` have a column for each of the spatial `axes`."""
+        planes, channels = shapes[:, : axes.start].prod(axis=1), shapes[:, axes.stop :].prod(axis=1)
+        extents = _as_volume(shapes[:, axes], 1)
+        return cls(planes, extents, channels, extents, _as_volume(windows, 1), _as_volume(anchors, 0), border)
+
+    def add(self, tape: Tape, form: Form, source: Addresses, target: Addresses, addend: int = 0) -> None:
+        work = tape.scratch(work_size(form, self.results, self.channels, self.windows))
+        border = CONSTANT_BORDER if self.border == "constant" else BORDERS.index(self.border)
+        fills = self.fills if np.any(self.fills) else tape.table(np.zeros(1, np.int64))
+        addresses = source, target, work, addend, self.weights, self.row_weights, fills
+        shapes = self.planes, self.extents, self.channels, self.results, self.windows, self.anchors
+        frames = self.frame_planes, self.weights_step, self.fills_step
+        tape.add(reducer(form), *addresses, *shapes, border, *frames)
+
+
+def _as_volume(rows: np.ndarray, missing: int) -> np.ndarray:
+    volume = np.full((len(rows), 3), missing, np.int64)
+    volume[:, 3 - rows.shape[1] :] = rows
+    return volume
+
+
+def _frame_step(batch: Strided, rank: int) -> np.ndarray | int:
+    """The bytes from one frame's value to the next's; 0 where one value of this rank serves all."""
+    if batch.ndim == rank:
+        return 0
+    return batch.shapes[:, 1:].prod(axis=1) * batch.dtype.itemsize * (batch.shapes[:, 0] > 1)
+
+
+def correlated(
+    data: Batch,
+    axes: slice,
+    filters: Batch,
+    anchors: np.ndarray,
+    border: str,
+    fills: Batch | None,
+    shapes: np.ndarray,
+    dtype: np.dtype,
+) -> Batch:
+    """`filters`, of float32, and `fills` may have one more axis in front, for the frames of `data`."""
+    rank = axes.stop - axes.start
+
+    def plan(tape: Tape, source: Strided, target: Strided) -> None:
+        weights = place_packed(filters, tape)
+        step = _Pass.over(source.shapes, axes, weights.shapes[:, -rank:], anchors, border)._replace(
+            results=_as_volume(shapes[:, axes], 1),
+            weights=weights.addresses,
+            frame_planes=np.maximum(shapes[:, 1 : axes.start].prod(axis=1), 1),
+            weights_step=_frame_step(weights, rank),
+        )
+        if fills is not None:
+            placed = place_packed(fills, tape)
+            step = step._replace(fills=placed.addresses, fills_step=_frame_step(placed, 0))
+        form = Form(source.dtype.name, dtype.name, "sum", is_separable=False, ties_to_even=dtype.kind != "f")
+        step.add(tape, form, source.addresses, target.addresses)
+
+    return Computed(data, shapes, plan, dtype)
+
+
+def separable_sum(data: Batch, axes: slice, terms: Sequence[Sequence[Weights]], dtype: np.dtype) -> Batch:
+    """The sum of correlations, each with weights along every spatial axis. Borders are mirrored."""
+    real = Form(data.dtype.name, dtype.name, "sum", True).working
+
+    def plan(tape: Tape, source: Strided, target: Strided) -> None:
+        def sums() -> int:
+            return tape.scratch((source.shapes.prod(axis=1).max() + LANES) * real.itemsize)
+
+        def add(
+            form: Form, start: Addresses, to: Addresses, addend: int, last: int, pair: Sequence[Weights]
+        ) -> None:
+            column, row = [_NO_WEIGHTS, *pair][-2:]
+            windows = np.stack(np.broadcast_arrays(*(each.sizes for each in pair)), axis=1)
+            step = _Pass.over(
+                source.shapes, slice(last - len(pair), last), windows, windows // 2, "reflect_101"
+            )
+            weights, row_weights = (sample_tables(each.values.astype(real), tape) for each in (column, row))
+            step._replace(weights=weights, row_weights=row_weights).add(tape, form, start, to, addend)
+
+        total, planes = sums() if len(terms) > 1 else 0, sums() if len(terms[0]) > 2 else 0
+        for number, term in enumerate(terms):
+            is_last = number == len(terms) - 1
+            form = Form(source.dtype.name, (dtype if is_last else real).name, "sum", is_separable=True)
+            to, addend = target.addresses if is_last else total, total if number else 0
+            if len(term) <= 2:
+                add(form, source.addresses, to, addend, axes.stop, term)
+            else:
+                add(form._replace(target=real.name), source.addresses, planes, 0, axes.stop, term[1:])
+                add(
+                    form._replace(source=real.name),
+                    planes,
+                    to,
+                    addend,
+                    axes.start + 2,
+                    [term[0], _NO_WEIGHTS],
+                )
+
+    return Computed(data, data.shapes, plan, dtype)
+
+
+_NO_WEIGHTS = Weights(np.ones(1, np.int64), np.ones((1, 1)))
+
+
+def ranked(
+    data: Batch, axes: slice, reduction: Reduction, windows: np.ndarray, anchors: np.ndarray, border: str
+) -> Batch:
+    """The smallest, the largest or the median of each window. A constant border never wins an extreme."""
+    dtype = data.dtype
+    ends = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+    def plan(tape: Tape, source: Strided, target: Strided) -> None:
+        fill = tape.table(np.array([ends[reduction == "min"]], dtype))
+        form = Form(dtype.name, dtype.name, reduction, is_separable=reduction != "median")
+        step = _Pass.over(source.shapes, axes, windows, anchors, border)._replace(fills=fill)
+        step.add(tape, form, source.addresses, target.addresses)
+
+    return Computed(data, data.shapes, plan)
