@@ -18,7 +18,10 @@ def encoded(array):
 def test_arrays_are_decoded_and_cast():
     plain = apply(lambda library, data: library.fn.decoders.numpy(data), list(map(encoded, SAMPLES)))
     assert_equal([arrays(plain)], [SAMPLES])
-    cast = apply(lambda library, data: library.fn.decoders.numpy(data, dtype=np.uint8), [encoded(SAMPLES[0])])
+    cast = apply(
+        lambda library, data: library.fn.decoders.numpy(data, dtype=library.types.UINT8),
+        [encoded(SAMPLES[0])],
+    )
     assert_equal([arrays(cast)], [[np.uint8([[2, 3, 0], [255, 0, 7]])]])
 
 

@@ -2,9 +2,11 @@ import io
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 from feedline import Pipeline, fn, ops, pipeline_def, tfrecord, types
+from feedline._cli.record_indexes import tfrecord2idx
 from tests.support import coco
 from tests.support.pipelines import numbered
 from tests.support.reading import epoch
@@ -20,7 +22,7 @@ def test_eager_calls_and_calls_of_a_function_go_on(numbered_files):
     pipe = pipeline_def(lambda: numbered(numbered_files, 9)[1], batch_size=2)()
 
     def step():
-        return DALIIterator()(pipeline=pipe, shapes=[(3,)], dtypes=[tf.int32], batch_size=3)[0]
+        return DALIIterator()(pipeline=pipe, shapes=[(3,)], dtypes=[tf.int32])[0]
 
     for function in (step, tf.function(step)):
         assert [function().numpy().tolist() for _ in range(2)] == [[0, 1, 2], [3, 4, 5]]
@@ -101,7 +103,9 @@ def tfrecord_reader(folder, tf):
         "image/encoded": tfrecord.FixedLenFeature((), tfrecord.string, ""),
         "image/class/label": tfrecord.FixedLenFeature([1], tfrecord.int64, -1),
     }
-    return lambda **shard: ops.TFRecordReader(path=str(folder / "train"), features=features, **shard)
+    where = {"path": str(folder / "train"), "index_path": str(folder / "train.idx")}
+    assert CliRunner().invoke(tfrecord2idx, list(where.values())).exit_code == 0
+    return lambda **shard: ops.TFRecordReader(**where, features=features, **shard)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

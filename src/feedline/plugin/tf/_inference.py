@@ -12,7 +12,7 @@ import numpy as np
 
 from feedline._core.batch import Stored
 from feedline._core.enums import DALIImageType
-from feedline._graph.nodes import Edge, Node
+from feedline._graph.nodes import MERGE, Edge, Node
 
 
 class Form(NamedTuple):
@@ -43,6 +43,8 @@ class _Case:
 
     def kept(self) -> set[int]:
         """The axes that were fixed in the first input, wherever the layout has put them."""
+        if not self.inputs:
+            return set()
         source = self.inputs[0]
         if self.layout and sorted(self.layout) == sorted(source.layout):
             return self.named(source.layout[axis] for axis in _fixed(source))
@@ -150,38 +152,120 @@ def _determined(case: _Case) -> set[int]:
     return case.all_if(case.has_fixed_inputs and not case.node.argument_inputs)
 
 
+def _axes(case: _Case) -> set[int]:
+    """The axes of the first input that `axes` or `axis_names` choose. With neither, all."""
+    source = case.inputs[0]
+    rank = len(source.shape)
+    if case.varies("axes"):
+        return set(range(rank))
+    if case.constant("axes") and "axis_names" not in case.node.arguments:
+        return {axis % rank for axis in case.constant("axes")}
+    return {source.layout.index(letter) for letter in case.constant("axis_names") or ""} or set(range(rank))
+
+
+def _padded(case: _Case) -> set[int]:
+    return case.kept() - _axes(case) if case.node.argument_inputs else case.kept()
+
+
+def _sliced(case: _Case) -> set[int]:
+    if len(case.inputs) == 1 and (whole := _determined(case)):
+        return whole
+    axes = _axes(case)
+    is_exact = case.constant("shape") and case.constant("out_of_bounds_policy") != "trim_to_shape"
+    is_exact = is_exact and (case.constant("axes") or case.constant("axis_names"))
+    is_exact = is_exact and not case.varies("rel_start")
+    return case.kept() | axes if is_exact else case.kept() - axes
+
+
+def _reduced(case: _Case) -> set[int]:
+    if case.ndim == len(case.inputs[0].shape) and not case.varies("axes"):
+        return case.kept()
+    rest = sorted(set(range(len(case.inputs[0].shape))) - _axes(case))
+    return {axis for axis, source in enumerate(rest) if source in case.kept()}
+
+
+def _joined(case: _Case) -> set[int]:
+    if case.has_fixed_inputs:
+        return case.all_if(True)
+    if any(len(each.shape) != case.ndim for each in case.inputs):
+        return set()
+    return set.intersection(*map(_fixed, case.inputs))
+
+
+def _merged(case: _Case) -> set[int]:
+    columns = zip(*(each.shape for each in case.inputs), strict=False)
+    return {axis for axis, lengths in enumerate(columns) if len(set(lengths)) == 1 and None not in lengths}
+
+
+def _warped(case: _Case) -> set[int]:
+    is_turned = case.node.operator.name == "rotate" and not case.constant("keep_size")
+    if case.constant("size"):
+        return case.kept() | case.named("DHW")
+    return case.kept() & case.named("CF") if is_turned or case.varies("size") else case.kept()
+
+
+def _clips(case: _Case) -> set[int]:
+    if case.slot:  # labels, frame numbers and times; the sound's length may vary
+        return case.all_if(not case.constant("enable_audio") or case.slot < case.node.output_count - 1)
+    return case.named("FC") | _resized(case)
+
+
+_KEEPERS = (
+    *("cast", "cast_like", "copy", "per_frame", "normalize", "lookup_table", "flip", "erase", "grid_mask"),
+    *("brightness", "contrast", "brightness_contrast", "color_twist", "hsv", "hue", "saturation"),
+    *("color_space_conversion", "clahe", "equalize", "jpeg_compression_distortion"),
+    *("gaussian_blur", "laplacian", "experimental.median_blur", "jitter", "sphere", "water"),
+    *("noise.gaussian", "noise.salt_and_pepper", "noise.shot", "preemphasis_filter", "to_decibels"),
+    *("bb_flip", "bbox_paste", "coord_flip", "experimental.dilate", "experimental.erode"),
+    *("permute_batch", "_conditional.split"),
+)
+_REDUCTIONS = ("sum", "mean", "mean_square", "rms", "min", "max", "std_dev", "variance")
+_MAKERS = ("random.uniform", "random.normal", "random.coin_flip", "random.beta", "ones", "zeros")
 _RULES: dict[str, Callable[[_Case], set[int]]] = {
     **dict.fromkeys(("readers.file", "readers.caffe", "readers.caffe2", "readers.mxnet"), _labels),
     "readers.coco": _coco,
     "readers.tfrecord": _tfrecord,
     "readers.numpy": _numpy,
+    **dict.fromkeys(("readers.video", "readers.video_resize", "experimental.readers.video"), _clips),
     "readers.sequence": lambda case: _channels(case) | case.named("F"),
-    **dict.fromkeys(("decoders.image", "decoders.image_random_crop"), _channels),
+    **dict.fromkeys(("decoders.image", "decoders.image_random_crop", "decoders.image_slice"), _channels),
     "decoders.image_crop": lambda case: _cropped(case, _channels(case)),
     **dict.fromkeys(("crop", "crop_mirror_normalize"), lambda case: _cropped(case, case.kept())),
     "resize": _resized,
     "resize_crop_mirror": lambda case: _cropped(case, _resized(case)),
     "random_resized_crop": lambda case: case.kept() | case.named("HW"),
-    **dict.fromkeys(("flip", "cast", "cast_like", "copy"), _Case.kept),
+    **dict.fromkeys(_KEEPERS, _Case.kept),
+    **dict.fromkeys(("rotate", "warp_affine"), _warped),
+    **dict.fromkeys((f"reductions.{name}" for name in _REDUCTIONS), _reduced),
+    **dict.fromkeys(("cat", "stack"), _joined),
+    MERGE: _merged,
+    "filter": lambda case: case.kept() if case.constant("mode") == "same" else set(),
+    "pad": _padded,
+    "slice": _sliced,
+    "random_bbox_crop": lambda case: case.all_if(True) if case.slot < 2 else set(range(1, case.ndim)),
+    **dict.fromkeys(("spectrogram", "mel_filter_bank", "mfcc"), lambda case: case.named("f")),
     "_arithmetic": _broadcast,
     "transpose": _transposed,
     "reshape": _reshaped,
     "expand_dims": _expanded,
-    **dict.fromkeys(("random.uniform", "random.normal", "random.coin_flip"), _drawn),
-    **dict.fromkeys(("_constant", "constant", "shapes", "peek_image_shape"), lambda case: case.all_if(True)),
-    **dict.fromkeys(("one_hot", "squeeze", "pad", "_unpack"), _determined),
+    **dict.fromkeys(_MAKERS, _drawn),
     **dict.fromkeys(
-        ("slice", "reinterpret", "_subscript"),
+        ("_constant", "constant", "shapes", "peek_image_shape", "box_encoder"), lambda case: case.all_if(True)
+    ),
+    **dict.fromkeys(("one_hot", "squeeze", "_unpack", "element_extract", "sequence_rearrange"), _determined),
+    **dict.fromkeys(
+        ("reinterpret", "_subscript"),
         lambda case: _determined(case) if len(case.inputs) == 1 else set(),
     ),
 }
 
 
 def infer_forms(nodes: Sequence[Node], trial: Mapping[Edge, Stored]) -> dict[Edge, Form]:
-    """The form of one sample, for each edge of the trial. That must have every input of the nodes."""
+    """The form of one sample, for each edge of the trial. Nothing is fixed after one that it lacks."""
     forms: dict[Edge, Form] = {}
     for node in nodes:
-        inputs, rule = [forms[edge] for edge in node.inputs], _RULES.get(node.operator.name)
+        inputs = [forms[edge] for edge in node.inputs if edge in forms]
+        rule = _RULES.get(node.operator.name) if len(inputs) == len(node.inputs) else None
         for edge in (Edge(node, slot) for slot in range(node.output_count)):
             if (batch := trial.get(edge)) is not None:
                 fixed = rule(_Case(node, edge.slot, inputs, batch.ndim, batch.layout)) if rule else set()

@@ -55,6 +55,9 @@ def _open(
     for name in options.keys() - _HINTS:
         known = [*settings, *_HINTS, *_DEPTHS, "shapes", "dtypes", "sparse", "serialized_pipeline"]
         raise TypeError(f"DALIIterator has no argument {name!r}{suggestion(name, known)}")
+    first = next(iter(shapes), early.get("shape"))
+    if settings["batch_size"] in (None, -1) and first is not None and not any(sparse[:1]):
+        settings["batch_size"] = next(iter(as_shape(first) or ()), None)
     recipe = Recipe(source, **settings)
     for node in recipe.feeds:
         if node.arguments.get("source") is None:
@@ -97,7 +100,7 @@ def DALIIteratorWrapper(
     """A tensor for each output of the pipeline, or a `tf.SparseTensor` where `sparse` says so.
 
     Whatever `shapes` and `dtypes` leave open is inferred. `batch_size` and `num_threads` override the
-    pipeline's own.
+    pipeline's own, and so does the first length in `shapes`.
     """
     if pipeline is None and serialized_pipeline is None:
         raise TypeError("give pipeline or serialized_pipeline")

@@ -124,20 +124,18 @@ def promises(
     if len(sparse) > count:
         raise ValueError(f"sparse has {len(sparse)} entries, but the pipeline has {count} outputs")
     dtypes, shapes, sparse = dtypes or [None] * count, shapes or [None] * count, [*sparse, *[False] * count]
-    lacks_types = any(dtype is None for dtype in dtypes)
-    forms = recipe.forms() if lacks_types or any(shape is None or None in shape for shape in shapes) else None
-    if lacks_types and forms is None:
-        raise TypeError("the types of this pipeline's outputs cannot be inferred; give a tf.DType for each")
-    return [
-        Promise(
-            number,
-            tf.as_dtype(forms[number].dtype if forms and dtype is None else dtype),
-            _refined(shape, forms[number] if forms else None),
-            bool(sparse[number]),
-            casts,
+    has_gaps = any(dtype is None for dtype in dtypes) or any(each is None or None in each for each in shapes)
+    forms = recipe.forms() if has_gaps else [None] * count
+    outputs = []
+    for number, (dtype, shape, form) in enumerate(zip(dtypes, shapes, forms, strict=True)):
+        if dtype is None:
+            if form is None:
+                raise TypeError(f"the type of output {number} cannot be inferred; give a tf.DType for each")
+            dtype = form.dtype
+        outputs.append(
+            Promise(number, tf.as_dtype(dtype), _refined(shape, form), bool(sparse[number]), casts)
         )
-        for number, (dtype, shape) in enumerate(zip(dtypes, shapes, strict=True))
-    ]
+    return outputs
 
 
 def all_specs(outputs: Sequence[Promise]) -> list[Any]:
