@@ -2,9 +2,9 @@
 
 usage: python tools/fuzz_records.py [--cases 2000] [--seed 0]
 
-"kernels" gives damaged records to the compiled parsers, with every access to memory checked. "examples"
-compares the protocol buffers' parser with Google's. The others read damaged files and indexes through a
-pipeline, where the only outcomes allowed are samples and errors about the data.
+"kernels" and "annotations" give damaged records and COCO text to the compiled parsers, with every access to
+memory checked. "examples" compares the protocol buffers' parser with Google's. The others read damaged files
+and indexes through a pipeline, where the only outcomes allowed are samples and errors about the data.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from feedline._core.errors import SampleErrors
 from feedline._core.memory import address_of
 from feedline._formats.records.kinds import write_index
 from feedline._formats.records.protobuf import Messages
-from feedline._kernels import framing, protobuf
+from feedline._kernels import framing, json_text, masks, protobuf
 from feedline._kernels.bounds import watching
 from tests.support import records
 from tests.support.records import field
@@ -124,6 +124,39 @@ def fuzz_kernels(rng, folder):
     return "in bounds"
 
 
+def fuzz_annotations(rng, folder):
+    """The buffers have the sizes that the COCO reader gives them."""
+
+    def run(kernel, *arguments):
+        buffers = [each for each in arguments if isinstance(each, np.ndarray)]
+        with watching([(address_of(each), each.nbytes) for each in buffers]):
+            return kernel(*(address_of(each) if isinstance(each, np.ndarray) else each for each in arguments))
+
+    def damaged(whole):
+        return np.frombuffer(mutated(rng, whole), np.uint8).copy()
+
+    text, state, at = damaged(rb'{"a": [{"b": "]\"\\"}, [1]], "c": []}'), np.zeros(5, np.int64), 0
+    while at < len(text):
+        at = run(json_text.next_array_bracket, text, at, len(text), state) + 1
+
+    text = damaged(b"[[1,2,9,1,7,8,0,9],[-3.5,0,40,2.25,1,99999999999],[]]")
+    lengths, vertices = np.zeros(len(text) // 2, np.int64), np.zeros(len(text) // 2, np.float32)
+    ends, counts = np.array([len(text)]), np.zeros(1, np.int64)
+    points = run(json_text.read_polygons, text, ends, 1, counts, lengths, vertices) // 2
+    if points and rng.randrange(2):  # preprocessed annotations may hold any bits
+        vertices[rng.randrange(2 * points)] = np.frombuffer(rng.randbytes(4), np.float32)[0]
+
+    text = damaged(b"5220003Q1oN0")
+    runs = np.zeros(len(text), np.uint32)
+    run_count = max(0, run(masks.expand_runs, text, len(text), runs))
+
+    height, width, labels = rng.randint(1, 12), rng.randint(1, 12), np.ones(1, np.int32)
+    mask, toggles = np.zeros(height * width, np.int32), np.zeros((height + 1) * width, np.uint8)
+    shapes = np.int32([0, 0, points]), 1, vertices, np.int32([0, 0, run_count]), 1, runs
+    run(masks.paint_mask, mask, height, width, toggles, labels, *shapes)
+    return "painted" if mask.any() else "blank"
+
+
 @cache
 def googles_example():
     """tf.train.Example, as far as its integers go."""
@@ -197,7 +230,7 @@ def epoch(pipe):
         yield pipe._built().next(skip_empty=False)
 
 
-TARGETS = {"kernels": fuzz_kernels, "examples": fuzz_examples}
+TARGETS = {"kernels": fuzz_kernels, "annotations": fuzz_annotations, "examples": fuzz_examples}
 TARGETS |= {kind: partial(fuzz_files, kind) for kind in (*records.KINDS, "caffe2")}
 
 
