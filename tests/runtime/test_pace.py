@@ -48,5 +48,5 @@ def test_only_light_batches_that_cannot_stall_are_made_alone(numbered_files, rea
     job = object.__new__(Job)
     job.work, job.planning = work, 10**12
     for _ in range(8):
-        pace.delivered(job, 4)
+        pace.delivered(job, 4, Meter())
     assert pace.is_better_alone == is_alone

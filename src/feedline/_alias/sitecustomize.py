@@ -50,6 +50,11 @@ def _run_the_hidden_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
-sys.meta_path.insert(0, _Alias())
-sys.meta_path.append(_EmptyNamespace())
-_run_the_hidden_sitecustomize()
+def install() -> None:
+    sys.meta_path.insert(0, _Alias())
+    sys.meta_path.append(_EmptyNamespace())
+
+
+if __name__ == "sitecustomize":
+    install()
+    _run_the_hidden_sitecustomize()

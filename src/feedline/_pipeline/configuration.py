@@ -9,6 +9,7 @@ import threading
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
+from feedline._core.cores import usable_cores
 from feedline._core.settings import Settings
 from feedline._pipeline.stored import load_checkpoint
 from feedline._runtime.options import Options
@@ -44,10 +45,6 @@ def _choice(name: str, value: Any, *choices: str) -> str:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _view(attribute: str) -> Any:

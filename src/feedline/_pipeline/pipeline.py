@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from feedline._graph.nodes import Graph, Node
     from feedline._runtime.feed import Feed
     from feedline._runtime.scheduler import Scheduler
+    from feedline._schema.operator import Operator
 
 
 def _written(data: bytes, filename: str | os.PathLike[str] | None) -> bytes:
@@ -35,6 +36,10 @@ def _written(data: bytes, filename: str | os.PathLike[str] | None) -> bytes:
             partial.write_bytes(data)
             partial.replace(path)
     return data
+
+
+def is_meant(node: Node, wanted: DataNode | str) -> bool:
+    return node.name == wanted if isinstance(wanted, str) else node.serial == wanted._edge.node.serial
 
 
 class Pipeline(Configuration):
@@ -101,6 +106,18 @@ class Pipeline(Configuration):
     def add_sink(self, edge: DataNode) -> None:
         """Has a node computed although no output needs it."""
         self._sinks.append(edge._edge.node)
+
+    def _adopt(self, node: Node, outputs: list[DataNode]) -> list[DataNode]:
+        """Hears of each node that is made while this is the current pipeline."""
+        if node.preserve or not node.operator.is_pure:
+            self._sinks.append(node)
+        return outputs
+
+    def _operands(
+        self, operator: Operator, inputs: tuple[Any, ...], arguments: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Sees each call's inputs and arguments before they are checked."""
+        return inputs, arguments
 
     def _traced(self) -> Graph:
         if self._graph is None:
@@ -259,7 +276,7 @@ class Pipeline(Configuration):
         """None for a node that no output needs."""
         feeds = self._built().feeds
         for node, feed in feeds.items():
-            if node.name == wanted if isinstance(wanted, str) else node.serial == wanted._edge.node.serial:
+            if is_meant(node, wanted):
                 return node, feed
         if isinstance(wanted, str):
             names = [node.name for node in feeds if node.name]
@@ -304,9 +321,17 @@ class Pipeline(Configuration):
         """The samples that were skipped or dropped so far, each once, with `source`, `operator` and `cause`."""
         return list(self._scheduler.bad_samples.listed.values()) if self._scheduler else []
 
-    def stats(self) -> dict[str, int]:
-        """Counters that operators keep, such as how many images took which decoder. Prefetched batches count."""
-        return self._scheduler.counts() if self._scheduler else {}
+    def stats(self) -> dict[str, Any]:
+        """Speed, time per operator, the bottleneck, and operators' counters. The profiling page lists the keys."""
+        from feedline._runtime.statistics import statistics
+
+        return statistics(self._scheduler or self._built())
+
+    def explain(self) -> None:
+        """Prints the plan: the operators in the order in which they run, and where fusion ends."""
+        from feedline._plan.description import describe_plan
+
+        print(describe_plan((self._scheduler or self._built()).plan))
 
     def executor_statistics(self) -> dict[str, Any]:
         """Empty, as in DALI without `enable_memory_stats`: operators have no buffers of their own."""

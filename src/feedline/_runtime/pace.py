@@ -5,6 +5,7 @@ import time
 from feedline._plan.plan import Plan
 from feedline._runtime.job import Job
 from feedline._schema.operator import Kind
+from feedline._tape.meter import Meter
 
 _MEETS_FILES = ("decoders.", "io.")
 _PATIENCE = 4  # batches in a row
@@ -37,7 +38,11 @@ class Pace:
         """
         return self._light_batches >= _PATIENCE
 
-    def delivered(self, job: Job, samples: int) -> None:
+    def restart(self) -> None:
+        """Counts afresh from the next delivery."""
+        self.first = 0
+
+    def delivered(self, job: Job, samples: int, meter: Meter) -> None:
         now, spent = time.perf_counter_ns(), self.waited + self.in_sources
         if self.first:
             self.batches += 1
@@ -49,5 +54,7 @@ class Pace:
             )
         else:
             self.first = now
-            self.waited = self.in_sources = spent = 0
+            self.batches = self.samples = self.waited = self.in_sources = spent = 0
+            meter.work.clear()
+            meter.planning.clear()
         self.latest, self._spent = now, spent

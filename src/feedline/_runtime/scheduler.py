@@ -190,7 +190,7 @@ class Scheduler:
                     raise result
                 finally:
                     del result  # or this frame and the traceback keep each other, and the pipeline, alive
-            self.pace.delivered(job, len(result.slots))
+            self.pace.delivered(job, len(result.slots), self.meter)
             self.bad_samples.add(result.errors, len(result.slots))
             if result.outputs is None:
                 if result.errors and skip_empty and (self._jobs or self._can_go_on(setup)):

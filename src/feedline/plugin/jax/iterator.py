@@ -6,9 +6,9 @@ from typing import Any
 
 import jax
 
+from feedline._core.cores import usable_cores
 from feedline._core.errors import OperatorValueError
 from feedline._core.nested import leaves, map_leaves
-from feedline._pipeline.configuration import usable_cores
 from feedline._pipeline.decorator import pipeline_def
 from feedline._pipeline.pipeline import Pipeline
 from feedline.plugin._counting import IteratorError, LastBatchPolicy

@@ -1,0 +1,1 @@
+"""The name `nvidia.dali` for feedline."""
