@@ -40,6 +40,15 @@ def test_bad_images_are_found_in_every_format_and_named_as_the_readers_name_them
         report.write_csv(tmp_path / "tar")
 
 
+def test_an_archive_that_was_left_among_the_photos_does_not_cost_the_clean_list(tmp_path):
+    (tmp_path / "cat").mkdir()
+    (tmp_path / "cat/a.jpg").write_bytes(JPEG)
+    records.write_tar(tmp_path / "cat.tar", [("a.jpg", JPEG)])
+    with pytest.warns(UserWarning, match="cannot name records"):
+        feedline.check(tmp_path).write_clean_list(tmp_path / "clean.txt")
+    assert (tmp_path / "clean.txt").read_text() == "cat/a.jpg 0\n"
+
+
 def test_checksums_cuts_and_stale_indexes(tmp_path):
     for kind in records.INDEXED_KINDS:
         write_index(records.write(kind, tmp_path / f"stale-{kind}", records.items(9, 2000)))

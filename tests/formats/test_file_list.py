@@ -144,6 +144,7 @@ def test_a_missing_first_file_is_not_taken_for_a_header(read, first):
         ("{} 1_0\n{} 2_0", "line 1: .*not a number"),
         ("{},5%\n{},6%", "line 1: .*not a number"),
         ("{} cat\n{} Cat", "line 2: .*look like one"),
+        ("{};2,5\n{};1.400", "line 2: .*thousands"),
         ("{};2\n{};1.400", "line 2: .*thousands"),
         ("file,x,y\n{},1,\n{},2,", "line 2"),
         ("file,x,y\n{},NaN,1\n{},2,3", "line 2"),
@@ -213,3 +214,8 @@ def test_any_text_gives_a_table_or_a_data_error(read, pieces):
         assert "line " in error.cause or "empty" in error.cause
     else:
         assert len(names) == len(labels) > 0
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_an_earlier_label_shows_which_mark_is_the_decimal_one(read, mark):
+    assert read(f"{A};12{mark}5\n{B};3{mark}125\n")[1].tolist() == [[12.5], [3.125]]

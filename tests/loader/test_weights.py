@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from feedline import Loader
+from feedline import Loader, fn
 from tests.support.epochs import ids, joined, numbered
+from tests.support.pipelines import build
 
 
 @given(
@@ -48,3 +49,13 @@ def test_balanced_classes_come_equally_often():
 def test_bad_weights_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         Loader(numbered(3, 2), **options)
+
+
+def test_stand_ins_obey_the_weights():
+    def graph():
+        return fn.readers.file(files=["missing"] + [__file__] * 29)[1]
+
+    pipe = build(graph, 8, on_error="skip", max_errors=1)
+    loader = Loader(pipe, weights=[4, 3, 1] + [0] * 27, samples_per_epoch=800)
+    counts = np.bincount(joined(ids(loader)))
+    assert len(counts) == 3 and counts[0] == 0 and abs(counts[1] - 600) < 40

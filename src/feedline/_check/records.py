@@ -1,7 +1,6 @@
 """Record files as things to check: each record's frame, and the images, sounds and videos in it."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,17 +10,13 @@ import numpy as np
 from feedline._check.media import is_media
 from feedline._codecs import images
 from feedline._core.errors import DataError, SampleErrors
-from feedline._core.memory import address_of
 from feedline._formats import storage
 from feedline._formats.records import lmdb, recordio, tar, tfrecord, webdataset
 from feedline._formats.records.kinds import RECOGNISERS, kind_of
 from feedline._formats.records.opening import Opener
-from feedline._formats.records.protobuf import Messages
 from feedline._formats.records.shards import File, Names, Shard, cut_short, index_name
-from feedline._kernels import framing
 
 _TRIED = 8  # records, to learn where a file has its images
-_MOST_FEATURES = 256  # that are looked at
 _LARGEST_TRIED = 1 << 26
 _SCANS = {"TFRecord": tfrecord.scan, "RecordIO": recordio.scan, "LMDB": lmdb.scan}
 _SUFFIXES = {
@@ -54,45 +49,15 @@ class Record(NamedTuple):
 
     def content(self, data: np.ndarray) -> np.ndarray | None:
         """What there is to decode in the bytes of `request`. Raises `DataError` if the record is bad."""
+        from feedline._check.unpacking import unpack
+
         if len(data) < self.size:
             raise DataError(f"the record at offset {self.start} is cut short")
         try:
-            found = _unpack(self.kind, data, self.slot)
+            found = unpack(self.kind, data, self.slot)
         except SampleErrors as failed:
             raise failed.errors[0] from None
         return found if self.slot is not None and (len(found) or self.kind == "tar") else None
-
-
-def _unpack(kind: str, data: np.ndarray, slot: str | None) -> np.ndarray:
-    if kind == "TFRecord":
-        if framing.check_tfrecord(address_of(data), len(data), True):
-            raise DataError("the record has a wrong checksum")
-        if slot is None:  # it need not be an Example
-            return data
-        feature = Messages.single(data[12:-4], "tf.train.Example").entry(os.fsencode(slot))
-        return feature.field(1).field(1, 0).as_bytes().sample(0)
-    if kind == "RecordIO":
-        found = np.zeros(4, np.int64)
-        if framing.unpack_recordio(address_of(data), len(data), address_of(found)):
-            raise DataError("the record has a damaged header")
-        return data[found[2] - address_of(data) :][: found[3]]
-    if kind == "LMDB" and slot:
-        value = Messages.single(data, slot)
-        return (
-            (value.field(4) if slot == "Caffe Datum" else value.field(1, 0).field(6, 0)).as_bytes().sample(0)
-        )
-    return data
-
-
-def _slots(kind: str, data: np.ndarray) -> Iterator[str]:
-    if kind != "TFRecord":
-        yield from ("Caffe Datum", "Caffe2 TensorProtos") if kind == "LMDB" else ("",)
-        return
-    features = Messages.single(data[12:-4], "").field(1)
-    for nth in range(_MOST_FEATURES):
-        if (entry := features.field(1, nth)).sizes[0] < 0:
-            return
-        yield os.fsdecode(entry.field(1).as_bytes().sample(0).tobytes())
 
 
 def _members(file: File) -> Shard:
@@ -165,15 +130,17 @@ class RecordListing:
         return Record(self._kind, shard.file.path, start, size, slot, cause)
 
     def _find_images(self) -> list[str]:
+        from feedline._check.unpacking import slots, unpack
+
         found = set()
         for row in range(0 if self._kind == "tar" else min(_TRIED, len(self._shard))):
             with suppress(DataError, SampleErrors):
                 if (record := self._record(row, None)).cause:
                     continue
                 data = storage.read(*record.request, _LARGEST_TRIED)
-                for slot in _slots(self._kind, data):
+                for slot in slots(self._kind, data):
                     with suppress(DataError, SampleErrors):
-                        if images.is_image(_unpack(self._kind, data.copy(), slot)):
+                        if images.is_image(unpack(self._kind, data.copy(), slot)):
                             found.add(slot)
         return sorted(found)
 

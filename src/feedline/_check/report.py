@@ -149,8 +149,11 @@ class Report:
         """The good files with their labels, for `readers.file(file_list=path)`."""
         tables = [target.table for target in self._targets if isinstance(target.table, FileTable)]
         if len(tables) < len(self._targets):
-            raise ValueError("a clean list cannot name records; leave the bad ones out with on_error='skip'")
-        if len({table.labels.shape[1] for table in tables}) > 1:
+            advice = "a clean list cannot name records; leave the bad ones out with on_error='skip'"
+            if not any(tables):
+                raise ValueError(advice)
+            warnings.warn(advice, stacklevel=2)
+        if len({table.labels.shape[1] for table in tables if table}) > 1:
             raise ValueError("the lists differ in their number of labels, so one clean list cannot hold them")
         with self._create(path) as file:
             file.writelines(self._clean_lines(os.path.join(os.path.dirname(os.path.abspath(path)), "")))
@@ -158,7 +161,8 @@ class Report:
     def _clean_lines(self, folder: str) -> Iterator[str]:
         here = os.getcwd()
         for start, target in zip(self._starts, self._targets, strict=False):
-            assert isinstance(target.table, FileTable)
+            if not isinstance(target.table, FileTable):
+                continue
             # A stray video among images would fail the pipeline that reads the list.
             names = map(target.table.path, range(len(target.table)))
             is_by_suffix = target.is_unfiltered and any(map(_is_taken, names))

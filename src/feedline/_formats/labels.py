@@ -55,6 +55,7 @@ class LabelParser:
     def __init__(self, label_type: str | None, classes: Sequence[str] | None, decimal_comma: bool = False):
         self._type = label_type or (None if classes is None else "class")
         self._decimal_comma = decimal_comma
+        self._decimal_mark = ""  # once a label has shown it beyond doubt
         self._is_closed = classes is not None
         self._codes = {unicodedata.normalize("NFC", name): code for code, name in enumerate(classes or ())}
         self._values: array[Any] = array("d" if label_type == "float" else "q")
@@ -126,10 +127,18 @@ class LabelParser:
             raise LabelError(line, f"the label {cell!r} is not among the {len(self._codes)} given `classes`")
         return self._codes.setdefault(name, len(self._codes))
 
+    def _is_doubtful(self, text: str) -> bool:
+        if not self._decimal_comma:
+            return bool(_HAS_COMMA(text))
+        if _MAY_BE_THOUSANDS(text):
+            return text[-4] != self._decimal_mark
+        if is_number(text):
+            self._decimal_mark = self._decimal_mark or next((mark for mark in ",." if mark in text), "")
+        return False
+
     def _number(self, cell: str, line: int) -> int | float | None:
         text = unicodedata.normalize("NFKC", cell).replace("−", "-")
-        is_doubtful = _MAY_BE_THOUSANDS(text) if self._decimal_comma else _HAS_COMMA(text)
-        if is_doubtful and self._type != "float":
+        if self._is_doubtful(text) and self._type != "float":
             raise LabelError(
                 line,
                 f"the label {cell!r} may be a fraction, thousands or two labels. "
