@@ -13,6 +13,7 @@ class Settings:
     jpeg_index_file: str | None = None
     jpeg_index_shared: bool = True  # among the processes of one machine
     jpeg_scaled_decoding: bool = False  # before a resize; it changes pixels
+    pin_memory: bool = False  # outputs on the host come in page-locked memory, which starts CUDA
 
     def __post_init__(self) -> None:
         if self.jpeg_decoder not in ("auto", "library"):

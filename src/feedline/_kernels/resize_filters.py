@@ -29,8 +29,8 @@ NEAREST, GAUSSIAN = int(DALIInterpType.INTERP_NN), int(DALIInterpType.INTERP_GAU
 LANES = 8  # positions whose taps lie together: their first inputs, then each tap's weights
 CELLS = 4 * LANES  # the bytes of each of those
 
-_STEPS = 384  # across a filter's support
-_TABLE_LENGTH = _STEPS + 8
+STEPS = 384  # across a filter's support
+_TABLE_LENGTH = STEPS + 8
 
 
 def _cubic(x: np.ndarray) -> np.ndarray:
@@ -41,7 +41,7 @@ def _cubic(x: np.ndarray) -> np.ndarray:
 def _tabulate(window: Callable[[np.ndarray], np.ndarray], radius: int, steps: int) -> np.ndarray:
     """Like DALI, joins the window's values at a few steps by straight lines, which then fall to 0."""
     values = np.append(window(np.abs(np.linspace(-radius, radius, steps + 1))), 0)
-    return np.interp(np.arange(_TABLE_LENGTH) * steps / _STEPS, np.arange(steps + 2), values)
+    return np.interp(np.arange(_TABLE_LENGTH) * steps / STEPS, np.arange(steps + 2), values)
 
 
 _TRIANGLE = _tabulate(lambda x: 1 - x, 1, 2)
@@ -163,7 +163,7 @@ class Taps:
 
     def _weigh(self, start: Value, table: Value, phase: Value, unit: int) -> None:
         zeros, stop = constant(0.0, float32, LANES), start + CELLS * self.taps
-        step = _STEPS / 2 / self.sampling.radius
+        step = STEPS / 2 / self.sampling.radius
         distance, total = Variable(phase), Variable(zeros)
         with loop(start, stop, CELLS) as cells:
             position = minimum(distance.value * step, _TABLE_LENGTH - 2.0)

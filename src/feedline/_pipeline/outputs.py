@@ -10,7 +10,9 @@ from feedline._core.batch import Stored
 from feedline._core.enums import DALIDataType, dali_dtype
 from feedline._core.errors import OperatorValueError
 from feedline._core.nested import Nested, leaves, map_leaves
-from feedline._tensors.device import TensorListGPU, why_no_cuda
+from feedline._gpu.card import Card, why_no_cuda
+from feedline._gpu.resident import Resident
+from feedline._tensors.device import TensorListGPU
 from feedline._tensors.host import TensorListCPU
 from feedline._trace.calls import as_node
 from feedline._trace.scope import warn
@@ -53,13 +55,15 @@ def make_graph(outputs: Sequence[Any], sinks: Sequence[Node]) -> Graph:
 class Delivery:
     """Checks results against what the user declared, and gives them the structure of the graph's outputs."""
 
-    def __init__(self, graph: Graph, device_id: int | None, dtype: Any, ndim: Any, layout: Any) -> None:
-        self._graph, self._device_id, self.count = graph, device_id, len(graph.output_edges)
+    def __init__(
+        self, graph: Graph, device_id: int | None, dtype: Any, ndim: Any, layout: Any, pins: bool = False
+    ) -> None:
+        self._graph, self.count = graph, len(graph.output_edges)
         self.dtypes = self._per_output("output_dtype", dtype, DALIDataType)
         self.ndims = self._per_output("output_ndim", ndim, int)
         self._layouts = self._per_output("output_layout", layout, str)
         self._has_expectations = any(each is not None for each in (dtype, ndim, layout))
-        self._uploads = any(output.device == "gpu" for output in leaves(graph.outputs)) and _can_upload()
+        self.card = _card_for(graph, device_id, pins)
 
     def _per_output(self, name: str, given: Any, kind: type) -> list[Any]:
         values = list(given) if isinstance(given, list | tuple) else [given] * self.count
@@ -89,18 +93,38 @@ class Delivery:
             number, value = next(numbered)
 
             def wrap(batch: Stored) -> TensorListCPU | TensorListGPU:
-                on_host = TensorListCPU(self._checked(number, batch) if self._has_expectations else batch)
-                uploads = self._uploads and output.device == "gpu"
-                return TensorListGPU(on_host, self._device_id) if uploads else on_host
+                batch = self._checked(number, batch) if self._has_expectations else batch
+                if not self.card or output.device != "gpu":
+                    return TensorListCPU(batch)
+                given = batch if isinstance(batch, Resident) else TensorListCPU(batch)  # an empty one, say
+                on_gpu = TensorListGPU(given, self.card.device)
+                on_gpu._lent()
+                return on_gpu
 
             return map_leaves(wrap, value.tree) if isinstance(value, Nested) else wrap(value)
 
         return map_leaves(deliver, self._graph.outputs)
 
 
-def _can_upload() -> bool:
+def lend(outputs: Any, stream: Any) -> Any:
+    """Returns the outputs, of which those on a GPU will not be overwritten while `stream` may read them."""
+    if stream is not None:
+        for batch in leaves(outputs):
+            if isinstance(batch, TensorListGPU):
+                batch._lent(stream)
+    return outputs
+
+
+def _card_for(graph: Graph, device_id: int | None, pins: bool) -> Card | None:
+    """The GPU, if the outputs need one and there is one."""
     global _has_warned_of_no_gpu
-    if (reason := why_no_cuda()) and not _has_warned_of_no_gpu:
+    uploads = any(output.device == "gpu" for output in leaves(graph.outputs))
+    if not uploads and not pins:
+        return None
+    if not (reason := why_no_cuda()):
+        return Card(device_id)
+    if not _has_warned_of_no_gpu:
         _has_warned_of_no_gpu = True
-        warn(f"outputs that are meant for a GPU stay in host memory, since {reason}")
-    return not reason
+        lack = "outputs that are meant for a GPU stay in host memory" if uploads else "outputs are not pinned"
+        warn(f"{lack}, since {reason}")
+    return None

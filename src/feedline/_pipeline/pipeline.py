@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +13,7 @@ from feedline._core.enums import PipelineAPIType
 from feedline._core.errors import DataError, explained
 from feedline._pipeline.checkpoints import check_fit, describe
 from feedline._pipeline.configuration import Configuration
-from feedline._pipeline.outputs import Delivery, make_graph
+from feedline._pipeline.outputs import Delivery, lend, make_graph
 from feedline._pipeline.stored import dump_checkpoint, dump_pipeline, load_pipeline
 from feedline._trace import scope
 from feedline._trace.calls import suggestion
@@ -146,8 +147,8 @@ class Pipeline(Configuration):
         from feedline._runtime.scheduler import Scheduler
 
         graph = self._traced()
-        self._deliver = Delivery(graph, self._gpu, *self._expected_outputs)
-        scheduler = Scheduler(graph, self._options())
+        self._deliver = Delivery(graph, self._gpu, *self._expected_outputs, self._settings.pin_memory)
+        scheduler = Scheduler(graph, replace(self._options(), card=self._deliver.card))
         if self._checkpoint is not None:
             check_fit(self._checkpoint, scheduler)
             scheduler.restore(self._checkpoint["state"])
@@ -209,7 +210,7 @@ class Pipeline(Configuration):
         if pipeline_inputs:
             self._feed_together(pipeline_inputs)
         self._prefetch()
-        return self.outputs()
+        return lend(self.outputs(), cuda_stream)
 
     def _feed_together(self, inputs: dict[str, Any]) -> None:
         """All or none, since a batch left in one queue would meet the next call's batch in another."""
@@ -232,7 +233,7 @@ class Pipeline(Configuration):
     def share_outputs(self, cuda_stream: Any = None) -> Any:
         """Waits for the oldest batch that was started, and returns it as `run` does."""
         self._check_api_type(PipelineAPIType.SCHEDULED)
-        return self.outputs()
+        return lend(self.outputs(), cuda_stream)
 
     def release_outputs(self) -> None:
         """Has nothing to release: a batch's memory is reused when the last reference to it dies."""
@@ -241,7 +242,7 @@ class Pipeline(Configuration):
     def outputs(self, cuda_stream: Any = None) -> Any:
         """`release_outputs` and `share_outputs` in one."""
         result = self._built().next(self._setup)
-        return self._deliver(result.outputs or [])
+        return lend(self._deliver(result.outputs or []), cuda_stream)
 
     def reset(self) -> None:
         """Starts the next epoch of the external sources, once one of them has raised `StopIteration`."""

@@ -9,9 +9,12 @@ import numpy as np
 
 from feedline._core.batch import Batch, Dense, Sources, Stored, Strided
 from feedline._core.errors import DataError, SampleErrors, explained
-from feedline._core.nested import Nested, map_leaves
+from feedline._core.nested import Nested, leaves, map_leaves
 from feedline._core.settings import Settings
 from feedline._core.tickets import Tickets
+from feedline._gpu.card import Card
+from feedline._gpu.outputs import land
+from feedline._gpu.resident import Resident
 from feedline._graph.nodes import CHOICE, Branch, Edge, Node
 from feedline._plan.plan import Plan, Stage
 from feedline._runtime.chains import Chain, refuse_nested
@@ -36,6 +39,7 @@ class Program:
     plan: Plan
     readers: Mapping[Node, Reader]
     settings: Settings
+    card: Card | None = None
 
 
 class Fed(NamedTuple):
@@ -151,6 +155,7 @@ class Evaluation:
             node.title,
             sources,
             program.readers[reader].table.identity if reader else "",
+            node.device,
         )
 
     def _merge(self, node: Node) -> Sequence[Value]:
@@ -275,11 +280,29 @@ class Evaluation:
     def _outputs(self) -> list[Stored | Nested]:
         edges = self._program.plan.outputs
         self.doing = "the outputs"
+        if self._program.card:
+            return self._landed_outputs(self._program.card)
         self.store(list(dict.fromkeys(edges)), whole=True)
         return [map_value(self._packed, self.values[edge]) for edge in edges]
 
+    def _landed_outputs(self, card: Card) -> list[Stored | Nested]:
+        """As `_outputs`, where some go to a GPU or into pinned memory."""
+        outputs, pins = list(leaves(self._program.plan.graph.outputs)), self._program.settings.pin_memory
+        landing = [each for each in dict.fromkeys(outputs) if pins or each.device == "gpu"]
+        plain = [each for each in dict.fromkeys(outputs) if each not in landing]
+        self.store([each.edge for each in plain], whole=True)
+        sources = _sources(self.values, [each.edge for each in landing])
+        wanted = [(self.values[each.edge], each.device) for each in landing]
+        landed, failures = land(wanted, card, self._crew.engine, sources)
+        results = dict(zip(landing, landed, strict=True)) | {each: self.values[each.edge] for each in plain}
+        if failures:
+            self.values.clear()
+            survivors = self._lose(None, failures, sources)
+            results = {output: value.take(survivors) for output, value in results.items()}
+        return [map_value(self._packed, results[each]) for each in outputs]
+
     def _packed(self, batch: Stored) -> Stored:
-        return packed(batch, self._crew)
+        return batch if isinstance(batch, Resident) else packed(batch, self._crew)
 
 
 def _sources(values: Mapping[Edge, Any], edges: Iterable[Edge]) -> Sources | None:

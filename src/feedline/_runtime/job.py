@@ -12,6 +12,7 @@ from feedline._core.batch import Ragged, Stored
 from feedline._core.errors import DataError
 from feedline._core.nested import Nested, leaves
 from feedline._core.tickets import Tickets
+from feedline._gpu.resident import Resident
 from feedline._kernels.philox import uniform
 from feedline._runtime.crew import Crew
 from feedline._runtime.evaluation import Evaluation, Fed, Program, map_value, packed
@@ -130,6 +131,8 @@ def _merge(parts: Sequence[Result], crew: Crew) -> list[Stored | Nested]:
     )
 
     def interleave(batches: Sequence[Stored]) -> Stored:
+        if isinstance(batches[0], Resident):
+            return Resident.interleave([(batches[number], index) for _, number, index in places])
         merged = Ragged([batches[number].sample(index) for _, number, index in places], batches[0].layout)
         names = [batches[number].source(index) for _, number, index in places]
         merged.sources = names.__getitem__

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from feedline._core.settings import Settings
+from feedline._gpu.card import Card
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,4 @@ class Options:
     py_num_workers: int
     py_start_method: str
     py_callback_pickler: Any
+    card: Card | None = None  # if any output goes to a GPU or into pinned memory

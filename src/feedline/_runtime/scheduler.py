@@ -54,7 +54,7 @@ class Scheduler:
         self.feeds = {node: open_feed(node, self.plan, options) for node in self.plan.feeds}
         self.intake = Intake(self.feeds)
         self.bad_samples = BadSamples(options.max_errors)
-        self._program = Program(self.plan, self.readers, options.settings)
+        self._program = Program(self.plan, self.readers, options.settings, options.card)
         self.pace = Pace(self.plan, all(node.device == "cpu" for node in self.plan.graph.nodes()))
         self._jobs: deque[Job] = deque()
         self._iteration = 0  # of the next batch to start

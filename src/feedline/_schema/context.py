@@ -28,6 +28,7 @@ class Context:
     operator: str
     sources: Sources | None
     data_set: str  # identifies the reader that feeds this node, alike in every process; "" if there is none
+    device: str = "cpu"  # as the node was given it
 
     @property
     def size(self) -> int:

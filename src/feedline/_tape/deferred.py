@@ -49,7 +49,7 @@ class Deferred(Batch):
 
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
         """Must give exactly the values that cutting the whole result would."""
-        return _Cropped(self, starts, shapes)
+        return Cropped(self, starts, shapes)
 
     def coarser(self, axes: slice, region: np.ndarray, sizes: np.ndarray) -> Coarser | None:
         """A cheaper batch that will do where `region` pixels along `axes` are to be resized to `sizes`."""
@@ -114,7 +114,7 @@ def _copy(source: Strided, tape: Tape, target: Strided) -> None:
         copy(tape, source, target)
 
 
-class _Cropped(Deferred):
+class Cropped(Deferred):
     def __init__(self, whole: Deferred, starts: np.ndarray, shapes: np.ndarray) -> None:
         self.whole, self.starts, self.shapes = whole, starts, shapes
         self.dtype, self.layout = whole.dtype, whole.layout

@@ -50,7 +50,7 @@ def cast(batch: Batch, dtype: np.dtype) -> Batch:
     if isinstance(batch, Dense) and is_small(batch):
         return Dense(saturate(batch.array, dtype), batch.layout)
     inputs, steps = _program(batch, batch.shapes, MOST_INPUTS)
-    return _Program(inputs, (*steps, _Step("cast", 1, dtype)), batch.shapes, batch.layout)
+    return Formula(inputs, (*steps, _Step("cast", 1, dtype)), batch.shapes, batch.layout)
 
 
 def apply(name: str, operands: Sequence[Batch], layout: str) -> Batch:
@@ -74,7 +74,7 @@ def apply(name: str, operands: Sequence[Batch], layout: str) -> Batch:
         steps += its_steps
         if operand.dtype != dtype:
             steps.append(_Step("promote", 1, dtype))
-    return _Program(inputs, (*steps, _Step(name, len(operands), result)), shapes, layout)
+    return Formula(inputs, (*steps, _Step(name, len(operands), result)), shapes, layout)
 
 
 def _small_arrays(operands: Sequence[Batch]) -> list[np.ndarray] | None:
@@ -117,7 +117,7 @@ def _broadcast_shapes(operands: Sequence[Batch]) -> np.ndarray:
 
 def _program(batch: Batch, shapes: np.ndarray, room: int) -> tuple[Sequence[Batch], tuple[_Step, ...]]:
     """The inputs, `room` at most, and the steps that give `batch` inside a program with these shapes."""
-    if isinstance(batch, _Program) and len(batch.inputs) <= room and _are_equal(batch.shapes, shapes):
+    if isinstance(batch, Formula) and len(batch.inputs) <= room and _are_equal(batch.shapes, shapes):
         return batch.inputs, batch.steps
     return [batch], (_Step("input", 0, batch.dtype),)
 
@@ -170,7 +170,7 @@ def _assemble(steps: tuple[_Step, ...]) -> tuple[np.ndarray, int]:
     return np.array(rows, np.int64), slot_count
 
 
-class _Program(Deferred):
+class Formula(Deferred):
     def __init__(
         self, inputs: Sequence[Batch], steps: tuple[_Step, ...], shapes: np.ndarray, layout: str
     ) -> None:
@@ -179,7 +179,7 @@ class _Program(Deferred):
 
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
         inputs = [_crop_operand(each, starts, shapes) for each in self.inputs]
-        return _Program(inputs, self.steps, shapes, self.layout)
+        return Formula(inputs, self.steps, shapes, self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
         if self._write_as_copy(tape, target):

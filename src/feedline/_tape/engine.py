@@ -1,7 +1,7 @@
 """Workers and memory together: turns deferred batches into stored ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -21,14 +21,24 @@ class Engine:
     def tape(self, count: int, urgent: bool = False) -> Tape:
         return Tape(count, self.workers.count, urgent)
 
-    def allocate(self, shapes: np.ndarray, dtype: np.dtype, layout: str = "") -> Stored:
-        """An uninitialised batch of packed samples, which is `Dense` if their shapes are equal."""
+    def allocate(
+        self,
+        shapes: np.ndarray,
+        dtype: np.dtype,
+        layout: str = "",
+        memory: Callable[[int], np.ndarray] | None = None,
+    ) -> Stored:
+        """An uninitialised batch of packed samples, which is `Dense` if their shapes are equal.
+
+        `memory` stands in for the pool.
+        """
+        memory = memory or self.pool.allocate
         if len(shapes) and are_equal(shapes):
             shape = (len(shapes), *shapes[0].tolist())
-            array = self.pool.allocate(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
+            array = memory(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
             return Dense(array, layout, has_slack=True)
         sizes = shapes.prod(axis=1) * dtype.itemsize
-        buffer = self.pool.allocate(int(sizes.sum()))
+        buffer = memory(int(sizes.sum()))
         addresses = sizes.cumsum() - sizes + address_of(buffer)
         return Strided(addresses, shapes, packed_strides(shapes, dtype.itemsize), dtype, layout, buffer, True)
 

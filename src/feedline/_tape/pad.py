@@ -23,7 +23,7 @@ def pad(
     if ((starts >= 0) & (starts + shapes <= batch.shapes)).all():
         return batch.crop(starts, shapes)
     values = np.atleast_2d(np.asarray(fill).astype(batch.dtype))
-    return _Padded(
+    return Padded(
         batch, starts, shapes, values, batch.layout.find("C") if channel_axis is None else channel_axis
     )
 
@@ -33,7 +33,7 @@ def extend(batch: Batch, starts: np.ndarray, shapes: np.ndarray, border: str) ->
     return _Extended(batch, starts, shapes, border)
 
 
-class _Padded(Deferred):
+class Padded(Deferred):
     def __init__(
         self, source: Batch, starts: np.ndarray, shapes: np.ndarray, fill: np.ndarray, channel_axis: int
     ) -> None:
@@ -49,11 +49,16 @@ class _Padded(Deferred):
             self.layout
         )
 
-    def _write(self, tape: Tape, target: Strided) -> None:
+    def inside(self) -> tuple[Batch, np.ndarray]:
+        """The part of the input that lies in the window, and where it starts there."""
         first = self.starts.clip(0, self.input.shapes)
         sizes = (self.starts + self.shapes).clip(0, self.input.shapes) - first
-        before = (-self.starts).clip(0, self.shapes)
-        write(self.input.crop(first, sizes), tape, target.crop(before, sizes))
+        return self.input.crop(first, sizes), (-self.starts).clip(0, self.shapes)
+
+    def _write(self, tape: Tape, target: Strided) -> None:
+        inner, before = self.inside()
+        sizes = inner.shapes
+        write(inner, tape, target.crop(before, sizes))
 
         # The margins are two slabs per axis, each without what the earlier ones covered.
         filler = self._filler(tape, target)

@@ -47,10 +47,10 @@ def resize(
     requests[..., plan.SHRINK_FILTER], requests[..., plan.GROW_FILTER] = shrink_filter, grow_filter
     shapes = batch.shapes.copy()
     shapes[:, axes] = sizes
-    return _Resized(batch, axes, shapes, requests, antialias, dtype, batch.layout)
+    return Resized(batch, axes, shapes, requests, antialias, dtype, batch.layout)
 
 
-class _Resized(Deferred):
+class Resized(Deferred):
     def __init__(
         self,
         source: Batch,
@@ -74,7 +74,7 @@ class _Resized(Deferred):
             source = source.crop(first, kept)
         requests = self.requests.copy()
         requests[..., plan.SKIPPED] += starts[:, axes]
-        return _Resized(source, axes, shapes.copy(), requests, self.antialias, self.dtype, self.layout)
+        return Resized(source, axes, shapes.copy(), requests, self.antialias, self.dtype, self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
         for result in self._results(tape):
@@ -89,16 +89,21 @@ class _Resized(Deferred):
             copy(tape, result, target)
         return target
 
-    def _results(self, tape: Tape) -> list[Strided]:
-        """One batch in scratch memory for each kernel that is used, empty for the other kernels' samples."""
+    def sampled(self) -> tuple[Batch, np.ndarray]:
+        """The part of the input that the taps touch, and the bytes of a `Sampling` per sample and axis."""
         (count, rank), axis, axes = self.shapes.shape, self.axes.start, self.requests.shape[1]
         samplings = np.empty((count, axes, SAMPLING_SIZE), np.uint8)
         window = np.zeros((2, count, rank), np.int64)
         window[1] = self.input.shapes
         tables = map(address_of, (self.requests, samplings, window, self.shapes))
         is_narrower = plan.plan_sampling(*tables, count, rank, axis, axes, self.antialias)
-        source = place(self.input.crop(window[0], window[1]) if is_narrower else self.input, tape)
-        if axes == 3:  # first the planes of depth and width, keeping the width
+        return self.input.crop(window[0], window[1]) if is_narrower else self.input, samplings
+
+    def _results(self, tape: Tape) -> list[Strided]:
+        """One batch in scratch memory for each kernel that is used, empty for the other kernels' samples."""
+        touched, samplings = self.sampled()
+        source, axis = place(touched, tape), self.axes.start
+        if samplings.shape[1] == 3:  # first the planes of depth and width, keeping the width
             shapes = source.shapes.copy()
             shapes[:, axis] = self.shapes[:, axis]
             first = np.stack([samplings[:, 0], identity_samplings(shapes[:, axis + 2])], axis=1)

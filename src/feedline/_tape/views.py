@@ -22,13 +22,13 @@ def with_axes(batch: Batch, axes: Sequence[int], layout: str) -> Batch:
         shape = [1 if axis == NEW_AXIS else batch.array.shape[axis + 1] for axis in axes]
         return Dense(batch.array.reshape(len(batch), *shape), layout, batch.has_slack)
     if isinstance(batch, Stored):
-        return _pick_axes(batch.strided(), axes, layout)
-    return _WithAxes(batch, axes, layout)
+        return pick_axes(batch.strided(), axes, layout)
+    return WithAxes(batch, axes, layout)
 
 
 def every_nth(batch: Batch, steps: np.ndarray) -> Batch:
     """Every `steps`-th element along each axis, from the end where that is negative."""
-    return _step(batch.strided(), steps) if isinstance(batch, Stored) else _EveryNth(batch, steps)
+    return step_through(batch.strided(), steps) if isinstance(batch, Stored) else _EveryNth(batch, steps)
 
 
 def reshape(batch: Batch, shapes: np.ndarray, dtype: np.dtype, layout: str) -> Batch:
@@ -59,12 +59,12 @@ def _columns(rows: np.ndarray, axes: Sequence[int], new: int) -> np.ndarray:
     return padded.take(np.array(axes, np.int64), axis=1)
 
 
-def _pick_axes(batch: Strided, axes: Sequence[int], layout: str) -> Strided:
+def pick_axes(batch: Strided, axes: Sequence[int], layout: str) -> Strided:
     strides = _columns(batch.strides, axes, batch.dtype.itemsize)
     return batch.view(batch.addresses, _columns(batch.shapes, axes, 1), strides, layout)
 
 
-def _step(batch: Strided, steps: np.ndarray) -> Strided:
+def step_through(batch: Strided, steps: np.ndarray) -> Strided:
     last = np.maximum(batch.shapes - 1, 0) * (steps < 0)
     addresses = batch.addresses + (last * batch.strides).sum(axis=1)
     return batch.view(addresses, -(-batch.shapes // np.abs(steps)), batch.strides * steps)
@@ -75,17 +75,17 @@ def _repack(batch: Strided, shapes: np.ndarray, dtype: np.dtype, layout: str) ->
     return Strided(batch.addresses, shapes, strides, dtype, layout, batch.owner, batch.has_slack)
 
 
-class _WithAxes(Deferred):
+class WithAxes(Deferred):
     def __init__(self, source: Batch, axes: Sequence[int], layout: str) -> None:
         self.input, self.axes, self.dtype, self.layout = source, list(axes), source.dtype, layout
         self.shapes = _columns(source.shapes, axes, 1)
         self.inverse = [self.axes.index(axis) if axis in axes else NEW_AXIS for axis in range(source.ndim)]
 
     def _place(self, tape: Tape) -> Strided:
-        return _pick_axes(place(self.input, tape), self.axes, self.layout)
+        return pick_axes(place(self.input, tape), self.axes, self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        write(self.input, tape, _pick_axes(target, self.inverse, self.input.layout))
+        write(self.input, tape, pick_axes(target, self.inverse, self.input.layout))
 
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
         if not shapes.all():
@@ -100,7 +100,7 @@ class _EveryNth(Deferred):
         self.shapes = -(-source.shapes // np.abs(steps))
 
     def _place(self, tape: Tape) -> Strided:
-        return _step(place(self.input, tape), self.steps).with_layout(self.layout)
+        return step_through(place(self.input, tape), self.steps).with_layout(self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
         copy(tape, self._place(tape), target)

@@ -1,13 +1,12 @@
-"""Tensors and batches on a CUDA device, held by PyTorch. Their data is complete when users get them."""
+"""Tensors and batches on a CUDA device, held by PyTorch. Their data is complete when users get them.
+
+PyTorch's allocator gives memory back to the stream that made it, which is one of ours. So whenever a batch is
+handed on, the taker's stream is noted, and the memory is not reused until that has passed the batch's death.
+"""
 
 from __future__ import annotations
 
-import ctypes
-import importlib.util
-import math
-import sys
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,21 +14,8 @@ import numpy as np
 from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.enums import DALIDataType, dali_dtype
 from feedline._core.errors import OperatorValueError
+from feedline._gpu.resident import Resident
 from feedline._tensors.host import TensorCPU, TensorListCPU, checked_layout, raw_address
-
-
-@cache
-def why_no_cuda() -> str:
-    """Empty if outputs can go to a GPU. Where there is no driver, PyTorch is not even imported."""
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return "this machine has no CUDA driver"
-    if importlib.util.find_spec("torch") is None:
-        return "PyTorch, through which feedline uploads, is not installed"
-    import torch
-
-    return "" if torch.cuda.is_available() else "PyTorch finds no CUDA device"
 
 
 class _RawMemory:
@@ -42,9 +28,25 @@ class _RawMemory:
         }
 
 
+def torch_stream(given: Any, device: Any) -> Any:
+    """From a stream of PyTorch or CuPy, or a raw handle. None is PyTorch's current stream."""
+    import torch
+
+    if given is None or isinstance(given, torch.cuda.Stream):
+        return given or torch.cuda.current_stream(device)
+    handle = raw_address(getattr(given, "cuda_stream", getattr(given, "ptr", given)))
+    return torch.cuda.ExternalStream(handle, device) if handle > 1 else torch.cuda.default_stream(device)
+
+
 class _OnDevice:
     _data: Any  # a contiguous torch.Tensor
     _layout: str
+
+    def _lent(self, stream: Any = None) -> Any:
+        """The data, for work on a stream."""
+        if self._data.is_cuda:
+            self._data.record_stream(torch_stream(stream, self._data.device))
+        return self._data
 
     @property
     def dtype(self) -> DALIDataType:
@@ -57,7 +59,7 @@ class _OnDevice:
         return self._data.device.index
 
     def data_ptr(self) -> int:
-        return self._data.data_ptr()
+        return self._lent().data_ptr()
 
     def copy_to_external(
         self, ptr: Any, cuda_stream: Any = None, non_blocking: bool = False, use_copy_kernel: bool = False
@@ -67,20 +69,13 @@ class _OnDevice:
 
         if not self._data.numel():
             return
-        stream = torch.cuda.current_stream(self._data.device)
-        if cuda_stream is not None:
-            handle = raw_address(
-                getattr(cuda_stream, "cuda_stream", getattr(cuda_stream, "ptr", cuda_stream))
-            )
-            device = self._data.device
-            stream = (
-                torch.cuda.ExternalStream(handle, device) if handle else torch.cuda.default_stream(device)
-            )
+        stream = torch_stream(cuda_stream, self._data.device)
         source = self._data.reshape(-1).view(torch.uint8)
         with torch.cuda.stream(stream):
             torch.as_tensor(_RawMemory(raw_address(ptr), len(source))).copy_(source)
-        self._data.record_stream(stream)
-        if not non_blocking:
+        if non_blocking:
+            self._lent(stream)
+        else:
             stream.synchronize()
 
 
@@ -88,6 +83,7 @@ class TensorGPU(_OnDevice):
     """One array on a GPU. Frameworks take it through DLPack or the CUDA array interface."""
 
     __module__ = "feedline.tensors"
+    _is_ours = False  # and so complete: the taker's stream has nothing to wait for
 
     def __init__(self, data: Any, layout: str | None = None) -> None:
         import torch
@@ -111,13 +107,17 @@ class TensorGPU(_OnDevice):
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return self._data.__cuda_array_interface__
+        self._lent(0)  # the interface does not name the taker's stream; CuPy's and Numba's is the default one
+        return self._lent().__cuda_array_interface__
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(self, *, stream: int | None = None, **options: Any) -> Any:
         import torch
 
-        with torch.cuda.device(self._data.device):
-            return self._data.__dlpack__(**options)
+        data = self._lent(stream or 0)
+        if not data.is_cuda:
+            return data.__dlpack__(**options)
+        with torch.cuda.device(data.device):
+            return data.__dlpack__(stream=-1 if self._is_ours else stream, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._data.__dlpack_device__()
@@ -131,15 +131,22 @@ class TensorListGPU(_OnDevice):
 
     __module__ = "feedline.tensors"
 
-    def __init__(self, batch: TensorListCPU, device_id: int | None = None) -> None:
+    def __init__(self, batch: TensorListCPU | Resident, device_id: Any = None) -> None:
         import torch
 
-        device = torch.device("cuda", torch.cuda.current_device() if device_id is None else device_id)
-        self._data = torch.from_numpy(batch._flat()).to(device)  # returns when the copy is done
-        self._shapes, self._layout, self._ndim = batch.shape(), batch.layout(), batch.ndim()
-        self._dense_shape = batch.as_array().shape if batch.is_dense_tensor() else None
-        self._offsets = np.cumsum([0, *map(math.prod, self._shapes)]).tolist()
-        self._sources = batch._batch.sources
+        stored: Stored
+        if isinstance(batch, Resident):
+            batch.ready.synchronize()  # a prefetched batch has long been ready
+            self._data, stored = batch.memory.view(getattr(torch, batch.dtype.name)), batch
+        else:
+            device = torch.device("cuda" if device_id is None else device_id)
+            self._data, stored = torch.from_numpy(batch._flat()).to(device), batch._batch
+        self._shapes = list(map(tuple, stored.shapes.tolist()))
+        self._layout, self._ndim, self._sources = stored.layout, stored.ndim, stored.sources
+        self._dense_shape: tuple[int, ...] | None = None
+        if stored.is_uniform:
+            self._dense_shape = (len(stored), *self._shapes[0]) if len(stored) else stored.stack().shape
+        self._offsets = [0, *stored.shapes.prod(axis=1).cumsum().tolist()]
 
     def __len__(self) -> int:
         return len(self._shapes)
@@ -156,7 +163,7 @@ class TensorListGPU(_OnDevice):
     @staticmethod
     def _tensor(data: Any, layout: str) -> TensorGPU:
         tensor = object.__new__(TensorGPU)
-        tensor._data, tensor._layout, tensor._source = data, layout, ""
+        tensor._data, tensor._layout, tensor._source, tensor._is_ours = data, layout, "", True
         return tensor
 
     def __iter__(self) -> Iterator[TensorGPU]:
@@ -191,6 +198,12 @@ class TensorListGPU(_OnDevice):
             batch = Dense(flat.reshape(self._dense_shape), self._layout)
         batch.sources = self._sources
         return TensorListCPU(batch)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.as_tensor().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._data.__dlpack_device__()
 
     def __repr__(self) -> str:
         return f"TensorListGPU(dtype={self.dtype}, layout={self._layout!r}, shape={self.shape()})"

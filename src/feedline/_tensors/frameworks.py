@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedline._core.memory import address_of
+from feedline._gpu.card import pinned_tensor_under
 from feedline._tensors.device import TensorGPU, TensorListGPU
 from feedline._tensors.host import TensorCPU, TensorListCPU
 
@@ -18,17 +19,20 @@ _TENSORFLOW_ALIGNMENT = 64
 
 
 def memory_of(tensor: TensorCPU | TensorGPU) -> Any:
-    return tensor._array if isinstance(tensor, TensorCPU) else tensor._data
+    return tensor._array if isinstance(tensor, TensorCPU) else tensor._lent()
 
 
 def whole(batch: TensorList) -> Any:
     """The memory of a batch whose samples have one shape."""
-    return batch.as_array() if isinstance(batch, TensorListCPU) else batch.as_tensor()._data
+    return batch.as_array() if isinstance(batch, TensorListCPU) else batch.as_tensor()._lent()
 
 
 def samples(batch: TensorList) -> list[Any]:
     """The memory of each sample."""
-    return batch._batch.samples() if isinstance(batch, TensorListCPU) else [each._data for each in batch]
+    if isinstance(batch, TensorListCPU):
+        return batch._batch.samples()
+    batch._lent()
+    return [each._data for each in batch]
 
 
 def tensor_or_list(
@@ -47,25 +51,42 @@ def to_numpy(memory: Any) -> np.ndarray:
 def to_torch(memory: Any) -> Any:
     import torch
 
-    return torch.from_numpy(memory) if isinstance(memory, np.ndarray) else memory
+    if not isinstance(memory, np.ndarray):
+        return memory
+    tensor, pinned = torch.from_numpy(memory), pinned_tensor_under(memory)
+    if pinned is None or not memory.size:
+        return tensor
+    # Only as a view of the pinned tensor is the memory kept until an asynchronous copy of it is done.
+    offset = (address_of(memory) - pinned.data_ptr()) // memory.itemsize
+    return pinned.view(tensor.dtype).as_strided(tensor.shape, tensor.stride(), offset)
 
 
 def to_jax(memory: Any, device: Any = None) -> Any:
     """Without a device, host memory goes to JAX's default one, and other memory stays where it is."""
     import jax
 
-    array = memory if isinstance(memory, np.ndarray) else jax.dlpack.from_dlpack(memory)
-    return jax.device_put(array, device)
+    if isinstance(memory, np.ndarray) or jax.default_backend() != "gpu":
+        return jax.device_put(to_numpy(memory), device)
+    return jax.device_put(jax.dlpack.from_dlpack(TensorListGPU._tensor(memory.contiguous(), "")), device)
 
 
 def to_tensorflow(memory: Any) -> Any:
     import tensorflow as tf
 
     is_on_host = isinstance(memory, np.ndarray)
+    if not is_on_host and not tf.config.get_visible_devices("GPU"):
+        return tf.convert_to_tensor(to_numpy(memory))
     address = address_of(memory) if is_on_host else memory.data_ptr()
     if address % _TENSORFLOW_ALIGNMENT or 0 in memory.shape:  # its kernels abort on other addresses
         return tf.convert_to_tensor(to_numpy(memory))
-    return tf.experimental.dlpack.from_dlpack(memory.__dlpack__())
+    borrowed = tf.experimental.dlpack.from_dlpack(memory.__dlpack__())
+    if is_on_host:
+        return borrowed
+    # TensorFlow lets go of a tensor once its last reader is queued, and does not name its stream.
+    with tf.device(borrowed.device):
+        own = tf.raw_ops.DeepCopy(x=borrowed)
+        tf.reshape(own, [-1])[:1].numpy()  # waits for the copy
+    return own
 
 
 CONVERTERS: dict[str, Converter] = {"numpy": to_numpy, "torch": to_torch, "jax": to_jax, "tf": to_tensorflow}

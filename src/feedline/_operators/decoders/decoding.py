@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError, SampleErrors
 from feedline._core.memory import address_of
 from feedline._schema.context import Context
+from feedline._tape.branches import narrow
 from feedline._tape.copy import copy, row_addresses
 from feedline._tape.deferred import Coarser, Deferred
 from feedline._tape.tape import Tape
@@ -35,6 +36,7 @@ class _Request:
     output_type: DALIImageType
     dtype: np.dtype
     adjust_orientation: bool
+    hardware_share: float
 
     def shapes(self, samples: list[int]) -> list[tuple[int, int, int]]:
         shapes, errors = [], {}
@@ -89,7 +91,7 @@ class _ByLibrary(Deferred):
         tape.add_python(decode_one, target)
 
 
-class _Decoded(Deferred):
+class Decoded(Deferred):
     """A window of each image, after it has been shrunk by 2**shrink."""
 
     def __init__(
@@ -104,9 +106,29 @@ class _Decoded(Deferred):
         self.dtype, self.layout = request.dtype, "HWC"
 
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
-        cropped = _Decoded(self.request, self.jobs, self.starts + starts, shapes, self.shrink)
+        cropped = Decoded(self.request, self.jobs, self.starts + starts, shapes, self.shrink)
         cropped.layout = self.layout
         return cropped
+
+    def take(self, indices: np.ndarray) -> Decoded:
+        """Some of the samples, at full scale."""
+        request = replace(self.request, encoded=narrow(self.request.encoded, indices))
+        taken = Decoded(request, self.jobs[indices], self.starts[indices], self.shapes[indices])
+        taken.layout, taken.operator = self.layout, self.operator
+        return taken
+
+    def check(self, tape: Tape) -> np.ndarray:
+        """Adds a step that makes no pixels. Once that has run, the result says which files are flawless."""
+        jobs, store, is_flawless = self.jobs.copy(), self.request.index(), np.ones(len(self), bool)
+        jobs["shape"][:, :2] = 0
+        work, stages = tape.scratch(decoder.lay_out_all(jobs)), address_of(decoder.stages((8,)))
+
+        def recover(sample: int, status: int, arguments: dict[str, int]) -> None:
+            is_flawless[sample] = False
+
+        tape.keep((store, self.request))
+        tape.add(decoder.decode, row_addresses(jobs, tape), work, stages, store.address, recover=recover)
+        return is_flawless
 
     def coarser(self, axes: slice, region: np.ndarray, sizes: np.ndarray) -> Coarser | None:
         if not self.request.context.settings.jpeg_scaled_decoding or axes != slice(0, 2):
@@ -120,7 +142,7 @@ class _Decoded(Deferred):
         starts, shapes = self.starts.copy(), self.shapes.copy()
         starts[:, :2] = first // factors
         shapes[:, :2] = -(-(first + shapes[:, :2]) // factors) - starts[:, :2]
-        shrunk = _Decoded(self.request, self.jobs, starts, shapes, shrink)
+        shrunk = Decoded(self.request, self.jobs, starts, shapes, shrink)
         shrunk.layout, shrunk.operator = self.layout, self.operator
         return Coarser(shrunk, first % factors, factors)
 
@@ -169,14 +191,22 @@ def _averaged(pixels: np.ndarray, factor: int, is_flipped: np.ndarray) -> np.nda
 
 
 def decode(
-    context: Context, encoded: Stored, output_type: DALIImageType, dtype: np.dtype, adjust_orientation: bool
+    context: Context,
+    encoded: Stored,
+    output_type: DALIImageType,
+    dtype: np.dtype,
+    adjust_orientation: bool,
+    hardware_share: float = 0.0,
 ) -> Deferred:
     """Reads the headers now. Pixels are decoded when, and as far as, they are needed."""
     if encoded.dtype != np.uint8 or encoded.ndim != 1:
         raise TypeError(
             f"the input must be the bytes of files (1-D uint8), not {encoded.ndim}-D {encoded.dtype}"
         )
-    request, settings = _Request(context, encoded, output_type, dtype, adjust_orientation), context.settings
+    if not 0 <= hardware_share <= 1:
+        raise ValueError(f"hw_decoder_load must lie between 0 and 1, not {hardware_share}")
+    share, settings = hardware_share * (context.device == "mixed"), context.settings
+    request = _Request(context, encoded, output_type, dtype, adjust_orientation, share)
     if settings.jpeg_decoder == "auto" and dtype == np.uint8 and output_type in _OUTPUTS:
         files = encoded.strided()
         sizes = files.shapes[:, 0] * (files.strides[:, 0] == 1)  # scattered bytes are left to the library
@@ -187,6 +217,6 @@ def decode(
         if len(others) < len(jobs):
             if others:
                 shapes[others] = request.shapes(others)
-            return _Decoded(request, jobs, np.zeros(shapes.shape, np.int64), shapes.copy())
+            return Decoded(request, jobs, np.zeros(shapes.shape, np.int64), shapes.copy())
     shapes = np.array(request.shapes(list(range(len(encoded)))), np.int64)
     return _ByLibrary(request, np.zeros_like(shapes), shapes)

@@ -12,13 +12,13 @@ from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
 _BYTE = np.dtype(np.uint8)
+_HARDWARE_SHARE = 0.65
 _HINTS = (
     "affine",
     "device_memory_padding",
     "device_memory_padding_jpeg2k",
     "host_memory_padding",
     "host_memory_padding_jpeg2k",
-    "hw_decoder_load",
     "hybrid_huffman_threshold",
     "jpeg_fancy_upsampling",
     "preallocate_height_hint",
@@ -36,6 +36,7 @@ def image(
     output_type: DALIImageType = DALIImageType.RGB,
     dtype: np.dtype = _BYTE,
     adjust_orientation: bool = True,
+    hw_decoder_load: float = _HARDWARE_SHARE,
 ) -> Batch:
     """Decodes image files to the layout HWC. Only the part that later operators use is decoded.
 
@@ -43,8 +44,9 @@ def image(
         output_type: The colour space. `ANY_DATA` keeps the file's own channels.
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
+        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
     """
-    return decode(context, input, output_type, dtype, adjust_orientation)
+    return decode(context, input, output_type, dtype, adjust_orientation, hw_decoder_load)
 
 
 @operator("decoders.image_crop", hints=_HINTS)
@@ -55,6 +57,7 @@ def image_crop(
     output_type: DALIImageType = DALIImageType.RGB,
     dtype: np.dtype = _BYTE,
     adjust_orientation: bool = True,
+    hw_decoder_load: float = _HARDWARE_SHARE,
     crop: Column[tuple[float, ...]] | None = None,
     crop_d: Column[float] | None = None,
     crop_h: Column[float] | None = None,
@@ -65,7 +68,7 @@ def image_crop(
     rounding: Rounding = "round",
 ) -> Batch:
     """Decodes a window of a given size. The arguments are those of `fn.decoders.image` and `fn.crop`."""
-    images = decode(context, input, output_type, dtype, adjust_orientation)
+    images = decode(context, input, output_type, dtype, adjust_orientation, hw_decoder_load)
     sizes, positions = (crop_d, crop_h, crop_w), (crop_pos_z, crop_pos_y, crop_pos_x)
     if (window := positioned_window(images.shapes, images.layout, crop, sizes, positions, rounding)) is None:
         return images
@@ -81,6 +84,7 @@ def image_random_crop(
     output_type: DALIImageType = DALIImageType.RGB,
     dtype: np.dtype = _BYTE,
     adjust_orientation: bool = True,
+    hw_decoder_load: float = _HARDWARE_SHARE,
     random_area: tuple[float, ...] = (0.08, 1.0),
     random_aspect_ratio: tuple[float, ...] = (3 / 4, 4 / 3),
     num_attempts: int = 10,
@@ -89,7 +93,7 @@ def image_random_crop(
 
     The arguments are those of `fn.decoders.image` and `fn.random_resized_crop`.
     """
-    images = decode(context, input, output_type, dtype, adjust_orientation)
+    images = decode(context, input, output_type, dtype, adjust_orientation, hw_decoder_load)
     window = random_window(context, images.shapes, 0, random_area, random_aspect_ratio, num_attempts)
     return images.crop(window.starts, window.shapes)
 
@@ -104,6 +108,7 @@ def image_slice(
     output_type: DALIImageType = DALIImageType.RGB,
     dtype: np.dtype = _BYTE,
     adjust_orientation: bool = True,
+    hw_decoder_load: float = _HARDWARE_SHARE,
     axes: RaggedColumn[tuple[int, ...]] | None = None,
     axis_names: str | None = None,
     start: RaggedColumn[tuple[int, ...]] | None = None,
@@ -119,7 +124,7 @@ def image_slice(
 
     The arguments are those of `fn.decoders.image` and `fn.slice`.
     """
-    images = decode(context, data, output_type, dtype, adjust_orientation)
+    images = decode(context, data, output_type, dtype, adjust_orientation, hw_decoder_load)
     named = Corners(start, rel_start, end, rel_end, shape, rel_shape)
     inputs = Corner.of(anchor, normalized_anchor), Corner.of(shape_input, normalized_shape)
     extents = images.shapes[:, :2]

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from feedline._core.enums import ELEMENT_TYPES, dali_dtype
-from feedline._tensors.device import TensorGPU
+from feedline._tensors.device import TensorGPU, torch_stream
 from feedline._tensors.frameworks import TensorList, memory_of, to_torch, whole
-from feedline._tensors.host import TensorCPU, raw_address
+from feedline._tensors.host import TensorCPU
 from feedline.plugin._counting import IteratorError
 
 to_torch_type = {dali_dtype(dtype): getattr(torch, dtype.name) for dtype in ELEMENT_TYPES}
@@ -27,16 +27,9 @@ def feed_ndarray(
             f"feed_ndarray cannot copy {source.dtype} of shape {list(source.shape)} into {arr.dtype} of shape "
             f"{list(arr.shape)}; the element types and the shapes must match"
         )
-    stream = _stream(cuda_stream, arr.device) if arr.is_cuda and cuda_stream is not None else None
+    stream = torch_stream(cuda_stream, arr.device) if arr.is_cuda and cuda_stream is not None else None
     with torch.no_grad(), contextlib.nullcontext() if stream is None else torch.cuda.stream(stream):
         arr.copy_(source)
     if stream is not None and source.is_cuda:
         source.record_stream(stream)
     return arr
-
-
-def _stream(given: Any, device: torch.device) -> Any:
-    if isinstance(given, torch.cuda.Stream):
-        return given
-    handle = raw_address(given)
-    return torch.cuda.ExternalStream(handle, device) if handle else torch.cuda.default_stream(device)

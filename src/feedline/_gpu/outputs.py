@@ -1,0 +1,42 @@
+"""Puts a batch's outputs where they are to land: on the GPU, or in pinned memory."""
+
+import warnings
+from collections.abc import Sequence
+
+from feedline._core.batch import Batch, Sources, Stored
+from feedline._core.nested import Nested, map_leaves
+from feedline._gpu.card import Card
+from feedline._gpu.transfer import Transfer
+from feedline._tape.deferred import Deferred
+from feedline._tape.engine import Engine
+from feedline._tape.workers import Failure
+
+
+def land(
+    outputs: Sequence[tuple[Batch | Nested, str]], card: Card, engine: Engine, sources: Sources | None
+) -> tuple[list[Stored | Nested], dict[int, Failure]]:
+    """Takes values with their devices, and returns once the GPU's work is queued. Failed samples are arbitrary."""
+    transfer = Transfer(card, engine, sources)
+
+    def one(batch: Batch, device: str) -> Stored:
+        if device != "gpu":
+            return transfer.pin(batch)
+        if not isinstance(batch, Deferred):
+            return transfer.upload(batch)
+        if reason := card.why_no_kernels():
+            warnings.warn(
+                f"operators run on the CPU, and only their results go to the GPU: {reason}", stacklevel=1
+            )
+            return transfer.upload(batch)
+        from feedline._gpu.lowering import lower  # brings in Triton
+
+        return lower(batch, transfer)
+
+    def whole(value: Batch | Nested, device: str) -> Stored | Nested:
+        if isinstance(value, Nested):
+            return Nested(map_leaves(lambda part: one(part, device), value.tree), value.count)
+        return one(value, device)
+
+    with card.working():
+        results = [whole(value, device) for value, device in outputs]
+        return results, transfer.run()
