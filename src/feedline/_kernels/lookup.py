@@ -48,7 +48,7 @@ def _look_up(
 ) -> None:
     keys, size = form
     if form == ("uint8", 1):
-        _map_bytes(source, target, [table], count)
+        map_bytes(source, target, [table], count)
         return
     key_size, lanes = np.dtype(keys).itemsize, 16
     with each_block(count, lanes, source, key_size, target, size) as (_, start, to):
@@ -59,7 +59,7 @@ def _look_up(
             store(to + lane * size, load(table + key * size, held_as(f"uint{8 * size}")))
 
 
-def _map_bytes(source: Value, target: Value, tables: list[Value], count: Value) -> None:
+def map_bytes(source: Value, target: Value, tables: list[Value], count: Value) -> None:
     """Consecutive bytes use the tables in turn."""
     period = len(tables)
     if not has_feature("avx512vbmi"):
@@ -108,7 +108,7 @@ def _equalize(
             with when(turn < channels):
                 _merge(histogram, work + _HISTOGRAMS * _HISTOGRAM_BYTES, channels * _HISTOGRAM_BYTES)
             _flattening_table(histogram, pixels, tables + 256 * turn)
-        _map_bytes(source + offset, target + offset, [tables + 256 * turn for turn in range(3)], size)
+        map_bytes(source + offset, target + offset, [tables + 256 * turn for turn in range(3)], size)
 
 
 def _count(source: Value, size: Value, histograms: Value) -> None:

@@ -1,6 +1,5 @@
 """Filters that pick one value from each window: morphology and the median."""
 
-import numpy as np
 
 from feedline._core.batch import Batch
 from feedline._kernels.neighbourhoods import Reduction
