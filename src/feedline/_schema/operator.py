@@ -28,6 +28,7 @@ from feedline._schema.table import READER_HINTS, OrderOptions
 Outline = Annotated[Batch, "shapes only"]
 F = TypeVar("F", bound=Callable[..., Any])
 Outputs = int | Callable[[Mapping[str, Any]], int | tuple[str, ...]]
+INPUT_COUNT = "input count"  # among the arguments that such a function gets
 Condition = bool | Callable[[Mapping[str, Any]], bool]  # or a function of the arguments that were given
 
 
