@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
+from zlib import adler32
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
@@ -11,8 +11,9 @@ from feedline._formats.records.shards import File, cut_short, lost_track
 
 BLOCK = 512
 _log = logging.getLogger("feedline")
-_REGULAR, _LINKS, _SPARSE, _LONG_NAME, _PAX = b"07\0", b"12", b"S", b"L", b"xX"
-_WITHOUT_DATA = b"123456"
+_REGULAR, _LINKS, _SPARSE, _LONG_NAME, _PAX = map(frozenset, (b"07\0", b"12", b"S", b"L", b"xX"))
+_WITHOUT_DATA = frozenset(b"123456")
+_EXTENSIONS, _NAMED = _LONG_NAME | _PAX, _REGULAR | _WITHOUT_DATA
 _LONGEST_EXTENSION = 1 << 20  # of a header
 _ZEROS = bytes(BLOCK)
 
@@ -34,13 +35,17 @@ def _number(field: bytes) -> int:
 
 
 def starts_here(head: bytes) -> bool:
-    with suppress(ValueError, IndexError):
-        stated, counted = _number(head[148:156]), head[:148] + head[156:BLOCK].rstrip(b"\0")
-        total = sum(counted.replace(b"\0", b"")) + 256
-        return len(head) >= BLOCK and (
-            stated == total or stated == total - 256 * sum(b > 127 for b in counted)
-        )
-    return False
+    if len(head) < BLOCK:
+        return False
+    try:
+        stated = _number(head[148:156])
+    except ValueError:
+        return False
+    # Adler-32's lower half is the sum of the bytes, as long as there are no more than 256 of them.
+    total = (
+        (adler32(head[:256], 0) & 0xFFFF) + (adler32(head[256:BLOCK], 0) & 0xFFFF) + 256 - sum(head[148:156])
+    )
+    return stated == total or stated == total - 256 * sum(b > 127 for b in head[:148] + head[156:BLOCK])
 
 
 def _pax_fields(data: bytes) -> dict[bytes, bytes]:
@@ -74,26 +79,26 @@ def members(file: File, start: int = 0, buffer: int = 4 << 20) -> Iterator[Membe
                 if not at:
                     raise file.error("is not a tar archive: there is no header at offset 0")
                 raise _damage(file, at, (lost_track if len(header) == BLOCK else cut_short)(at, file))
-            kind, data, zeros_since = header[156:157], at + BLOCK, -1
+            kind, data, zeros_since = header[156], at + BLOCK, -1
             try:
                 is_overridden = b"size" in extended and kind in _REGULAR
                 size = int(extended[b"size"]) if is_overridden else _number(header[124:136])
                 size = 0 if kind in _WITHOUT_DATA else size
-                if size < 0 or (kind in _LONG_NAME + _PAX and size > _LONGEST_EXTENSION):
+                if size < 0 or (kind in _EXTENSIONS and size > _LONGEST_EXTENSION):
                     raise ValueError
                 if data + size > file.size:
                     raise _damage(file, at, cut_short(data, file))
                 if kind in _PAX:
                     extended |= _pax_fields(stream.read(size))
-                elif kind == _LONG_NAME:
+                elif kind in _LONG_NAME:
                     extended[b"path"] = stream.read(size).partition(b"\0")[0]
             except ValueError:
                 raise _damage(file, at, lost_track(at, file)) from None
-            if kind == _SPARSE or b"GNU.sparse.name" in extended or b"GNU.sparse.size" in extended:
+            if kind in _SPARSE or b"GNU.sparse.name" in extended or b"GNU.sparse.size" in extended:
                 raise file.error(
                     f"holds a sparse file at offset {at}; write the archive again without --sparse"
                 )
-            if kind in _REGULAR + _WITHOUT_DATA:
+            if kind in _NAMED:
                 name = extended.get(b"path") or _name(header)
                 if kind in _REGULAR and not name.endswith(b"/"):
                     yield Member(name, data, size)
