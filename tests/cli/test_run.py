@@ -45,7 +45,7 @@ def test_other_nvidia_packages_and_the_users_sitecustomize_still_work(tmp_path):
     assert done.stdout == "customised\n" * 2 + "other feedline.types\n"  # the command, then the program
 
 
-@pytest.mark.parametrize("module", ["experimental.dynamic", "no_such_module"])
+@pytest.mark.parametrize("module", ["experimental.dynamic", "plugin.triton", "no_such_module"])
 def test_what_we_lack_is_never_taken_from_an_installed_dali(tmp_path, module):
     (tmp_path / "train.py").write_text(f"import nvidia.dali.{module}")
     assert module in python("-m", "feedline", "run", tmp_path / "train.py", status=1).stderr.splitlines()[-1]

@@ -5,6 +5,11 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
+_LIGHT, _STRIDE = (
+    2_000_000,
+    16,
+)  # after a batch this quick, reading the clocks would show; one in so many is timed
+
 
 class Span(NamedTuple):
     """What one thread did for a while, by `time.perf_counter_ns`."""
@@ -17,7 +22,9 @@ class Span(NamedTuple):
 
 class _Own(threading.local):
     mark = 0  # the thread's CPU time, as far as it is accounted for
-    work = planning = 0  # of the batch that the thread is on
+    work = planning = 0  # of the latest batch that was timed
+    weight = 1  # the batches that this one stands for
+    untimed = 0
 
 
 class Meter:
@@ -31,17 +38,22 @@ class Meter:
 
     def start_batch(self) -> None:
         own = self.own
-        own.mark, own.work, own.planning = time.thread_time_ns(), 0, 0
+        if 0 < own.work + own.planning < _LIGHT and own.untimed < _STRIDE - 1 and self.spans is None:
+            own.weight, own.untimed = 0, own.untimed + 1
+        else:
+            own.weight, own.untimed = own.untimed + 1, 0
+            own.mark, own.work, own.planning = time.thread_time_ns(), 0, 0
 
     def planned(self, operator: str) -> None:
         """Charges this thread's CPU time since the last call."""
-        own, now = self.own, time.thread_time_ns()
-        spent, own.mark = max(now - own.mark, 0), now
-        self.planning[operator] += spent
-        own.planning += spent
+        if (own := self.own).weight:
+            now = time.thread_time_ns()
+            spent, own.mark = max(now - own.mark, 0), now
+            self.planning[operator] += spent * own.weight
+            own.planning += spent
 
     def worked(self, operator: str, duration: int, on_this_thread: bool) -> None:
-        self.work[operator] += duration
+        self.work[operator] += duration * self.own.weight
         self.own.work += duration
         if on_this_thread:
             self.own.mark += duration

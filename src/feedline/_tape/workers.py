@@ -119,9 +119,9 @@ class Workers:
                 raise Stopped
         finally:
             del self._running[address]
-        self._account(
-            tape, record[(queue.STEPS + queue.ELAPSED) // 8 : len(fields) : queue.STEP_SIZE // 8], spans
-        )
+        if self._meter.own.weight:
+            first = (queue.STEPS + queue.ELAPSED) // 8
+            self._account(tape, record[first : len(fields) : queue.STEP_SIZE // 8], spans)
         return running.failures
 
     def _account(self, tape: Tape, elapsed: np.ndarray, spans: np.ndarray | None) -> None:

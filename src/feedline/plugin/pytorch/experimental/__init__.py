@@ -1,0 +1,1 @@
+"""Parts of DALI's PyTorch plugin that feedline does not offer."""
