@@ -28,6 +28,6 @@ _LAZY = {"Loader": "feedline.loader", "check": "feedline._check.run", "newaxis":
 def __getattr__(name: str) -> _typing.Any:
     if name in _LAZY:
         return getattr(_importlib.import_module(_LAZY[name]), name)
-    if name in ("math", "plugin", "tfrecord"):
+    if name in ("auto_aug", "math", "plugin", "tfrecord"):
         return _importlib.import_module(f"feedline.{name}")
     raise AttributeError(f"module 'feedline' has no attribute {name!r}")

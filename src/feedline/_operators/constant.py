@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline._core.batch import Dense
+from feedline._core.batch import Dense, Stored
 from feedline._core.rounding import saturate
 from feedline._operators.general.axes import checked_layout
 from feedline._schema.context import Context
@@ -43,3 +43,9 @@ def constant(
             raise ValueError(f"{values.size} values do not fill shape={list(shape)}")
         values = np.broadcast_to(values[0], shape) if values.size == 1 else values.reshape(shape)
     return repeat(context, value=values, layout=checked_layout(layout, values.ndim, "layout"))
+
+
+@operator("_given")
+def given(*, batch: Any) -> Stored:
+    """A batch that was passed to an operator in debug mode."""
+    return batch

@@ -3,13 +3,21 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 from feedline._pipeline.configuration import pipeline_parameters
+from feedline._pipeline.debugging import DebugPipeline
 from feedline._pipeline.pipeline import Pipeline
 from feedline._trace.calls import suggestion
+from feedline._trace.flow.conversion import converted, is_marked_unconverted, mark_unconverted
+from feedline._trace.scope import within
 
 Factory = Callable[..., Pipeline]
+F = TypeVar("F")
+
+_NOT_A_GRAPH_FUNCTION = (
+    "a pipeline's own function cannot be marked with @do_not_convert; use enable_conditionals=False"
+)
 
 
 @overload
@@ -21,6 +29,9 @@ def pipeline_def(fn: Callable[..., Any] | None = None, **pipeline_kwargs: Any) -
 
     That call takes the function's own arguments and those of `Pipeline`, which win over the ones given here.
     Where both have a parameter of one name, the function gets it.
+
+    `enable_conditionals=True` lets nodes decide `if`, `and`, `or` and `not`, for each sample by itself.
+    `debug=True` calls the function for every batch, with nodes whose `get()` gives their data.
     """
     if fn is None:
         return functools.partial(pipeline_def, **pipeline_kwargs)
@@ -36,11 +47,32 @@ def pipeline_def(fn: Callable[..., Any] | None = None, **pipeline_kwargs: Any) -
                 f"neither {fn.__name__} nor Pipeline has an argument {name!r}{suggestion(name, [*parameters, *known])}"
             )
         options = pipeline_kwargs | {name: value for name, value in kwargs.items() if name not in own}
-        for name in ("enable_conditionals", "debug"):
-            if options.pop(name, False):
-                raise NotImplementedError(f"feedline does not support {name}=True yet")
-        with Pipeline(**options) as pipeline:
-            pipeline._set_returned(fn(*args, **own))
+        define = fn
+        if options.pop("enable_conditionals", False):
+            if is_marked_unconverted(fn):
+                raise ValueError(_NOT_A_GRAPH_FUNCTION)
+            define = converted(fn)
+        if options.pop("debug", False):
+            return DebugPipeline(functools.partial(define, *args, **own), **options)
+        with Pipeline(**options) as pipeline, within(None):
+            pipeline._set_returned(define(*args, **own))
         return pipeline
 
+    vars(make_pipeline)["_is_pipeline_def"] = True
     return make_pipeline
+
+
+@overload
+def do_not_convert(func: None = None) -> Callable[[F], F]: ...
+@overload
+def do_not_convert(func: F) -> F: ...
+def do_not_convert(func: Any = None) -> Any:
+    """Marks a function that `enable_conditionals` must leave as it is, and with it whatever that calls."""
+    if func is None:
+        return do_not_convert
+    if getattr(func, "_is_pipeline_def", False):
+        raise ValueError(_NOT_A_GRAPH_FUNCTION)
+    try:
+        return mark_unconverted(func)
+    except (AttributeError, TypeError):  # it is built in, or has slots
+        return mark_unconverted(functools.partial(func))

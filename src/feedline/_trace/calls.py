@@ -12,13 +12,13 @@ from feedline._core.errors import explained
 from feedline._schema.aliases import OLD_ARGUMENTS
 from feedline._trace.constants import ScalarConstant, constant_array
 from feedline._trace.data_node import DataNode
-from feedline._trace.scope import current_pipeline, users_line, warn
+from feedline._trace.scope import current_pipeline, stack, users_line, warn
 
 if TYPE_CHECKING:
-    from feedline._graph.nodes import Node
+    from feedline._graph.nodes import Branch, Edge, Node
     from feedline._schema.operator import Operator
 
-COMMON_ARGUMENTS = {"device": None, "name": None, "seed": None, "preserve": False}
+COMMON_ARGUMENTS: dict[str, Any] = {"device": None, "name": None, "seed": None, "preserve": False}
 
 
 def operators() -> Mapping[str, Operator]:
@@ -36,6 +36,8 @@ def call(name: str, /, *inputs: Any, **arguments: Any) -> Any:
     """The operator's output, or a list if it has several. A list of nodes as an input makes one call each."""
     operator, origin = operators()[name], users_line()
     try:
+        if (pipeline := current_pipeline()) is not None:
+            inputs, arguments = pipeline._operands(operator, inputs, arguments)
         arguments = check_arguments(operator, arguments)
         sets, first, results = _input_sets(inputs), None, []
         for number, each in enumerate(sets):
@@ -117,6 +119,28 @@ def _check_counts(operator: Operator, inputs: Sequence[Any], arguments: Mapping[
             raise TypeError(f"the argument {argument.name} is missing; give {argument.wanted}")
 
 
+def innermost_branch(edges: Sequence[Edge]) -> Branch | None:
+    """Where a node with these inputs runs: in the current branch, or a deeper one that an input belongs to."""
+    from feedline._graph.nodes import check_visible, is_within
+
+    branch = stack.branch
+    for edge in edges:
+        if is_within(edge.node.branch, branch):
+            branch = edge.node.branch
+        check_visible(edge.node, branch)
+    return branch
+
+
+def add_node(node: Node) -> list[DataNode]:
+    """Tells the current pipeline of a new node, and returns its outputs."""
+    from feedline._graph.nodes import Edge
+
+    device = "cpu" if node.device == "cpu" else "gpu"
+    outputs = [DataNode(Edge(node, slot), device) for slot in range(node.output_count)]
+    pipeline = current_pipeline()
+    return outputs if pipeline is None else pipeline._adopt(node, outputs)
+
+
 def _add_node(
     operator: Operator,
     inputs: Sequence[Any],
@@ -124,21 +148,26 @@ def _add_node(
     origin: str,
     draws_like: Node | None,
 ) -> tuple[Node, Any]:
-    from feedline._graph.nodes import Edge, Node
+    from feedline._graph.nodes import Node
 
     _check_counts(operator, inputs, arguments)
     nodes = [as_node(each) for each in inputs]
     own = {name: value for name, value in arguments.items() if name not in COMMON_ARGUMENTS}
-    count = operator.outputs
-    if callable(count):
-        count = count({name: argument.default for name, argument in operator.arguments.items()} | own)
-    names, count = (count, len(count)) if isinstance(count, tuple) else ((), count)
+    declared = operator.outputs
+    if callable(declared):
+        made = declared({name: argument.default for name, argument in operator.arguments.items()} | own)
+    else:
+        made = declared
+    names, count = (made, len(made)) if isinstance(made, tuple) else ((), made)
+    edges = tuple(each._edge for each in nodes)
+    argument_edges = {name: value._edge for name, value in own.items() if isinstance(value, DataNode)}
+    is_source = operator.kind.name in ("READER", "FEED") or operator.name in ("constant", "_constant")
     seed = builtin_operator.index(arguments.get("seed", -1))
     node = Node(
         operator,
-        tuple(each._edge for each in nodes),
+        edges,
         {name: value for name, value in own.items() if not isinstance(value, DataNode)},
-        {name: value._edge for name, value in own.items() if isinstance(value, DataNode)},
+        argument_edges,
         count,
         arguments.get("device") or ("gpu" if any(each.device == "gpu" for each in nodes) else "cpu"),
         arguments.get("name"),
@@ -146,10 +175,9 @@ def _add_node(
         bool(arguments.get("preserve")),
         origin,
         draws_like,
+        None if is_source and not argument_edges else innermost_branch([*edges, *argument_edges.values()]),
     )
-    if (node.preserve or not operator.is_pure) and (pipeline := current_pipeline()) is not None:
-        pipeline._sinks.append(node)
-    outputs = [DataNode(Edge(node, slot), "cpu" if node.device == "cpu" else "gpu") for slot in range(count)]
+    outputs = add_node(node)
     if names:
         return node, dict(zip(names, outputs, strict=True))
     return node, outputs[0] if count == 1 else outputs or None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from feedline._trace.constants import constant_array
 
 if TYPE_CHECKING:
     from feedline._core.enums import DALIDataType
-    from feedline._graph.nodes import Edge
+    from feedline._graph.nodes import Branch, Edge, Node
 
 
 def _call(name: str, /, *inputs: Any, **arguments: Any) -> DataNode:
@@ -53,6 +54,7 @@ class DataNode:
 
     def __init__(self, edge: Edge, device: str) -> None:
         self._edge, self.device = edge, device
+        self._choices: dict[Branch | None, Node] = {}  # made with this as the condition, by where
 
     @builtins.property
     def name(self) -> str:
@@ -62,11 +64,16 @@ class DataNode:
 
     def gpu(self) -> DataNode:
         """The same data, to land on the GPU."""
-        return DataNode(self._edge, "gpu")
+        return self._on("gpu")
 
     def cpu(self) -> DataNode:
         """The same data, to land in host memory."""
-        return DataNode(self._edge, "cpu")
+        return self._on("cpu")
+
+    def _on(self, device: str) -> DataNode:
+        other = copy.copy(self)
+        other.device = device
+        return other
 
     def shape(self, *, dtype: DALIDataType | None = None, device: str = "cpu") -> DataNode:
         """The shape of each sample, as int64 unless `dtype` is given."""
@@ -114,4 +121,9 @@ class DataNode:
         return f"DataNode(name={self.name!r}, device={self.device!r})"
 
     def __bool__(self) -> bool:
-        raise TypeError("a DataNode has a value only when the pipeline runs, so it cannot decide an `if`")
+        raise TypeError(
+            "a DataNode has a value only when the pipeline runs, so it cannot be used as a bool. For `if`, "
+            "`and`, `or` and `not`, pass enable_conditionals=True to pipeline_def. That covers the functions "
+            "that it calls, except generators, constructors, those with @do_not_convert and those whose source "
+            "Python cannot find. A node can never decide a loop or an `assert`"
+        )

@@ -1,9 +1,11 @@
 """The pipeline whose graph is being defined on this thread, and the user's line that is defining it."""
 
+import contextlib
 import os
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -12,6 +14,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 class _Stack(threading.local):
     def __init__(self) -> None:
         self.pipelines: list[Any] = []
+        self.branch: Any = None  # the one that is being traced
 
 
 stack = _Stack()
@@ -19,6 +22,16 @@ stack = _Stack()
 
 def current_pipeline() -> Any:
     return stack.pipelines[-1] if stack.pipelines else None
+
+
+@contextlib.contextmanager
+def within(branch: Any) -> Iterator[None]:
+    """Operators that are called in the block run only for the samples of this branch."""
+    outer, stack.branch = stack.branch, branch
+    try:
+        yield
+    finally:
+        stack.branch = outer
 
 
 def _users_frame() -> tuple[Any, int]:

@@ -1,0 +1,71 @@
+"""The two steps of `auto_aug` that look at a whole image first. As single operators they stay on the tape."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from feedline._core.batch import Batch, Strided
+from feedline._core.rounding import saturate
+from feedline._kernels.levels import LUMA, WORK, contrast_changer, range_stretcher
+from feedline._operators.colour.checks import require_channels
+from feedline._operators.geometry.layouts import laid_out
+from feedline._schema.arguments import Column
+from feedline._schema.operator import operator
+from feedline._tape.copy import row_addresses
+from feedline._tape.steps import Computed, around
+from feedline._tape.tape import Tape
+
+
+def _suits_kernels(images: Batch) -> bool:
+    is_interleaved = images.layout.endswith("C")
+    return images.dtype == np.uint8 and (not is_interleaved or bool(((images.shapes[:, -1] | 2) == 3).all()))
+
+
+def _plane(images: Batch) -> tuple[int, int]:
+    return images.layout.index("H"), images.layout.index("W")
+
+
+def _by_numpy(images: Batch, function: Callable[[int, np.ndarray], np.ndarray]) -> Batch:
+    def compute(sample: int, source: np.ndarray, target: np.ndarray) -> None:
+        if source.size:
+            target[...] = saturate(function(sample, source.astype(np.float32)), target.dtype)
+
+    def plan(tape: Tape, source: Strided, target: Strided) -> None:
+        tape.add_python(compute, source, target)
+
+    return Computed(images, images.shapes, plan)
+
+
+@operator("_auto_aug.contrast")
+def contrast(input: Batch, *, factor: Column[float]) -> Batch:
+    """Scales each value's distance from the mean luma of its frame."""
+    images = laid_out(input, ("HWC", "FHWC"))
+    require_channels(images, 1, 3)
+    factors = np.full((len(images), 1), np.reshape(factor, (-1, 1)), np.float32)
+
+    def plan(tape: Tape, source: Strided, target: Strided) -> None:
+        work, sizes = tape.scratch(WORK), around(source.shapes, *_plane(images))
+        rows = row_addresses(factors, tape)
+        tape.add(contrast_changer(), source.addresses, target.addresses, work, rows, sizes)
+
+    def change(sample: int, pixels: np.ndarray) -> np.ndarray:
+        centre = (pixels.mean(_plane(images), np.float64, keepdims=True) * LUMA).sum(-1, keepdims=True)
+        return centre + (pixels - centre) * factors[sample]
+
+    return Computed(images, images.shapes, plan) if _suits_kernels(images) else _by_numpy(images, change)
+
+
+@operator("_auto_aug.auto_contrast")
+def auto_contrast(input: Batch) -> Batch:
+    """Stretches each channel of each frame to span 0 to 255, unless it has only one value."""
+    images = laid_out(input, ("HW", "HWC", "CHW", "FHWC", "FHW", "FCHW"))
+
+    def plan(tape: Tape, source: Strided, target: Strided) -> None:
+        sizes = around(source.shapes, *_plane(images))
+        tape.add(range_stretcher(), source.addresses, target.addresses, tape.scratch(WORK), sizes)
+
+    def stretch(_: int, pixels: np.ndarray) -> np.ndarray:
+        low, high = (extreme(pixels, _plane(images), keepdims=True) for extreme in (np.min, np.max))
+        return (pixels - low * (high > low)) * (255 / np.where(high > low, high - low, 255))
+
+    return Computed(images, images.shapes, plan) if _suits_kernels(images) else _by_numpy(images, stretch)
