@@ -237,7 +237,10 @@ class Loader:
             raise StopIteration
         share = epochs.share(place.position)
         if not (
-            share.count or self._present.mask_key or self._last_batch == "pad" or self._has_warned_of_padding
+            share.samples
+            or self._present.mask_key
+            or self._last_batch == "pad"
+            or self._has_warned_of_padding
         ):
             self._has_warned_of_padding = True
             warn(
@@ -245,7 +248,7 @@ class Loader:
                 "the others; pass mask=True to tell which"
             )
         result = self._reading.take(epochs, place)
-        return result, (result.slots < share.count) & ~result.stand_ins
+        return result, (result.slots < share.samples) & ~result.stand_ins
 
 
 class _Loop:

@@ -163,10 +163,9 @@ def test_the_verdict_is_the_pipelines(tmp_path, monkeypatch, scans):
             pipe.run()
         except DataError as error:
             failures.append((error.source, error.cause))
-    assert (
-        feedline.check(tmp_path, processes=2, max_pixels=1 << 20).bad == failures
-        and 100 < len(failures) < 500
-    )
+    report = feedline.check(tmp_path, processes=2, max_pixels=1 << 20)
+    assert report.bad == failures and 100 < len(failures) < 500
+    assert (report.summary["height"]["median"], report.summary["width"]["median"]) == (45, 67)
 
 
 # In the workers, a codec that crashes on one size of image and spins, holding the GIL, on another.

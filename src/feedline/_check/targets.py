@@ -95,7 +95,7 @@ def _below(folder: str, ancestors: tuple[str, ...]) -> Iterator[str]:
 
 def _folder(root: str, wanted: Callable[[str], Any] | None) -> Iterator[Target]:
     """Files at any depth, each with the label of the top folder that it is in, and then the record files."""
-    table, passed_over, records = TableBuilder(), Counter[str](), []
+    table, passed_over, records = TableBuilder(), Counter[str](), list[tuple[str, str]]()
 
     def is_plain_file(name: str) -> bool:
         is_wanted = wanted is None or wanted(name)

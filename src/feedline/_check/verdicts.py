@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._check.media import is_audio
+from feedline._check.media import is_audio_or_video
 from feedline._check.records import Record
 from feedline._codecs import images
 from feedline._codecs.audio import files as audio
@@ -16,6 +16,7 @@ from feedline._codecs.video.cursor import Cursor
 from feedline._codecs.video.index import build_index
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
+from feedline._core.memory import address_of
 from feedline._core.settings import Settings
 from feedline._formats import storage
 
@@ -59,46 +60,55 @@ class Judge:
 
     def __init__(self, settings: Settings, scans: bool) -> None:
         self._settings, self._scans = settings, scans
-        self._are_sound([np.zeros(4, np.uint8)])
+        self._scanned({0: np.zeros(4, np.uint8)})
 
-    def _are_sound(self, files: list[np.ndarray]) -> Sequence[bool]:
+    def _scanned(self, files: dict[int, np.ndarray]) -> list[Verdict]:
+        """Verdicts on those that are flawless baseline JPEG."""
         if not self._scans or not files:
-            return [False] * len(files)
-        from feedline._codecs.jpeg.soundness import sound
+            return []
+        from feedline._codecs.jpeg import decoder, job, soundness
 
-        return sound(files, self._settings.max_pixels).tolist()
+        limit = self._settings.max_pixels
+        are_sound = soundness.sound(list(files.values()), limit).tolist()
+        addresses, sizes = np.array([(address_of(data), len(data)) for data in files.values()]).T
+        shapes = decoder.read_headers(addresses, sizes, limit, job.GREY, upright=True)["shape"].tolist()
+        return [
+            Verdict(index, "", "JPEG", len(data), height, width)
+            for (index, data), (height, width, _), is_sound in zip(
+                files.items(), shapes, are_sound, strict=True
+            )
+            if is_sound
+        ]
 
     def verdicts(self, items: Sequence[Item]) -> Iterator[list[Verdict]]:
         """All verdicts, in any order. Those known so far come before each step that may take long."""
         done: list[Verdict] = []
-        held: list[tuple[Verdict, np.ndarray]] = []
+        held: dict[int, np.ndarray] = {}
         downloads = _Downloads(items, self._settings.max_record_bytes)
         for index, item in enumerate(items):
             name = item if isinstance(item, str) else (item.slot or "") * (item.kind == "tar")
-            if is_audio(name) or is_video(name):
+            if is_played := is_audio_or_video(name):
                 yield done
                 done = []
             try:
-                if isinstance(item, str) and is_video(name):
+                if is_played and isinstance(item, str) and is_video(name):
                     done.append((yield from self._video(index, item, storage.stat(item).size)))
                 elif (data := downloads.content(index)) is None:
                     done.append(Verdict(index, "", "other records (not decoded)"))
+                elif not is_played:
+                    held[index] = data
                 elif is_video(name):
                     done.append((yield from self._video(index, data, len(data))))
-                elif is_audio(name):
+                else:
                     sound = audio.decode(io.BytesIO(data.data), audio.Wanted(self._settings.max_record_bytes))
                     done.append(Verdict(index, "", sound.format, len(data)))
-                else:
-                    info = images.probe(data, max_pixels=self._settings.max_pixels)
-                    height, width, _ = images.output_shape(info, DALIImageType.RGB, True)
-                    held.append((Verdict(index, "", info.format, len(data), height, width), data))
             except DataError as error:
                 done.append(Verdict(index, error.cause))
-            if index == len(items) - 1 or sum(verdict.size for verdict, _ in held) > _MOST_HELD:
-                judged = list(zip(held, self._are_sound([data for _, data in held]), strict=True))
-                yield done + [verdict for (verdict, _), is_sound in judged if is_sound]
-                yield from ([self._decoded(*each)] for each, is_sound in judged if not is_sound)
-                done, held = [], []
+            if index == len(items) - 1 or sum(map(len, held.values())) > _MOST_HELD:
+                yield done + (scanned := self._scanned(held))
+                for number in sorted(held.keys() - {verdict.index for verdict in scanned}):
+                    yield [self._decoded(number, held[number])]
+                done, held = [], {}
 
     def _video(self, number: int, source: Source, size: int) -> Generator[list[Verdict], None, Verdict]:
         index = build_index(source, self._settings.max_pixels)
@@ -108,9 +118,10 @@ class Judge:
                     yield []  # a long video is not a stalled one
         return Verdict(number, "", "video", size, index.summary.height, index.summary.width)
 
-    def _decoded(self, verdict: Verdict, data: np.ndarray) -> Verdict:
+    def _decoded(self, index: int, data: np.ndarray) -> Verdict:
         try:
-            images.verify(data, max_pixels=self._settings.max_pixels)
+            info = images.verify(data, max_pixels=self._settings.max_pixels)
         except DataError as error:
-            return verdict._replace(cause=error.cause)
-        return verdict
+            return Verdict(index, error.cause)
+        height, width, _ = images.output_shape(info, DALIImageType.RGB, True)
+        return Verdict(index, "", info.format, len(data), height, width)

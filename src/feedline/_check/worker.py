@@ -1,6 +1,7 @@
 """A worker process. It reads a line of JSON with paths and records, and writes lines of JSON with verdicts."""
 
 import ctypes
+import gc
 import json
 import os
 import queue
@@ -30,7 +31,10 @@ def main() -> None:
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
     options = json.loads(jobs.get())
+    gc.disable()  # loading Numba makes many objects, and little garbage
     judge = Judge(Settings(**options["limits"]), options["scans"])
+    gc.freeze()
+    gc.enable()
     print("[]", file=answers, flush=True)
     try:
         while True:

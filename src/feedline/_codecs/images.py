@@ -96,9 +96,9 @@ def decode(
     return upright(pixels, info.orientation) if adjust_orientation else pixels
 
 
-def verify(data: np.ndarray, *, max_pixels: int) -> None:
+def verify(data: np.ndarray, *, max_pixels: int) -> ImageInfo:
     """Fails as `decode` does, but converts nothing."""
-    _stored_pixels(data, DALIImageType.RGB, max_pixels)
+    return _stored_pixels(data, DALIImageType.RGB, max_pixels)[0]
 
 
 def _stored_pixels(

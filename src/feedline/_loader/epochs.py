@@ -26,10 +26,10 @@ class Place(NamedTuple):
 
 
 class Share(NamedTuple):
-    """One rank's part of a step: `count` samples from `first` on, and then padding up to `size`."""
+    """One rank's part of a step: `samples` from `first` on, and then padding up to `size`."""
 
     first: int
-    count: int
+    samples: int
     size: int
 
 
@@ -100,7 +100,7 @@ class Epochs:
         substitutes = self.weights.draw if self.weights else None
         while self.stretch(place.position):
             share = self.share(place.position)
-            indices = share.first + np.arange(share.size) % max(share.count, 1)
+            indices = share.first + np.arange(share.size) % max(share.samples, 1)
             ordinals = indices + place.epoch * self.length % _ORDINALS
             yield Tickets(ordinals, self._positions(key, indices, place.epoch), in_runs, substitutes)
             place = self.next_step(self.after(place)) if goes_on else self.after(place)
