@@ -31,7 +31,7 @@ CLIPS = {
     },
     "overlapping, in order": {"sequence_length": 5, "step": 2},
 }
-BATCH, BATCHES, VIDEOS = 8, 12, 400
+BATCH, BATCHES, VIDEOS = 8, 24, 400
 
 
 def write_videos(folder, pixels, suffix, codec, options):
@@ -60,8 +60,8 @@ def with_feedline(paths, options, threads):
     def clips():
         return tuple(fn.readers.video(filenames=paths, labels=[], enable_frame_num="sequence", **options))
 
-    def run():
-        batches = (pipe.run() for _ in range(BATCHES))
+    def run(count=BATCHES):
+        batches = (pipe.run() for _ in range(count))
         return [
             list(zip(videos.as_array()[:, 0], frames.as_array(), strict=True))
             for _, videos, frames in batches
@@ -70,6 +70,7 @@ def with_feedline(paths, options, threads):
     pipe = clips()
     pipe.build()
     try:
+        run(4)  # so that as much is done ahead when the clock starts as when it stops
         return timed(run)
     finally:
         pipe.close()

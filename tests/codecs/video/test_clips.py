@@ -26,6 +26,8 @@ def test_colours_are_ffmpegs_and_a_crop_changes_none(tmp_path, name):
     assert_close(whole := decoded(path), plain_rgb(path))
     window = decoded(path, lambda clips: clips[1:3, 3:30, 19:46, 1:])
     np.testing.assert_array_equal(window, whole[1:3, 3:30, 19:46, 1:])
+    window = decoded(path, lambda clips: clips[2:, 5:, 6:44])  # which is written with no copy between
+    np.testing.assert_array_equal(window, whole[2:, 5:, 6:44])
 
 
 @pytest.mark.parametrize("turns, size", [(1, (32, 48)), (2, (32, 48)), (3, (33, 47))])

@@ -1,14 +1,17 @@
 """Any frame, reached by any route, is bit for bit that of a plain decode."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 
+from feedline._codecs.video.container import Container
 from feedline._codecs.video.cursor import Cursor
 from feedline._codecs.video.index import Index, build_index, summarize
+from feedline._codecs.video.packets import Table, scan
+from feedline._core.errors import DataError
 from tests.support.videos import plain_frames, record, remux
 
 LIMIT = 1 << 20
@@ -80,28 +83,89 @@ def test_a_copy_that_starts_inside_an_open_gop(tmp_path, suffix):
     )
 
 
-def test_packed_b_frames(tmp_path):
-    """As DivX wrote them: a B-frame rides with the frame before it, and an empty one keeps the count."""
+PICTURE = b"\0\0\1\xb6"
 
-    def pack(packets):
-        data = [bytes(packet) for packet in packets]
-        for at, each in enumerate(data):
-            if each[each.index(b"\0\0\1\xb6") + 4] >> 6 == 2:
-                data[at - 1], data[at] = data[at - 1] + each, b"\0\0\1\xb6\x50\x4f"
-        for at, (each, old) in enumerate(zip(data, packets, strict=True)):
-            packet = av.Packet(each.replace(b"\0\0\1\xb3", b"\0\0\1\xb2DivX503b1393p\0\0\1\xb3"))
-            packet.pts, packet.dts, packet.time_base, packet.is_keyframe = (
-                at,
-                at,
-                old.time_base,
-                old.is_keyframe,
-            )
+
+def emptied(data):
+    """An empty P picture at this one's time, for 25 ticks a second."""
+    bits = f"{int.from_bytes(data[data.index(PICTURE) + 4 :][:4]):032b}"
+    head = "01" + bits[2 : bits.index("0", 2) + 8] + "00"
+    return PICTURE + int(head.ljust(16, "1"), 2).to_bytes(2)
+
+
+def packed(data):
+    """As DivX and Xvid write it: a B-frame rides with the frame before it, and an empty one keeps the count."""
+    groups = []
+    for each in data:
+        if each[each.index(PICTURE) + 4] >> 6 != 2:
+            groups.append([])
+        groups[-1].append(each.replace(b"\0\0\1\xb3", b"\0\0\1\xb2DivX503b1393p\0\0\1\xb3"))
+    for first, *others in groups:
+        yield from [first + others[0], *others[1:], emptied(first)] if others else [first]
+
+
+def rewritten(source, path, change):
+    def replace(packets):
+        for at, each in enumerate(change([bytes(packet) for packet in packets])):
+            packet = av.Packet(each)
+            packet.pts, packet.dts, packet.time_base = at, at, packets[0].time_base
+            packet.is_keyframe = b"\0\0\1\xb3" in each
             yield packet
 
-    index = assert_exact(
-        remux(record(tmp_path / "plain.avi", range(31), bf="1"), tmp_path / "packed.avi", pack)
+    return remux(source, path, replace)
+
+
+@pytest.mark.parametrize(
+    "b_frames, change, count",
+    [
+        (1, packed, 31),
+        (2, packed, 31),
+        (2, lambda data: [*packed(data), emptied(data[-3])], 31),
+        (0, lambda data: [emptied(each) if at in (3, 4, 15) else each for at, each in enumerate(data)], 28),
+        (2, list, 31),
+    ],
+    ids=["packed", "two packed", "empty at the end", "dropped", "plain"],
+)
+def test_mpeg4_in_avi_is_put_in_order_without_decoding(tmp_path, monkeypatch, b_frames, change, count):
+    monkeypatch.delattr("feedline._codecs.video.index._decoded_order")
+    plain = record(tmp_path / "plain.avi", range(31), bf=str(b_frames), g="12")
+    assert len(assert_exact(rewritten(plain, tmp_path / "changed.avi", change))) == count
+
+
+def test_odd_mpeg4_is_left_to_the_decoder(tmp_path):
+    def from_second_key(data):
+        return data[[at for at, each in enumerate(data) if b"\0\0\1\xb3" in each][1] :]
+
+    plain = record(tmp_path / "plain.avi", range(31), bf="2")
+    assert_exact(rewritten(plain, tmp_path / "open.avi", from_second_key))
+    path = rewritten(
+        plain, tmp_path / "bare.avi", lambda data: [each for each in packed(data) if len(each) > 8]
     )
-    assert len(index) == 31 and not index.is_regular
+    assert len(summarize(path, LIMIT)) == len(plain_frames(path)) < 31
+
+
+@pytest.mark.parametrize(
+    "name", ["mpeg4.avi", "gaps.avi", "b_frames.mp4", "h264.mov", "variable.mp4", "hevc.mp4"]
+)
+def test_a_files_table_says_what_reading_it_would(tmp_path, name):
+    path = record(tmp_path / name, **KINDS[name])
+    with closing(Container(path, LIMIT)) as first, closing(Container(path, LIMIT)) as second:
+        listed, read = Table.of(first).packets(first), scan(second)
+    for column in "positions", "pts", "sizes", "is_key":
+        np.testing.assert_array_equal(getattr(listed, column), getattr(read, column), column)
+
+
+@pytest.mark.parametrize("flags", [b"\x10", b"\0", None], ids=["all keys", "no keys", "no table"])
+def test_an_avi_file_whose_table_is_wrong(tmp_path, flags):
+    path = Path(record(tmp_path / "a.avi"))
+    data = bytearray(path.read_bytes())
+    table = data.rindex(b"idx1")
+    if flags:
+        data[table + 12 :: 16] = flags * 22
+    else:
+        data[table : table + 4] = b"JUNK"
+    path.write_bytes(data)
+    assert len(assert_exact(str(path))) == 22
 
 
 @pytest.mark.parametrize("claimed", [0, 9, 500])
@@ -119,3 +183,22 @@ def test_a_late_frame_is_reached_by_seeking(tmp_path, name):
     path = record(tmp_path / name, range(40), **KINDS[name])
     with closing(Cursor(path, build_index(path, LIMIT), LIMIT)) as cursor:
         assert [number for number, _ in cursor.read({1, 34})] == [1, 34] and cursor.decoded <= 5
+
+
+@pytest.mark.parametrize("name", ["b_frames.avi", "mpeg4.avi", "h264.mov", "h264.mkv"])
+def test_damage_is_a_data_error_or_harmless_and_always_quiet(tmp_path, capfd, name):
+    data, random = (
+        np.fromfile(record(tmp_path / name, range(12), **KINDS[name]), np.uint8),
+        np.random.default_rng(0),
+    )
+    capfd.readouterr()
+    for _ in range(40):
+        damaged = data.copy()
+        ends = random.integers(-900, 400, 2)  # where the headers and tables are
+        damaged[[*ends, random.integers(len(data))]] = random.choice([0, 1, 127, 255, *range(7, 250, 9)], 3)
+        with suppress(DataError):
+            summarize(damaged, LIMIT)
+            with closing(Cursor(damaged, None, LIMIT)) as cursor:
+                for number in len(cursor.index) - 1, 0:
+                    assert [*dict(cursor.read({number}))] == [number]
+    assert not capfd.readouterr().err

@@ -68,3 +68,13 @@ def test_fed_videos_come_in_consecutive_clips(video, policy, last):
     pipe.feed_input("in", [b"no video"])
     with pytest.raises(feedline.DataError, match="video 3"):
         pipe.run()
+
+
+def test_a_bad_fed_video_can_be_dropped(video):
+    def graph():
+        return fn.experimental.inputs.video(name="in", sequence_length=13)
+
+    pipe = build(graph, 1, on_error="drop", max_errors=1)
+    pipe.feed_input("in", b"no video")
+    pipe.feed_input("in", video[0][None, None])
+    assert_close(arrays(pipe.run()[0])[0], video[1])

@@ -66,6 +66,29 @@ def test_a_list_as_windows_saves_it(videos):
         epoch(file_list=path, sequence_length=1)
 
 
+@pytest.mark.parametrize(
+    "text, encoding",
+    [
+        ("file,label,start,end\na b.avi,4,0.21,0.39\nc.mp4,7,,\n", "utf-8"),
+        ('sep=;\n"a b.avi";4;0,21;0,39\n;;;\n"c.mp4";7,0;;\n', "cp1252"),
+        ("# clips\ra b.avi\t4\t.21\t.39\r..\\run\\c.mp4\t7\r", "utf-16"),
+    ],
+)
+def test_a_list_as_spreadsheets_save_it(videos, text, encoding):
+    (path := Path(videos[0]).parent / "list.csv").write_bytes(text.encode(encoding))
+    _, labels, firsts = epoch(file_list=path, sequence_length=3, enable_frame_num=True)
+    assert (ints(labels), ints(firsts)) == ([4, 7], [6, 0])
+
+
+@pytest.mark.parametrize(
+    "line", ["file,start,end,label", "gone 3", "c.mp4;7;1,000", "c.mp4 0.5", "c.mp4,7,,2"]
+)
+def test_a_doubtful_line_is_refused(videos, line):
+    (path := Path(videos[0]).parent / "list.csv").write_text(f"{line}\nc.mp4,0,1,2\n")
+    with pytest.raises(feedline.DataError, match="line 1"):
+        epoch(file_list=path, sequence_length=1)
+
+
 def test_padding_and_floats(videos):
     (clips,) = epoch(
         filenames=videos[1], sequence_length=4, pad_sequences=True, dtype=types.FLOAT, normalized=True
@@ -170,14 +193,14 @@ def test_open_files_are_few_and_closed(videos, tmp_path):
 
 @pytest.mark.parametrize("video", range(3))
 @pytest.mark.parametrize("keeps, cause", [(0, "empty"), (0.6, "cut short|damaged")])
-def test_bad_videos_obey_on_error(videos, tmp_path, capfd, video, keeps, cause):
+def test_bad_videos_obey_on_error(videos, tmp_path, capfd, caplog, video, keeps, cause):
     data, bad = Path(videos[video]).read_bytes(), tmp_path / "bad.avi"
     bad.write_bytes(data[: int(len(data) * keeps)])
     options = {"filenames": [bad, videos[0]], "labels": [], "sequence_length": 3}
     with pytest.raises(feedline.DataError, match=rf"bad\.avi.*({cause})"):
         epoch(**options)
     assert set(ints(epoch(None, {"on_error": "skip", "max_errors": 1}, **options)[1])) == {1}
-    assert "@ 0x" not in capfd.readouterr().err
+    assert "@ 0x" not in capfd.readouterr().err and "1 of 2 videos cannot be read" in caplog.text
 
 
 def test_max_pixels(videos):

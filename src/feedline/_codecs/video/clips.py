@@ -65,7 +65,8 @@ class Clip:
         count, height, width, _ = self.shape
         pitch = -(-width // kernels.LANES) * kernels.LANES
         planes = np.empty((count, 3, height, pitch), np.uint8)
-        kernels.convert.without_gil(address_of(planes), address_of(self.rows), count, 0, 0, height, pitch)
+        target, window = (address_of(planes), 3 * height * pitch, pitch), (count, 0, 0, height, pitch)
+        kernels.converter(False).without_gil(*target, address_of(self.rows), *window)
         return planes.transpose(0, 2, 3, 1)[:, :, :width]
 
     def _row(self, frame: Any) -> tuple[int, ...]:
@@ -114,18 +115,28 @@ class Clips(Deferred):
         cropped._starts, cropped.shapes = self._starts + starts, shapes.copy()
         return cropped
 
+    def _rows(self, tape: Tape) -> np.ndarray:
+        tape.keep(self._clips)
+        firsts = self._starts[:, 0] * 8 * kernels.FIELDS
+        return np.array([address_of(clip.rows) for clip in self._clips]) + firsts
+
     def _place(self, tape: Tape) -> Strided:
-        (first, top, left, channel), (count, height, width, _) = self._starts.T, self.shapes.T
+        (_, top, left, channel), (count, height, width, _) = self._starts.T, self.shapes.T
         margin = left % kernels.LANES
         pitch = (margin + width + kernels.LANES - 1) & -kernels.LANES
         target, plane = tape.scratch(3 * (count * height * pitch).max()), height * pitch
-        rows = np.array([address_of(clip.rows) for clip in self._clips]) + first * 8 * kernels.FIELDS
-        tape.keep(self._clips)
-        tape.add(kernels.convert, target, rows, count, top, left - margin, height, pitch)
+        window = count, top, left - margin, height, pitch
+        tape.add(kernels.converter(False), target, 3 * plane, pitch, self._rows(tape), *window)
         strides = np.stack([3 * plane, pitch, np.ones_like(pitch), plane], axis=1)
         return Strided(
             target + margin + channel * plane, self.shapes, strides, self.dtype, self.layout, None, True
         )
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        copy(tape, self._place(tape), target)
+        (_, top, left, _), (count, height, width, channels) = self._starts.T, self.shapes.T
+        suits = (channels == 3) & (width >= kernels.LANES) & ((left | width) & 1 == 0)
+        if suits.all() and (target.strides[:, 2:] == (3, 1)).all():
+            pitches, window = target.strides[:, :2], (count, top, left, height, width)
+            tape.add(kernels.converter(True), target.addresses, pitches, self._rows(tape), *window)
+        else:
+            copy(tape, self._place(tape), target)

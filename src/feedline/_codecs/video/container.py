@@ -20,7 +20,7 @@ FILTERS = tuple(f"*.{suffix}" for suffix in _SUFFIXES.split())
 # Playlists and the like are missing on purpose: they would have FFmpeg open other files and URLs.
 _FORMATS = "avi,mov,matroska,mpeg,mpegts,flv,asf,ogg,ivf,mxf,nut,gif,h264,hevc,m4v,mpegvideo,yuv4mpegpipe"
 _MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
-_OUR_FAULT = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+_OUR_FAULT = (errno.EMFILE, errno.ENFILE)
 
 
 def is_video(path: str) -> bool:
@@ -36,6 +36,8 @@ def as_data_errors() -> Iterator[None]:
     except av.FFmpegError as error:
         if error.errno in _OUR_FAULT:
             raise
+        if error.errno == errno.ENOMEM:  # FFmpeg also says so of an absurd size in a header
+            np.empty(1 << 27, np.uint8)  # which raises if memory is really short
         raise DataError(f"it is damaged, or no video in a known format ({error.strerror})") from None
 
 

@@ -55,18 +55,21 @@ def summarize(source: Source, max_pixels: int) -> Summary | Index:
     """Reads next to nothing where the file's own table of packets settles the matter."""
     with as_data_errors(), closing(Container(source, max_pixels)) as container:
         table, codec = Table.of(container), container.codec
-        if not table or (codec.name == "mpeg4" and min(table.sizes) <= mpeg4.LONGEST_EMPTY):
+        if not table or not _is_a_frame_a_packet(container, min(table.sizes)):
             return index_of(container)
-        first, *others = [*islice(container.packets(), 2)] or [None]
-        if (
-            first is not None
-            and first.is_keyframe
-            and all((each.pts or 0) >= (first.pts or 0) for each in others)
-        ):
-            count, span = len(table.entries), table.entries[-1].timestamp - table.entries[0].timestamp
-            seconds = _seconds(container, count, span * float(container.video.time_base))
-            return Summary(count, seconds, codec.height, codec.width)
-        return index_of(container)
+        count, span = len(table.entries), table.entries[-1].timestamp - table.entries[0].timestamp
+        seconds = _seconds(container, count, span * float(container.video.time_base))
+        return Summary(count, seconds, codec.height, codec.width)
+
+
+def _is_a_frame_a_packet(container: Container, smallest: int) -> bool:
+    is_mpeg4 = container.codec.name == "mpeg4"
+    if is_mpeg4 and not mpeg4.has_a_frame_a_packet(container.codec.extradata, smallest):
+        return False
+    first, *others = [*islice(container.packets(), 2)] or [None]
+    if first is None or not first.is_keyframe or any((each.pts or 0) < (first.pts or 0) for each in others):
+        return False
+    return not is_mpeg4 or mpeg4.has_a_frame_a_packet(bytes(first)[:256], smallest)
 
 
 def build_index(source: Source, max_pixels: int) -> Index:
@@ -124,13 +127,13 @@ def _order(container: Container, packets: Packets) -> tuple[np.ndarray, bool]:
     if not (len(order) and packets.is_key[0]):
         return _decoded_order(container), False
     is_mpeg4 = codec.name == "mpeg4"
-    has_empty = is_mpeg4 and packets.sizes.min() <= mpeg4.LONGEST_EMPTY
-    is_simple = is_mpeg4 and codec.profile == "Simple Profile" and not codec.has_b_frames and not has_empty
+    is_uneven = is_mpeg4 and not mpeg4.has_a_frame_a_packet(codec.extradata, packets.sizes.min())
+    is_simple = is_mpeg4 and codec.profile == "Simple Profile" and not codec.has_b_frames and not is_uneven
     if is_simple or codec.name in _NEVER_REORDERED:
         return order, True
     if not container.is_avi:
         order = order[pts[order].argsort(kind="stable")]
-        if pts[order[0]] >= pts[0] != UNKNOWN and np.diff(pts[order]).all() and not has_empty:
+        if pts[order[0]] >= pts[0] != UNKNOWN and np.diff(pts[order]).all() and not is_uneven:
             return order, True
     elif is_mpeg4 and packets.positions.min() >= 0:
         found = mpeg4.display_order(codec.extradata or b"", _payloads(container, packets))
@@ -146,6 +149,8 @@ def index_of(container: Container) -> Index:
     order, is_regular = _order(container, packets)
     if not (count := len(order)):
         raise DataError("its video stream has no frames")
+    if order.max() >= len(pts):
+        raise DataError(f"it is damaged: its table lists {len(pts)} frames, but there are more")
     stamps, tick = np.sort((dts if container.is_avi else pts)[order]), float(container.video.time_base)
     times = np.arange(count) / _rate(container) if stamps[0] == UNKNOWN else stamps * tick
     origin, times = float(times[0]), times - times[0]

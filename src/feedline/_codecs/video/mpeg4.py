@@ -7,8 +7,7 @@ pictures, which either stand in for such a frame or are dropped ones.
 import re
 from collections.abc import Iterable
 
-LONGEST_EMPTY = 8  # bytes of a picture that may hold no frame
-
+_LONGEST_EMPTY = 8  # bytes of a picture that may hold no frame
 _PICTURE, _SEQUENCE, _GROUP = b"\0\0\1\xb6", b"\0\0\1\xb0", b"\0\0\1\xb3"
 _LAYER = re.compile(rb"\0\0\x01[\x20-\x2f](.{1,24})", re.DOTALL)
 _PACKED = re.compile(rb"\0\0\x01\xb2DivX\d+(?:Build|b)\d+p")
@@ -61,7 +60,7 @@ class _Stream:
 
 def _kinds(stream: _Stream, packets: Iterable[bytes]) -> list[int | None]:
     """The picture that FFmpeg decodes on being given each packet."""
-    kinds, held = [], b""
+    kinds, held, is_blank = list[int | None](), b"", False
     for data in packets:
         at = data.find(_PICTURE)
         if held:
@@ -72,6 +71,7 @@ def _kinds(stream: _Stream, packets: Iterable[bytes]) -> list[int | None]:
             if len(data) > 1:  # Video for Windows writes a single byte while the encoder fills up
                 raise _Odd
             kinds.append(None)
+            is_blank = True
             continue
         else:
             if at:
@@ -79,10 +79,17 @@ def _kinds(stream: _Stream, packets: Iterable[bytes]) -> list[int | None]:
             head = data[at + 4 : at + 12]
             at = data.find(_PICTURE, at + 4) if stream.is_packed else -1
         kinds.append(stream.read_picture(head))
-        held = data[at + 4 : at + 12] if at >= 0 and len(data) - at >= LONGEST_EMPTY else b""
+        is_blank = False
+        held = data[at + 4 : at + 12] if at >= 0 and len(data) - at >= _LONGEST_EMPTY else b""
         if held and (held[0] >> 6 != _B or kinds[-1] is None):
             raise _Odd
+    if is_blank:
+        raise _Odd
     return kinds
+
+
+def has_a_frame_a_packet(headers: bytes | None, smallest_packet: int) -> bool:
+    return smallest_packet > _LONGEST_EMPTY and not _PACKED.search(headers or b"")
 
 
 def display_order(extradata: bytes, packets: Iterable[bytes]) -> tuple[list[int], bool] | None:
@@ -94,10 +101,12 @@ def display_order(extradata: bytes, packets: Iterable[bytes]) -> tuple[list[int]
     except _Odd:
         return None
     coded = [kind for kind in kinds if kind is not None]
-    if not coded or coded[0] or _B in coded[:2] or kinds[-1] is None:
+    if not coded or coded[0] or _B in coded[:2] or (kinds[-1] is None and _B not in coded):
         return None
     order: list[int] = []
     for number, kind in enumerate(kinds):
         if kind is not None:
             order.insert(len(order) - (kind == _B), number)
+    if kinds[-1] is None:  # the frame that is still held back takes the time of this empty one
+        order[-1] = len(kinds) - 1
     return order, stream.is_packed

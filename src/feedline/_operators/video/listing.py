@@ -21,12 +21,11 @@ _NUMBER = re.compile(
     r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?(?:\d{1,15}(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?"
 ).fullmatch
 _LABEL = re.compile(r"([-+]?\d{1,9})(?:[.,]00?)?").fullmatch
-# A video's name, or the titles of columns that are in another order.
+# A title holds no video's name, ends in no number, and does not name the columns in another order.
 _NO_TITLE = re.compile(
-    "(?i)"
-    + "|".join(
-        [*(rf"\{each[1:]}\b" for each in FILTERS), "start.*(label|class)", r"\bend.*start", "start.*duration"]
-    )
+    "|".join(rf"\{each[1:]}\b" for each in FILTERS)
+    + r"|[\s,;|]-?[\d.]+$|start.{0,40}(label|class|duration)|\bend.{0,40}start",
+    re.IGNORECASE,
 ).search
 _MOST_TITLES = 8  # lines above the first video
 _NEARLY = 1e-4  # seconds; a time that is written in decimals means the frame that it all but hits
@@ -105,7 +104,7 @@ def read_list(path: str) -> list[Entry]:
             if entry:
                 entries.append(entry)
             elif entries or len(titles) == _MOST_TITLES or _NO_TITLE(line):
-                form = "'file label [start [end]]', with a whole number as the label"
+                form = "'file label [start [end]]': a video's name, a whole number, and two numbers at most"
                 raise DataError(f"line {number} must be {form}, not {line!r:.120}", path)
             else:
                 titles.append(line)
