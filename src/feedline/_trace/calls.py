@@ -149,13 +149,15 @@ def _add_node(
     draws_like: Node | None,
 ) -> tuple[Node, Any]:
     from feedline._graph.nodes import Node
+    from feedline._schema.operator import INPUT_COUNT
 
     _check_counts(operator, inputs, arguments)
     nodes = [as_node(each) for each in inputs]
     own = {name: value for name, value in arguments.items() if name not in COMMON_ARGUMENTS}
     declared = operator.outputs
     if callable(declared):
-        made = declared({name: argument.default for name, argument in operator.arguments.items()} | own)
+        defaults = {name: argument.default for name, argument in operator.arguments.items()}
+        made = declared(defaults | own | {INPUT_COUNT: len(nodes)})
     else:
         made = declared
     names, count = (made, len(made)) if isinstance(made, tuple) else ((), made)
