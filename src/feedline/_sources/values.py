@@ -1,5 +1,6 @@
 """From whatever a user holds to trees: lists, tuples and dicts with arrays for leaves."""
 
+import ctypes
 import itertools
 import os
 import sys
@@ -10,12 +11,17 @@ from typing import Any
 import numpy as np
 
 from feedline._core.enums import ELEMENT_TYPES
+from feedline._core.extras import require
 
 Path = tuple[Any, ...]  # the keys that lead from a sample to one of its parts
 Who = int | str | None  # a sample's index or name; None for a whole batch
 Keep = Callable[[np.ndarray], Any]  # puts an array's data where its owner cannot change it
 PYTHON_NUMBERS = frozenset({bool, int, float})
 NUMBERS = (int, float, np.number, np.bool_)
+_DLPACK_CUDA = 2
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 _CONTAINERS = (list, tuple, dict, Mapping)
 _FOREIGN_FLOATS = ("bfloat", "float8")  # NumPy lacks them, so they become float32
 _ACCEPTED = (
@@ -148,7 +154,7 @@ def _is_capsule(value: Any) -> bool:
 
 
 def _is_array(value: Any) -> bool:
-    protocols = ("__array__", "__array_interface__", "__dlpack__")
+    protocols = ("__array__", "__array_interface__", "__cuda_array_interface__", "__dlpack__")
     return any(hasattr(value, name) for name in protocols) and not _is_image(value)
 
 
@@ -195,8 +201,10 @@ def _array(value: Any) -> np.ndarray:
         return (value.float() if is_foreign else value).numpy(force=True)
     if hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy
         return value.get()
-    if _is_capsule(value):
+    if _is_capsule(value) and not _is_on_gpu(value):
         return np.from_dlpack(_Capsule(value))
+    if not hasattr(value, "__array__") and _is_on_gpu(value):
+        return _array(_as_torch(value))
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
         return np.asarray(value)
     if hasattr(value, "__dlpack__"):
@@ -206,6 +214,26 @@ def _array(value: Any) -> np.ndarray:
     except TypeError:
         found = "None" if value is None else f"a {type(value).__name__}"
         raise TypeError(f"it is {found}; {_ACCEPTED}") from None
+
+
+def _is_on_gpu(value: Any) -> bool:
+    if _is_capsule(value):
+        if '"dltensor"' not in repr(value):
+            return False
+        device = _capsule_pointer(value, b"dltensor") + 8  # it follows the address of the data
+        return ctypes.c_int.from_address(device).value == _DLPACK_CUDA
+    if hasattr(value, "__dlpack_device__"):
+        return value.__dlpack_device__()[0] == _DLPACK_CUDA
+    return hasattr(value, "__cuda_array_interface__")
+
+
+def _as_torch(value: Any) -> Any:
+    torch = require("torch", "gpu")
+    if _is_capsule(value) or hasattr(value, "__dlpack__"):
+        return torch.from_dlpack(value)
+    if (stream := value.__cuda_array_interface__.get("stream") or 0) > 2:  # 1 and 2 are default streams
+        torch.cuda.ExternalStream(stream).synchronize()
+    return torch.as_tensor(value)
 
 
 def _elements(array: np.ndarray) -> Any:
