@@ -85,12 +85,12 @@ def _leading_zeros(word: Value) -> Value:
 
 @emitted
 def _unsigned(position: Value, count: Value) -> int:
-    return (_word(position) >> 1 >> (63 - count)).to(int64)  # type: ignore[return-value]
+    return (_word(position) >> 1 >> (63 - count)).to(int64)
 
 
 @emitted
 def _signed(position: Value, count: Value) -> int:
-    return _word(position).to(int64) >> (64 - count)  # type: ignore[return-value]
+    return _word(position).to(int64) >> (64 - count)
 
 
 @emitted

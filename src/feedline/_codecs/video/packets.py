@@ -25,7 +25,7 @@ class Packets(NamedTuple):
 
 
 def scan(container: Container) -> Packets:
-    rows, is_vp8 = [], container.codec.name == "vp8"
+    rows, is_vp8 = list[tuple[int, ...]](), container.codec.name == "vp8"
     for packet in container.packets():
         if packet.is_corrupt:
             raise DataError(f"it is cut short or damaged after {len(rows)} frames")
