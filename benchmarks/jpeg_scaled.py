@@ -69,12 +69,14 @@ def main(source):
                 later, result = measure(feedline, recipe, files, jpeg_scaled_decoding=scaled)
                 pixels.append(result)
                 print(
-                    f"  scaled={scaled}: first {first:.1f} ms ({peer / first:.1f}x), later {later:.1f} ms ({peer / later:.1f}x)"
+                    f"  scaled={scaled}: first {first:.1f} ms ({peer / first:.1f}x),",
+                    f"later {later:.1f} ms ({peer / later:.1f}x)",
                 )
             errors = np.abs(pixels[0] - pixels[1])
             noise = 10 * np.log10(255**2 / np.mean(errors**2))
             print(
-                f"  difference: mean {errors.mean():.2f}, 99% within {np.percentile(errors, 99):.0f}, most {errors.max()}, {noise:.1f} dB"
+                f"  difference: mean {errors.mean():.2f}, 99% within {np.percentile(errors, 99):.0f},",
+                f"most {errors.max()}, {noise:.1f} dB",
             )
 
 

@@ -5,13 +5,14 @@ usage: python benchmarks/training.py [FOLDER] [--threads 1 2] [--rounds 3] [--sa
 Each measurement is a process of its own, after a warm-up on other files. The images of FOLDER (by default,
 generated ones) are repeated to fill a pass, each copy with bytes of its own, so that nothing is shared.
 A "busy" consumer runs pure Python between batches, and so holds the GIL, for 90% of the time that a batch
-takes with a free one. It needs a core of its own; the last line of each block says how much speed was kept.
+takes on the other cores. It needs a core of its own, so it is left out where the threads take them all.
 """
 
 import argparse
 import importlib
 import json
-import statistics
+import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from PIL import Image
 MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 LOADERS = {"feedline": "feedline", "DALI": "nvidia.dali", "PyTorch": "torch"}
 BATCH = 50
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 def dali_batches(library, files, threads):
@@ -78,23 +80,39 @@ def torch_batches(torch, files, threads):
             yield images.numpy()
 
 
-def measure(loader, root, threads, busy_seconds):
-    """Images per second on the first pass and on two later ones."""
+def rate(batches, count, busy_seconds=0):
+    start = time.perf_counter()
+    for _ in range(count // BATCH):
+        assert next(batches).shape == (BATCH, 3, 224, 224)
+        until = time.perf_counter() + busy_seconds
+        while time.perf_counter() < until:
+            pass
+    return count / (time.perf_counter() - start)
 
-    def rate(batches, count):
-        start = time.perf_counter()
-        for _ in range(count // BATCH):
-            assert next(batches).shape == (BATCH, 3, 224, 224)
-            until = time.perf_counter() + busy_seconds
-            while time.perf_counter() < until:
-                pass
-        return count / (time.perf_counter() - start)
 
+def kept_beside_the_gil(batches, count):
+    """A fair yardstick loses a core too, to another process. Short turns even out the machine's moods."""
+    with subprocess.Popen([sys.executable, "-Sc", "while True: pass"]) as neighbour:
+        try:
+            rate(batches, 2 * BATCH)
+            yardstick = rate(batches, count)
+        finally:
+            neighbour.kill()
+    return rate(batches, count, 0.9 * BATCH / yardstick) / yardstick
+
+
+def measure(loader, root, threads):
+    """Images per second on the first pass and on later ones, and the share kept beside a busy consumer."""
     library, make = importlib.import_module(loader), torch_batches if loader == "torch" else dali_batches
     warm, files = (sorted(map(str, Path(root, name).iterdir())) for name in ("warm", "data"))
     rate(make(library, warm, threads), len(warm))
     batches = make(library, files, threads)
-    print(json.dumps([rate(batches, len(files)), rate(batches, 2 * len(files))]))
+    first = rate(batches, len(files))
+    later, kept = rate(batches, len(files) * math.ceil(2 * first / len(files))), math.nan
+    if threads < CORES:
+        turn = max(6, round(later / BATCH / 2)) * BATCH
+        kept = np.median([kept_beside_the_gil(batches, turn) for _ in range(3)])
+    print(json.dumps([first, later, kept]))
 
 
 def write_data_set(root, folder, count, sampling):
@@ -120,33 +138,25 @@ def write_data_set(root, folder, count, sampling):
             (root / name / f"{number:08}.jpg").write_bytes(data)
 
 
-def compare(root, threads, rounds):
-    def run(loader, busy_seconds):
-        command = [sys.executable, "-Wignore", __file__, "--one", loader, root, threads, busy_seconds]
-        return json.loads(subprocess.check_output(list(map(str, command))).splitlines()[-1])
-
-    free, busy = ({name: [] for name in LOADERS} for _ in range(2))
+def compare(root, loaders, thread_counts, rounds):
+    runs = {(name, threads): [] for threads in thread_counts for name in loaders}
     for _ in range(rounds):
-        for name, loader in LOADERS.items():
-            free[name].append(run(loader, 0))
-        for name, loader in LOADERS.items():
-            busy[name].append(run(loader, 0.9 * BATCH / free[name][-1][1]))
-    for consumer, runs in (("free", free), ("busy", busy)):
-        for name, rates in runs.items():
-            first, later = np.median(rates, axis=0)
-            ratios = np.median(np.divide(rates, runs["DALI"]), axis=0)
-            print(
-                f"{threads} threads, {consumer} consumer: {name:9}",
-                f"first {first:6.0f}/s {ratios[0]:5.2f}x DALI, later {later:6.0f}/s {ratios[1]:5.2f}x",
-            )
-    kept = {
-        name: statistics.median(b[1] / f[1] for b, f in zip(busy[name], free[name], strict=True))
-        for name in LOADERS
-    }
-    print(
-        f"{threads} threads, kept beside the busy consumer:",
-        ", ".join(f"{name} {share:.0%}" for name, share in kept.items()),
-    )
+        for (name, threads), rows in runs.items():
+            command = [sys.executable, "-Wignore", __file__, "--one", LOADERS[name], root, str(threads)]
+            rows.append(json.loads(subprocess.check_output(command).splitlines()[-1]))
+    for (name, threads), rows in runs.items():
+        first, later, kept = np.median(rows, axis=0)
+        parts = [f"{threads} threads, {name:8} first {first:5.0f}/s, later {later:5.0f}/s"]
+        for peer, words in (
+            (("DALI", threads), "DALI"),
+            ((name, thread_counts[0]), f"{thread_counts[0]} threads"),
+        ):
+            if peer in runs and peer != (name, threads):
+                ratios = np.median(np.divide(rows, runs[peer]), axis=0)
+                parts.append(f"{ratios[0]:.2f}x and {ratios[1]:.2f}x {words}")
+        if threads < CORES:
+            parts.append(f"keeps {kept:.0%} beside a busy consumer")
+        print(*parts, sep="; ")
 
 
 def main():
@@ -155,6 +165,7 @@ def main():
     )
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--loaders", nargs="+", choices=LOADERS, default=list(LOADERS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--images", type=int, default=1500, help="in a pass")
     parser.add_argument(
@@ -163,12 +174,11 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
         write_data_set(Path(root), options.folder, max(1, options.images // BATCH) * BATCH, options.sampling)
-        for threads in options.threads:
-            compare(root, threads, options.rounds)
+        compare(root, options.loaders, options.threads, options.rounds)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--one"]:
-        measure(sys.argv[2], sys.argv[3], int(sys.argv[4]), float(sys.argv[5]))
+        measure(sys.argv[2], sys.argv[3], int(sys.argv[4]))
     else:
         main()

@@ -77,8 +77,28 @@ def test_statistics_say_which_path_was_taken(tmp_path, settings, paths):
     files = stored(tmp_path, MIXED)
     pipe = build(lambda: fn.decoders.image(fn.readers.file(files=files)[0]), 8, **settings)
     pull(pipe, 6)
-    taken = {name for name, count in pipe.stats().items() if count and name != "jpeg_index_bytes"}
+    stats = pipe.stats()
+    taken = {
+        name for name in ("jpeg_indexed", "jpeg_unindexed", "jpeg_library", "other_images") if stats.get(name)
+    }
     assert taken == paths | {"jpeg_library", "other_images"}
+
+
+@pytest.mark.parametrize(
+    ("data", "arguments", "reason"),
+    [
+        (MIXED[-2], {}, "progressive"),
+        (MIXED[-1], {}, "damaged or unusual"),
+        (encode(PHOTO, "411"), {}, "unusual sampling"),
+        (FAST[1], {"dtype": types.FLOAT}, "dtype other than UINT8"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_statistics_say_why_the_library_was_used(tmp_path, data, arguments, reason):
+    files = stored(tmp_path, [data])
+    pipe = build(lambda: fn.decoders.image(fn.readers.file(files=files)[0], **arguments), 1)
+    pull(pipe, 2)
+    assert reason in str(pipe.stats())
 
 
 @pytest.mark.parametrize("how", ["memory", "file", "private"])

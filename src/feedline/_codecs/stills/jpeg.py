@@ -74,6 +74,20 @@ def probe(data: memoryview) -> ImageInfo:
     return ImageInfo(NAME, height, width, channels, bits, orientation, white_of(bits))
 
 
+def peculiarity(data: memoryview) -> str:
+    """What sets a file that decodes apart from ordinary baseline JPEG, in a few words, or ""."""
+    kind, frame, _ = _frame(data)
+    luma, *chroma = frame[7::3]
+    findings = {
+        "progressive": kind in _PROGRESSIVE,
+        "arithmetic or lossless coding": kind not in _HUFFMAN_DCT,
+        "other than 8 bits": frame[0] != 8,
+        "CMYK": len(chroma) == 3,
+        "unusual sampling": chroma and (luma not in (0x11, 0x12, 0x21, 0x22) or set(chroma) != {0x11}),
+    }
+    return next((words for words, applies in findings.items() if applies), "")
+
+
 def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.ndarray:
     kind = _frame(data)[0]
     if kind in _HUFFMAN_DCT and len(data) * 8 < info.height * info.width // 64:  # a block takes a bit

@@ -9,6 +9,7 @@ import numpy as np
 from feedline._codecs import images
 from feedline._codecs.jpeg import decoder, job
 from feedline._codecs.jpeg.store import IndexStore
+from feedline._codecs.stills.jpeg import peculiarity
 from feedline._core.batch import Batch, Stored, Strided
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError, SampleErrors
@@ -59,8 +60,21 @@ class _Request:
             adjust_orientation=self.adjust_orientation,
             max_pixels=self.context.settings.max_pixels,
         )
-        self.context.shared.count("jpeg_library" if data[:2].tobytes() == b"\xff\xd8" else "other_images")
+        if data[:3].tobytes() == b"\xff\xd8\xff":
+            self.context.shared.count("jpeg_library")
+            self.context.shared.count(f"jpeg_library: {self._why_library(data)}")
+        else:
+            self.context.shared.count("other_images")
         return pixels
+
+    def _why_library(self, data: np.ndarray) -> str:
+        if self.context.settings.jpeg_decoder == "library":
+            return "asked for by jpeg_decoder"
+        if self.dtype != np.uint8:
+            return "dtype other than UINT8"
+        if self.output_type not in _OUTPUTS:
+            return f"output_type {self.output_type.name}"
+        return peculiarity(np.ascontiguousarray(data).data) or "damaged or unusual"
 
     def index(self) -> IndexStore:
         settings, data_set = self.context.settings, self.context.data_set
