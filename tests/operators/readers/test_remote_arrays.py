@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from feedline import fn
+from feedline import DataError, fn
 from tests.support import coco
 from tests.support.pipelines import apply, arrays, build
 from tests.support.reading import assert_equal, epoch
@@ -51,4 +51,18 @@ def test_row_groups_are_requested_side_by_side_and_not_over_and_over(web, random
     got = [sample.tobytes() for _ in range(60) for sample in arrays(pipe.run()[0])]
     assert sorted(got) == sorted(rows)
     assert web.traffic.busiest > 3 and pipe.stats()["parquet_groups_unpacked"] <= 3 * 60
+    pipe.close()
+
+
+def test_headers_are_requested_ahead_and_once_and_a_cut_array_is_a_bad_sample(web):
+    for number in range(20):
+        np.save(web.folder / f"{number:02}.npy", np.full(100, number))
+    (web.folder / "19.npy").write_bytes((web.folder / "19.npy").read_bytes()[:-1])
+    urls = [f"{web.publish()}/{number:02}.npy" for number in range(20)]
+    web.traffic.latency = 0.02
+    pipe = build(lambda: fn.readers.numpy(files=urls), 1, num_threads=1, prefetch_queue_depth=1)
+    assert [pipe.run()[0].at(0)[-1] for _ in range(19)] == list(range(19))
+    with pytest.raises(DataError, match=r"19\.npy.*cut short"):
+        pipe.run()
+    assert web.traffic.busiest > 3 and pipe.stats()["remote_reads"] <= 21
     pipe.close()

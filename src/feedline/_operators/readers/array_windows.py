@@ -20,7 +20,7 @@ from feedline._tape.tape import Tape
 
 # A gap of up to this many bytes is read over: it costs less than another request, and skips no whole page.
 _LOCAL_GAP, _REMOTE_GAP = 4095, 1 << 18
-_CHANGED = "the file changed while it was read"
+_CHANGED = "changed while it was read"
 
 
 @dataclass(frozen=True)
@@ -112,14 +112,18 @@ class ArrayWindows(Deferred):
 
         def explain(sample: int, *_: object) -> None:
             storage.stat(files.listing.path(int(files.positions[sample])))
-            raise refusal(sample) if is_refused[sample] else DataError(f"{_CHANGED}, or the disk failed")
+            raise (
+                refusal(sample)
+                if is_refused[sample]
+                else DataError(f"the file {_CHANGED}, or the disk failed")
+            )
 
         def gather(sample: int, buffer: np.ndarray) -> None:
             if is_refused[sample]:
                 raise refusal(sample)
             for run, future in zip(buffer.reshape(-1, runs.sizes[sample]), pending[sample], strict=True):
                 if len(data := future.result()) != len(run):
-                    raise DataError(_CHANGED)
+                    raise DataError(f"the .npy file is cut short, or {_CHANGED}")
                 run[:] = data
 
         if files.is_local:

@@ -8,14 +8,18 @@ from feedline._core.batch import Batch
 from feedline._core.errors import DataError, SampleErrors
 from feedline._core.memory import address_of
 from feedline._core.rounding import saturate
+from feedline._core.settings import Settings
+from feedline._core.shared import Shared
 from feedline._formats import npy, storage
 from feedline._formats.listing import FileTable
+from feedline._formats.storage.common import NO_LIMIT
 from feedline._kernels import files
 from feedline._kernels.array_files import read_head
 from feedline._operators.geometry.slice import Corners, slice_window
 from feedline._operators.geometry.windows import Numbers, cut, refuse_outside, refuse_oversized
 from feedline._operators.readers.array_listing import refuse_mixed
 from feedline._operators.readers.array_windows import ArrayFiles, ArrayWindows
+from feedline._operators.readers.read_ahead import MOST_SINGLE_SAMPLES, ReadAhead
 from feedline._schema.context import Context
 from feedline._schema.table import Table
 from feedline._tape.pad import pad
@@ -40,7 +44,8 @@ class NpyFiles(Table):
 
     def __init__(self, listing: FileTable, region: Region, keeps_headers: bool) -> None:
         self._listing, self._region = listing, region
-        self._is_local = files.IS_AVAILABLE and b"://" not in listing.names.tobytes()
+        self.is_slow = b"://" in listing.names.tobytes()
+        self._is_local = files.IS_AVAILABLE and not self.is_slow
         self._keeps_headers = keeps_headers or not self._is_local
         self._found: dict[int, Found] = {}
 
@@ -49,6 +54,14 @@ class NpyFiles(Table):
 
     def source(self, position: int) -> str:
         return self._listing.path(position)
+
+    def look_ahead(self, in_runs: bool) -> int:
+        return min(len(self), MOST_SINGLE_SAMPLES)
+
+    def expect(self, shared: Shared, settings: Settings, positions: np.ndarray, in_runs: bool) -> None:
+        """Only the headers: which of the data is needed, later operators decide."""
+        if unknown := [place for place in positions.tolist() if place not in self._found]:
+            ReadAhead.of(shared, self, _HEAD).expect(self._head_requests(unknown), self.look_ahead(in_runs))
 
     def read(self, context: Context, positions: np.ndarray, **bounds: np.ndarray) -> tuple[Batch]:  # type: ignore[override]
         headers, sizes = map(list, zip(*self._headers(context, positions), strict=True))
@@ -87,13 +100,12 @@ class NpyFiles(Table):
         places = positions.tolist()
         if self._keeps_headers and all(place in self._found for place in places):
             return [self._found[place] for place in places]
-        heads = self._local_heads(context, positions) if self._is_local else self._remote_heads(places)
+        heads = (
+            self._local_heads(context, positions) if self._is_local else self._remote_heads(context, places)
+        )
         found, errors = [], {}
-        for sample, (place, head) in enumerate(zip(places, heads, strict=True)):
+        for sample, (place, (text, size)) in enumerate(zip(places, heads, strict=True)):
             try:
-                if isinstance(head, DataError):
-                    raise head
-                text, size = head
                 if len(text) < (wanted := min(npy.header_size(text), size)):
                     text = storage.read(self.source(place), 0, wanted).tobytes()
                 found.append((npy.parse_header(text, size), size))
@@ -105,7 +117,7 @@ class NpyFiles(Table):
             self._found.update(zip(places, found, strict=True))
         return found
 
-    def _local_heads(self, context: Context, positions: np.ndarray) -> list[tuple[bytes, int] | DataError]:
+    def _local_heads(self, context: Context, positions: np.ndarray) -> list[tuple[bytes, int]]:
         count, tape = len(positions), context.tape()
         heads, sizes = np.zeros((count, _HEAD), np.uint8), np.zeros(count, np.int64)
 
@@ -120,9 +132,10 @@ class NpyFiles(Table):
         context.run(tape)
         return [(head[:size].tobytes(), size) for head, size in zip(heads, sizes.tolist(), strict=True)]
 
-    def _remote_heads(self, places: list[int]) -> list[tuple[bytes, int] | DataError]:
-        paths = list(map(self.source, places))
-        heads = storage.read_many([storage.Request(path, 0, _HEAD) for path in paths])
-        readable = [path for path, head in zip(paths, heads, strict=True) if not isinstance(head, DataError)]
-        stats = iter(storage.stat_many(readable))
-        return [head if isinstance(head, DataError) else (head.tobytes(), next(stats).size) for head in heads]
+    def _remote_heads(self, context: Context, places: list[int]) -> list[tuple[bytes, int]]:
+        """A file's size would take another request, so a cut is noticed only when the data is read."""
+        heads = ReadAhead.of(context.shared, self, _HEAD).collect(context, self._head_requests(places))
+        return [(head.tobytes(), NO_LIMIT) for head in heads]
+
+    def _head_requests(self, places: list[int]) -> list[storage.Request]:
+        return [storage.Request(self.source(place), 0, _HEAD) for place in places]
