@@ -175,7 +175,7 @@ def lab_tables() -> np.ndarray:
         2**15 * np.where(light < 216 / 24389, light * 841 / 108 + 16 / 116, np.cbrt(light)),
         255 * np.where(fine <= 0.0031308, fine * 12.92, 1.055 * fine ** (1 / 2.4) - 0.055),
     ]
-    return np.rint(np.concatenate(parts)).astype(np.uint16)
+    return np.rint(np.concatenate(parts, dtype=np.float32)).astype(np.uint16)
 
 
 def lab_converter(to_lab: bool) -> Kernel:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._kernels.elements import decode, encode, held_as
+from feedline._kernels.elements import decode, encode, gather, held_as
 from feedline._kernels.jit import Kernel
 from feedline._kernels.runs import each_block, load_channels, rounded_product, store_channels
 from feedline._kernels.variants import variant
-from feedline._kernels.vectors import Value, float32, load
+from feedline._kernels.vectors import Value, float32, load, store, uint8
 
 _LANES = 32
 
@@ -24,6 +24,20 @@ class Form(NamedTuple):
 
 def mixer(form: Form) -> Kernel:
     return variant(_mix, form, 2)
+
+
+def picker(inputs: int, picks: tuple[int, ...]) -> Kernel:
+    """For a matrix that only copies channels of bytes: output `i` is input `picks[i]`."""
+    return variant(_pick, (inputs, picks), 2)
+
+
+def _pick(form: tuple[int, tuple[int, ...]], source: Value, target: Value, pixels: Value) -> None:
+    (inputs, picks), lanes = form, 64
+    with each_block(pixels, lanes, source, inputs, target, len(picks)) as (_, start, to):
+        parts = [load(start + lanes * part, uint8, lanes) for part in range(inputs)]
+        order = [pixel * inputs + pick for pixel in range(lanes) for pick in picks]
+        for first in range(0, len(order), lanes):
+            store(to + first, gather(parts, order[first : first + lanes]))
 
 
 def _mix(form: Form, source: Value, target: Value, matrix: Value, pixels: Value) -> None:

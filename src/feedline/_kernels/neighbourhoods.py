@@ -15,7 +15,7 @@ import numpy as np
 from feedline._kernels.borders import BORDERS, fold
 from feedline._kernels.elements import decode, encode, held_as
 from feedline._kernels.jit import Kernel
-from feedline._kernels.runs import each_block
+from feedline._kernels.runs import each_block, prefetch
 from feedline._kernels.variants import variant
 from feedline._kernels.vectors import (
     Value,
@@ -221,6 +221,11 @@ def _reduce_windows(
 
     def give_out(taps: _Taps, first: Value) -> None:
         with each_block(length, LANES, work, 0, target + first * target_size, target_size) as (at, _, to):
+            # Memory works on the next rows while the window is reduced.
+            prefetch(
+                source + (first + at + (window_height - top) * length) * source_size, LANES * source_size
+            )
+            prefetch(target + (first + at + length) * target_size, LANES * target_size)
             result = Variable(taps.reduce(at))
             if form.reduction == "sum":
                 with when(addend != 0):

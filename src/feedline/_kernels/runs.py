@@ -19,6 +19,17 @@ def copy_run(target: Value, source: Value, size: Value) -> None:
     cgutils.raw_memcpy(builder(), to, start, size.code, 1)
 
 
+def prefetch(address: Value, size: int) -> None:
+    """Starts fetching bytes into the cache. They need not exist."""
+    for line in range(0, size, 64):
+        place = builder().inttoptr((address + line).code, _BYTE.as_pointer())
+        hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]  # to be read, to be kept, data
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (place, *hints)])
+        builder().call(
+            cgutils.get_or_insert_function(builder().module, kind, "llvm.prefetch.p0"), [place, *hints]
+        )
+
+
 def _on_stack(size: int) -> Value:
     return Value(builder().ptrtoint(cgutils.alloca_once(builder(), ir.VectorType(_BYTE, size)), I64), int64)
 

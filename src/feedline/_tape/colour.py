@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from feedline._core.batch import Batch, Strided
-from feedline._kernels.colour_matrix import Form, mixer
+from feedline._kernels.colour_matrix import Form, mixer, picker
 from feedline._kernels.lookup import looker
 from feedline._tape.copy import row_addresses
 from feedline._tape.steps import Computed
@@ -25,6 +25,13 @@ def with_channels(shapes: np.ndarray, channels: int) -> np.ndarray:
     return shapes
 
 
+def _copied_channels(matrices: np.ndarray) -> tuple[int, ...]:
+    """The input channel of each output channel, if one matrix does no more than copy them."""
+    picks = matrices[0, :, :-1].argmax(axis=1)
+    is_copy = len(matrices) == 1 and (matrices[0] == np.eye(matrices.shape[2])[picks]).all()
+    return tuple(picks.tolist()) if is_copy else ()
+
+
 class ColourMatrix(Computed):
     """`pixel @ matrix[:, :-1].T + matrix[:, -1]` in float32, rounded and saturated to `dtype`.
 
@@ -37,8 +44,11 @@ class ColourMatrix(Computed):
         outputs, inputs = matrices.shape[1], matrices.shape[2] - 1
 
         def plan(tape: Tape, pixels: Strided, target: Strided) -> None:
-            kernel = mixer(Form(pixels.dtype.name, dtype.name, inputs, outputs))
             counts = pixels.shapes.prod(axis=1) // inputs
+            if pixels.dtype == dtype == np.uint8 and (picks := _copied_channels(matrices)):
+                tape.add(picker(inputs, picks), pixels.addresses, target.addresses, counts)
+                return
+            kernel = mixer(Form(pixels.dtype.name, dtype.name, inputs, outputs))
             tape.add(kernel, pixels.addresses, target.addresses, sample_tables(matrices, tape), counts)
 
         self.input, self.matrices = source, matrices

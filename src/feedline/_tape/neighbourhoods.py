@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided
 from feedline._kernels.borders import BORDERS
+from feedline._kernels.fourier_filter import correlate_spectra
 from feedline._kernels.neighbourhoods import CONSTANT_BORDER, LANES, Form, Reduction, reducer, work_size
 from feedline._tape.colour import sample_tables
 from feedline._tape.steps import Computed
@@ -16,6 +17,7 @@ from feedline._tape.tape import Tape
 from feedline._tape.views import place_packed
 
 Addresses = np.ndarray | int
+_MOST_DIRECT_TAPS = 400  # about where Fourier transforms become faster
 
 
 class Weights(NamedTuple):
@@ -95,11 +97,21 @@ def correlated(
             frame_planes=np.maximum(shapes[:, 1 : axes.start].prod(axis=1), 1),
             weights_step=_frame_step(weights, rank),
         )
-        if fills is not None:
-            placed = place_packed(fills, tape)
-            step = step._replace(fills=placed.addresses, fills_step=_frame_step(placed, 0))
+        placed = [] if fills is None else [place_packed(fills, tape)]
+        if placed:
+            step = step._replace(fills=placed[0].addresses, fills_step=_frame_step(placed[0], 0))
         form = Form(source.dtype.name, dtype.name, "sum", is_separable=False, ties_to_even=dtype.kind != "f")
-        step.add(tape, form, source.addresses, target.addresses)
+        is_large = step.windows.prod(axis=1) > _MOST_DIRECT_TAPS
+        windows = np.where(is_large[:, None], 1, step.windows)
+        direct = step._replace(planes=step.planes * ~is_large, windows=windows)
+        direct.add(tape, form, source.addresses, target.addresses)
+
+        def correlate_large(sample: int, image: np.ndarray, result: np.ndarray, *others: np.ndarray) -> None:
+            if is_large[sample] and result.size:
+                correlate_spectra(image, result, axes, anchors[sample].tolist(), border, *others)
+
+        if is_large.any():
+            tape.add_python(correlate_large, source, target, weights, *placed)
 
     return Computed(data, shapes, plan, dtype)
 

@@ -36,6 +36,12 @@ def test_fewer_bins_join_neighbouring_levels():
     assert np.abs(got - 255 * shares[image // 16]).max() <= 0.501
 
 
+@pytest.mark.parametrize("luma_only", [True, False])
+def test_each_frame_is_equalised_by_itself(luma_only):
+    operation, clips = call("clahe", **TILES, luma_only=luma_only), images("FHWC")
+    assert_all_equal(run(operation, clips, "FHWC"), [np.stack(run(operation, list(clip))) for clip in clips])
+
+
 def test_empty_images_pass():
     assert_all_equal(run(call("clahe", **TILES), empty_images()), empty_images())
 

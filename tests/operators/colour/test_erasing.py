@@ -37,7 +37,7 @@ def test_erase_is_dalis(layout, arguments):
 
 @pytest.mark.dali
 @pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.int64])
-@pytest.mark.parametrize("axes", [{}, {"axes": [1, 0]}, {"axes": [-2]}, {"axis_names": "CH", "axes": [0, 1]}])
+@pytest.mark.parametrize("axes", [{}, {"axes": [1, 0]}, {"axes": [1]}, {"axis_names": "CH", "axes": [0, 1]}])
 def test_erase_takes_dalis_axes_and_types(axes, dtype):
     operation = call("erase", anchor=[1, 3], shape=[2, 9], fill_value=[-1.5, 2, 3], **axes)
     assert_same_as_dali(operation, images(dtype=dtype), "HWC")

@@ -185,3 +185,28 @@ def test_the_filter_may_be_computed_on_the_same_tape():
     large = [weights(17, 17)] * 4
     wanted = run(filtering([each[::-1] * 2 for each in large]), images())
     assert_all_equal(run(lambda _, node: fn.filter(node, feed(large)[::-1] * 2), images()), wanted)
+
+
+@pytest.mark.parametrize("border", SCIPY_BORDERS)
+@pytest.mark.parametrize("layout", ["FHWC", "FCHW"])
+def test_large_filters_beside_small_ones_are_scipys(layout, border):
+    clips = images(layout, channels=2)[:2]
+    filters, fills = [weights(2, 21, 24), weights(1, 3, 3)], [noise(2), noise(1)]
+
+    def operation(library, node):
+        return fn.filter(node, per_frame(library, filters), per_frame(library, fills), border=border)
+
+    for got, clip, kernels, values in zip(run(operation, clips, layout), clips, filters, fills, strict=True):
+        wanted = [
+            ndimage.correlate(
+                frame, np.expand_dims(kernel, layout.index("C") - 1), float, SCIPY_BORDERS[border], fill
+            )
+            for frame, kernel, fill in zip(clip, kernels, values, strict=True)
+        ]
+        assert_all_close(got, np.clip(wanted, 0, 255), 0.501)
+
+
+@pytest.mark.dali
+def test_large_filters_are_dalis():
+    for arguments in ({"mode": "valid"}, {"anchor": [20, 0], "border": "constant"}):
+        assert_same_as_dali(filtering([weights(21, 23)] * 2, **arguments), images()[:2], "HWC", 1)

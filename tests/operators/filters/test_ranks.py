@@ -18,7 +18,7 @@ def signed(dtype):
     ("name", "dtype"), [("dilate", np.uint8), ("erode", np.uint8), ("erode", np.float32)]
 )
 def test_morphology_is_opencvs(name, dtype, border):
-    sizes, anchors = SIZES + [1, 0], np.int32([[-1, -1], [1, 8], [0, 1], [2, 0]])
+    sizes, anchors = SIZES + np.int32([1, 0]), np.int32([[-1, -1], [1, 8], [0, 1], [2, 0]])
     for iterations in (1, 2):
         operation = call(
             f"experimental.{name}", mask_size=sizes, anchor=anchors, iterations=iterations, border_mode=border

@@ -1,6 +1,5 @@
 """Filters that pick one value from each window: morphology and the median."""
 
-
 from feedline._core.batch import Batch
 from feedline._kernels.neighbourhoods import Reduction
 from feedline._operators.colour.checks import per_axis, require, require_numbers
