@@ -31,7 +31,7 @@ CLIPS = {
     },
     "overlapping, in order": {"sequence_length": 5, "step": 2},
 }
-BATCH, BATCHES, VIDEOS = 8, 24, 400
+BATCH, BATCHES, VIDEOS = 8, 16, 400
 
 
 def write_videos(folder, pixels, suffix, codec, options):

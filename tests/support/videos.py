@@ -24,6 +24,7 @@ def record(
     colour=None,
     rotation=0,
     audio=None,
+    phase=0,
     **options,
 ):
     """A frame at each of `times`, in 25ths of a second. The sound's pitch rises by 400 Hz a second."""
@@ -35,7 +36,7 @@ def record(
         if rotation:
             video.set_display_rotation(rotation)
         for number, time in enumerate(times):
-            frame = av.VideoFrame.from_ndarray(picture(*size, 0.4 * number), "rgb24")
+            frame = av.VideoFrame.from_ndarray(picture(*size, phase + 0.4 * number), "rgb24")
             frame = frame.reformat(format=pixels, threads=1, **colour or {})
             if colour and not number:
                 video.codec_context.colorspace, video.codec_context.color_range = (

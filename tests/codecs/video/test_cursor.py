@@ -197,8 +197,36 @@ def test_damage_is_a_data_error_or_harmless_and_always_quiet(tmp_path, capfd, na
         ends = random.integers(-900, 400, 2)  # where the headers and tables are
         damaged[[*ends, random.integers(len(data))]] = random.choice([0, 1, 127, 255, *range(7, 250, 9)], 3)
         with suppress(DataError):
-            summarize(damaged, LIMIT)
-            with closing(Cursor(damaged, None, LIMIT)) as cursor:
+            summarize(damaged.tobytes(), LIMIT)
+            with closing(Cursor(damaged.tobytes(), None, LIMIT)) as cursor:
                 for number in len(cursor.index) - 1, 0:
                     assert [*dict(cursor.read({number}))] == [number]
     assert not capfd.readouterr().err
+
+
+def test_a_decoder_moves_only_between_files_of_one_kind(tmp_path):
+    def made(name, times=range(22), **options):
+        path = record(tmp_path / name, times, **H264 | options)
+        return path, build_index(path, LIMIT)
+
+    (first, index), second = made("a.mp4"), made("b.mp4", range(30), phase=2)
+    others = (
+        made("c.mp4", rotation=90),
+        made("d.mp4", size=(48, 48)),
+        made("e.mkv"),
+        made("f.mp4", profile="main"),
+    )
+    with closing(Cursor(first, index, LIMIT)) as cursor:
+        dict(cursor.read({13}))
+        assert cursor.suits(second[1]) and not any(cursor.suits(index) for _, index in others)
+        cursor.move_to(*second)
+        want = plain_frames(second[0])
+        for number, frame in cursor.read(range(18, 30)):
+            np.testing.assert_array_equal(frame.to_ndarray(), want[number].to_ndarray())
+
+
+def test_a_decoder_that_met_headers_in_the_stream_does_not_move(tmp_path):
+    path = record(tmp_path / "a.mp4", **H264 | {"x264-params": "repeat-headers=1:threads=1"})
+    with closing(Cursor(path, None, LIMIT)) as cursor:
+        dict(cursor.read({0}))
+        assert cursor.index.places and not cursor.suits(cursor.index)

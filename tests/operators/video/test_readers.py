@@ -170,6 +170,28 @@ def test_overlapping_clips_are_right_in_any_order(videos, monkeypatch, budget, o
     assert_close(clips, plain_rgb(videos[2])[np.array(numbers)])
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_clips_are_right_when_decoders_go_from_file_to_file(tmp_path, threads):
+    kinds = [("avi", {}), ("avi", {"bf": "2"}), ("mp4", {"codec": "libx264", "threads": "1"})] * 4
+    paths = [
+        record(tmp_path / f"{at}.{suffix}", range(14 + at), phase=at, **options)
+        for at, (suffix, options) in enumerate(kinds)
+    ]
+    options = {"labels": [], "random_shuffle": True, "enable_frame_num": "sequence", "stride": 2}
+    outputs = epoch(None, {"num_threads": threads}, filenames=paths, sequence_length=2, **options)
+    wholes = list(map(plain_rgb, paths))
+    for clip, (video,), numbers in zip(*outputs, strict=True):
+        assert_close(clip, wholes[video][numbers])
+
+
+def test_a_file_that_changes_is_named(videos, tmp_path):
+    path = record(tmp_path / "a.avi")
+    pipe = build(lambda: fn.readers.video(filenames=[path], sequence_length=2))
+    shutil.copy(videos[2], path)
+    with pytest.raises(feedline.DataError, match=r"a\.avi"):
+        pipe.run()
+
+
 def test_no_frame_is_decoded_twice_for_neighbours(tmp_path):
     path = record(tmp_path / "a.avi", range(64))
     pipe = build(

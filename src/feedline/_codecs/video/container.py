@@ -13,7 +13,7 @@ import numpy as np
 from feedline._core.errors import DataError
 from feedline._formats import storage
 
-Source = str | np.ndarray  # a path or URL, or a file's bytes
+Source = str | bytes | np.ndarray  # a path or URL, or a file's bytes
 
 _SUFFIXES = "avi mp4 m4v mov mkv webm mpg mpeg ts mts flv wmv ogv 3gp"
 FILTERS = tuple(f"*.{suffix}" for suffix in _SUFFIXES.split())
@@ -25,6 +25,10 @@ _OUR_FAULT = (errno.EMFILE, errno.ENFILE)
 
 def is_video(path: str) -> bool:
     return "*" + os.path.splitext(path)[1].lower() in FILTERS
+
+
+def open_source(source: Source) -> BinaryIO:
+    return storage.open_stream(source) if isinstance(source, str) else io.BytesIO(bytes(source))
 
 
 @contextmanager
@@ -87,7 +91,6 @@ class Container:
         import av
 
         self.source, self.max_pixels = source, max_pixels
-        self._bytes = b"" if isinstance(source, str) else source.tobytes()
         with ExitStack() as stack:
             file = stack.enter_context(self.open())
             head, self.size = file.read(128), file.seek(0, os.SEEK_END)
@@ -131,7 +134,7 @@ class Container:
 
     def open(self) -> BinaryIO:
         """The file's bytes, apart from FFmpeg's view of them."""
-        return storage.open_stream(self.source) if isinstance(self.source, str) else io.BytesIO(self._bytes)
+        return open_source(self.source)
 
     def packets(self) -> Iterator[Any]:
         self.is_at_start = False

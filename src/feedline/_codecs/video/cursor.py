@@ -2,10 +2,12 @@
 
 import contextlib
 import itertools
+import os
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
-from feedline._codecs.video.container import Container, Source, as_data_errors, refuse_oversized
+from feedline._codecs.video import direct
+from feedline._codecs.video.container import Container, Source, as_data_errors, open_source, refuse_oversized
 from feedline._codecs.video.index import Index, index_of
 from feedline._codecs.video.packets import UNKNOWN
 from feedline._core.errors import DataError
@@ -20,6 +22,9 @@ class Cursor:
         """Without an index it opens the file at once, and makes one."""
         self._source, self._max_pixels = source, max_pixels
         self._container: Container | None = None
+        self._file: BinaryIO | None = None  # in place of the container, if the index has places
+        self._codec: Any = None
+        self._is_untouched = True  # whether the codec knows no more than the file's header said
         self._frames: Iterator[tuple[int, Any]] = iter(())
         try:
             with as_data_errors():
@@ -35,6 +40,15 @@ class Cursor:
     def reaches(self, frame: int) -> bool:
         """Whether going on is no more work than seeking."""
         return self.index.firsts[self.index.key_of(frame)] <= self.next <= frame
+
+    def suits(self, index: Index) -> bool:
+        """Whether it can move on to that video with the decoder that it has."""
+        own, other = self.index.places, index.places
+        return bool(self._codec and self._is_untouched and own and other and own.kind == other.kind)
+
+    def move_to(self, source: Source, index: Index) -> None:
+        self._close_file()
+        self._source, self.index = source, index
 
     def read(self, wanted: Collection[int]) -> Iterator[tuple[int, Any]]:
         """These frames with their numbers, in ascending order."""
@@ -66,15 +80,38 @@ class Cursor:
     def _open(self) -> Container:
         self.close()
         self._container = Container(self._source, self._max_pixels)
+        self._codec, self._is_untouched = self._container.codec, True
         return self._container
 
     def _start(self, key: int) -> None:
         number, position, *stamps = self.index.keys[key].tolist()
         can_seek = position != UNKNOWN and (number or (self._container and self.index.is_regular))
-        packets = self._seek(position, stamps) if can_seek else None
+        if self.index.places:
+            packets: Iterator[Any] | None = self._read_directly(self.index.places, number)
+        else:
+            packets = self._seek(position, stamps) if can_seek else None
         if packets is None:
             packets = itertools.islice(self._open().packets(), number, None)
         self._frames, self.next = self._decode(packets, number), int(self.index.firsts[key])
+
+    def _read_directly(self, places: direct.Places, first: int) -> Iterator[Any]:
+        if self._codec is None:
+            self._open()
+        if self._file is None:
+            self._close_file()
+            self._file = open_source(self._source)
+            if self._file.seek(0, os.SEEK_END) != places.file_size:
+                raise DataError("it has changed since it was first opened")
+        file, codec = self._file, self._codec
+        codec.flush_buffers()
+
+        def read(number: int) -> Any:
+            packet = places.read(file, number)
+            packet.is_keyframe = number == first and direct.is_key(codec, packet)
+            self._is_untouched = self._is_untouched and not direct.changes_decoder(codec, packet)
+            return packet
+
+        return map(read, range(first, len(places.sizes)))
 
     def _seek(self, position: int, stamps: list[int]) -> Iterator[Any] | None:
         """Formats differ in the clock that they seek by, so the packet is told by its place in the file."""
@@ -92,8 +129,8 @@ class Cursor:
         return None
 
     def _decode(self, packets: Iterator[Any], first: int) -> Iterator[tuple[int, Any]]:
-        assert self._container
-        codec, shown, counter = self._container.codec, self.index.shown, itertools.count()
+        codec, shown, counter = self._codec, self.index.shown, itertools.count()
+        codec.skip_frame = "DEFAULT"
         can_skip = self.index.is_regular and self.index.delay and codec.name in _CAN_SKIP
         if codec.name == "h264":  # left to find this out, it may drop a frame
             codec.reorder_depth = max(codec.reorder_depth, min(self.index.delay, 16))
@@ -109,8 +146,12 @@ class Cursor:
             for frame in codec.decode(packet):
                 yield next(counter) if shown is None else -1 if frame.pts is None else frame.pts, frame
 
+    def _close_file(self) -> None:
+        for each in self._container, self._file:
+            if each:
+                each.close()
+        self._container, self._file, self._frames, self.next = None, None, iter(()), -1
+
     def close(self) -> None:
-        self._frames, self.next = iter(()), -1
-        if self._container:
-            self._container.close()
-            self._container = None
+        self._close_file()
+        self._codec = None

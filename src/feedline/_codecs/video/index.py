@@ -11,6 +11,7 @@ import numpy as np
 
 from feedline._codecs.video import mpeg4
 from feedline._codecs.video.container import Container, Source, as_data_errors
+from feedline._codecs.video.direct import Places
 from feedline._codecs.video.packets import UNKNOWN, Packets, Table, scan
 from feedline._core.errors import DataError
 
@@ -37,6 +38,7 @@ class Index:
     delay: int  # by how many packets a frame may be late
     is_regular: bool  # whether every packet holds just the frame that it stands for
     rate: float  # frames a second, as the file states it
+    places: Places | None = None  # if the packets can be read without FFmpeg
 
     def __len__(self) -> int:
         return len(self.times)
@@ -51,15 +53,21 @@ class Index:
         return self.firsts.searchsorted(frames, "right") - 1
 
 
-def summarize(source: Source, max_pixels: int) -> Summary | Index:
+def summarize(source: Source, max_pixels: int, prefers_index: bool = False) -> Summary | Index:
     """Reads next to nothing where the file's own table of packets settles the matter."""
     with as_data_errors(), closing(Container(source, max_pixels)) as container:
         table, codec = Table.of(container), container.codec
-        if not table or not _is_a_frame_a_packet(container, min(table.sizes)):
-            return index_of(container)
+        is_cheap = prefers_index and (not container.is_avi or _is_in_order(codec))
+        if not table or is_cheap or not _is_a_frame_a_packet(container, min(table.sizes)):
+            return _index(container, table)
         count, span = len(table.entries), table.entries[-1].timestamp - table.entries[0].timestamp
         seconds = _seconds(container, count, span * float(container.video.time_base))
         return Summary(count, seconds, codec.height, codec.width)
+
+
+def _is_in_order(codec: Any) -> bool:
+    is_simple = codec.name == "mpeg4" and codec.profile == "Simple Profile" and not codec.has_b_frames
+    return is_simple or codec.name in _NEVER_REORDERED
 
 
 def _is_a_frame_a_packet(container: Container, smallest: int) -> bool:
@@ -94,8 +102,7 @@ def _at_start(container: Container) -> Iterator[Container]:
             yield fresh
 
 
-def _packets(container: Container) -> Packets:
-    table = Table.of(container)
+def _packets(container: Container, table: Table | None) -> Packets:
     with _at_start(container) as reader:
         if table and (packets := table.packets(reader)):
             return packets
@@ -128,8 +135,7 @@ def _order(container: Container, packets: Packets) -> tuple[np.ndarray, bool]:
         return _decoded_order(container), False
     is_mpeg4 = codec.name == "mpeg4"
     is_uneven = is_mpeg4 and not mpeg4.has_a_frame_a_packet(codec.extradata, packets.sizes.min())
-    is_simple = is_mpeg4 and codec.profile == "Simple Profile" and not codec.has_b_frames and not is_uneven
-    if is_simple or codec.name in _NEVER_REORDERED:
+    if _is_in_order(codec) and not is_uneven:
         return order, True
     if not container.is_avi:
         order = order[pts[order].argsort(kind="stable")]
@@ -144,8 +150,12 @@ def _order(container: Container, packets: Packets) -> tuple[np.ndarray, bool]:
 
 def index_of(container: Container) -> Index:
     """Call it under `as_data_errors`."""
-    packets = _packets(container)
-    positions, pts, dts, _, is_key, _ = packets
+    return _index(container, Table.of(container))
+
+
+def _index(container: Container, table: Table | None) -> Index:
+    packets = _packets(container, table)
+    positions, pts, dts, is_key = packets.positions, packets.pts, packets.dts, packets.is_key
     order, is_regular = _order(container, packets)
     if not (count := len(order)):
         raise DataError("its video stream has no frames")
@@ -170,4 +180,5 @@ def index_of(container: Container) -> Index:
     keys = np.stack([starts, positions[starts], pts[starts], dts[starts]], axis=1)
     delay = int((np.arange(count) - shown[shown >= 0]).max())
     firsts = np.maximum.accumulate(firsts)
-    return Index(summary, times, origin, shown, keys, firsts, delay, is_regular, _rate(container))
+    places = Places.of(container, packets) if is_regular else None
+    return Index(summary, times, origin, shown, keys, firsts, delay, is_regular, _rate(container), places)

@@ -88,6 +88,14 @@ def _kinds(stream: _Stream, packets: Iterable[bytes]) -> list[int | None]:
     return kinds
 
 
+def starts_with_picture(data: bytes) -> bool:
+    return data.startswith((_PICTURE, _GROUP))
+
+
+def is_intra(data: bytes) -> bool:
+    return b"" < data.partition(_PICTURE)[2][:1] < b"\x40"
+
+
 def has_a_frame_a_packet(headers: bytes | None, smallest_packet: int) -> bool:
     return smallest_packet > _LONGEST_EMPTY and not _PACKED.search(headers or b"")
 

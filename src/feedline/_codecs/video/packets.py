@@ -1,6 +1,5 @@
 """What is known of each packet of a video: from the file's own table if it can be trusted, or else by reading."""
 
-import os
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
@@ -11,6 +10,7 @@ from feedline._codecs.video.container import Container, cut_short, mp4_boxes
 from feedline._core.errors import DataError
 
 UNKNOWN = -(1 << 62)
+_SAMPLES = b"mdia", b"minf", b"stbl"  # where a track's tables are
 
 
 class Packets(NamedTuple):
@@ -22,6 +22,8 @@ class Packets(NamedTuple):
     sizes: np.ndarray
     is_key: np.ndarray
     is_shown: np.ndarray
+    # How the file turns and cuts its frames, if the packets can be read from their positions as they are.
+    geometry: bytes | None = None
 
 
 def scan(container: Container) -> Packets:
@@ -41,7 +43,7 @@ def scan(container: Container) -> Packets:
                 not is_hidden,
             )
         )
-    return Packets(*np.array(rows, np.int64).reshape(-1, 6).T)
+    return Packets(*np.array(rows, np.int64).reshape(-1, 6).T, geometry=None)
 
 
 class Table(NamedTuple):
@@ -74,17 +76,21 @@ class Table(NamedTuple):
         first = [*islice(container.packets(), 2)]
         if not first or [each.size for each in first] != self.sizes[:2] or first[0].pos is None:
             return None
-        pts = dts
+        pts, geometry = dts, b"" if container.is_avi else None
         if not container.is_avi:
             with container.open() as file:
-                offsets = _composition_offsets(file, container.video.id, len(dts))
+                if not (track := _track(file, container.video.id, container.size)):
+                    return None
+                offsets = _composition_offsets(file, track, len(dts))
+                geometry = _geometry(file, track, container.size)
             if offsets is None or first[0].pts is None:
                 return None
             pts = dts + offsets + (first[0].pts - dts[0] - offsets[0])
             if first[-1].pts != pts[len(first) - 1]:
                 return None
         is_key[0] &= first[0].is_keyframe
-        return Packets(positions + first[0].pos - positions[0], pts, dts, sizes, is_key, np.ones_like(sizes))
+        positions = positions + first[0].pos - positions[0]
+        return Packets(positions, pts, dts, sizes, is_key, np.ones_like(sizes), geometry)
 
 
 def _boxes(file: BinaryIO, start: int, end: int, name: bytes, *inner: bytes) -> Iterator[tuple[int, int]]:
@@ -94,17 +100,32 @@ def _boxes(file: BinaryIO, start: int, end: int, name: bytes, *inner: bytes) -> 
             yield from _boxes(file, first, last, *inner) if inner else [(first, last)]
 
 
-def _composition_offsets(file: BinaryIO, track: int, count: int) -> np.ndarray | None:
-    """Each packet's pts less its dts, but for a constant. FFmpeg keeps this table to itself."""
-    for span in _boxes(file, 0, file.seek(0, os.SEEK_END), b"moov", b"trak"):
-        file.seek(next(_boxes(file, *span, b"tkhd"), span)[0])
-        head = file.read(24)
-        if int.from_bytes(head[20:] if head[:1] == b"\1" else head[12:16]) != track:
-            continue
-        for start, end in _boxes(file, *span, b"mdia", b"minf", b"stbl", b"ctts"):
-            file.seek(start + 8)
-            data = file.read(max(0, min(end - start - 8, 8 * count)))
-            runs, offsets = np.frombuffer(data, ">i4", len(data) // 8 * 2).reshape(-1, 2).astype(np.int64).T
-            return offsets.repeat(runs) if runs.sum() == count and runs.min() >= 0 else None
-        return np.zeros(count, np.int64)
+def _contents(file: BinaryIO, span: tuple[int, int], most: int, *path: bytes) -> bytes | None:
+    for start, end in _boxes(file, *span, *path):
+        file.seek(start)
+        return file.read(min(end - start, most))
     return None
+
+
+def _track(file: BinaryIO, number: int, size: int) -> tuple[int, int] | None:
+    for span in _boxes(file, 0, size, b"moov", b"trak"):
+        head = _contents(file, span, 24, b"tkhd") or b""
+        if int.from_bytes(head[20:] if head[:1] == b"\1" else head[12:16]) == number:
+            return span
+    return None
+
+
+def _composition_offsets(file: BinaryIO, track: tuple[int, int], count: int) -> np.ndarray | None:
+    """Each packet's pts less its dts, but for a constant. FFmpeg keeps this table to itself."""
+    if (data := _contents(file, track, 8 + 8 * count, *_SAMPLES, b"ctts")) is None:
+        return np.zeros(count, np.int64)
+    runs, offsets = np.frombuffer(data, ">i4", len(data) // 8 * 2).reshape(-1, 2)[1:].astype(np.int64).T
+    return offsets.repeat(runs) if runs.sum() == count and runs.min() >= 0 else None
+
+
+def _geometry(file: BinaryIO, track: tuple[int, int], size: int) -> bytes | None:
+    """The matrices of the track and of the movie. None if the stream's headers change on the way."""
+    own = _contents(file, track, 96, b"tkhd") or b""
+    movie = _contents(file, (0, size), 112, b"moov", b"mvhd") or b""
+    has_one_description = _contents(file, track, 8, *_SAMPLES, b"stsd") == (1).to_bytes(8)
+    return own[-44:] + movie[-64:-28] if has_one_description else None

@@ -76,7 +76,7 @@ def video(
     clips: list[Any] = [None] * len(encoded)
 
     def decode(sample: int) -> None:
-        with closing(Cursor(encoded.sample(sample), None, limit)) as cursor:
+        with closing(Cursor(encoded.sample(sample).tobytes(), None, limit)) as cursor:
             clips[sample] = clip_of(cursor, sample)
 
     def clip_of(cursor: Cursor, sample: int) -> Clip:

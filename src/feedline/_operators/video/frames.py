@@ -126,15 +126,24 @@ class Frames:
     def _cursor(self, number: int, index: Index, frame: int) -> Iterator[Cursor]:
         with self._lock:
             own = [each for each in self._parked if each[0] == number]
-            if best := max(own, key=lambda each: each[1].reaches(frame) * (1 + each[1].next), default=None):
+            best = max(own, key=lambda each: each[1].reaches(frame) * (1 + each[1].next), default=None)
+            if best := best or self._spare(index):
                 self._parked.remove(best)
         cursor = best[1] if best else Cursor(self._paths[number], index, self._max_pixels)
+        if best and best[0] != number:
+            cursor.move_to(self._paths[number], index)
         try:
             yield cursor
         except BaseException:
             cursor.close()
             raise
         self.park(number, cursor)
+
+    def _spare(self, index: Index) -> tuple[int, Cursor] | None:
+        """Another video's decoder: the warmest that no clip is due from, or one that would soon be closed."""
+        idle = [each for each in reversed(self._parked) if each[0] not in self._videos]
+        oldest = self._parked[: len(self._parked) >= _MOST_PARKED - 1]
+        return next((each for each in idle + oldest if each[1].suits(index)), None)
 
     def park(self, number: int, cursor: Cursor) -> None:
         with self._lock:

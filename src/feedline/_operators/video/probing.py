@@ -18,7 +18,7 @@ from feedline._formats import storage
 
 _FORMAT, _VERSION = "feedline video lengths", 1
 _MOST_THREADS = 8  # each holds a file open
-_MOST_INDEXED = 1 << 22  # frames
+_MOST_INDEXED = 3 << 20  # frames, at 20 bytes each
 
 
 def in_parallel(function: Callable[[int], Any], count: int) -> list[Any]:
@@ -80,7 +80,7 @@ class Library:
             stamp = list(storage.stat(path)) if cache else []
             if cache and (entry := known.get(path, []))[:2] == stamp:
                 return Summary(*entry[2:])
-            found = summarize(paths[number], Settings.max_pixels)
+            found = summarize(paths[number], Settings.max_pixels, self._indexed < 0.9 * _MOST_INDEXED)
             summary = self._remember(number, found).summary if isinstance(found, Index) else found
             fresh[path] = [*stamp, *summary]
             return summary

@@ -45,7 +45,7 @@ class VideoFeed(QueuedFeed):
         return self._left > 0 or super().is_ready(needed)
 
     def _decode(self, data: np.ndarray) -> Iterator[Any]:
-        with closing(Cursor(data, None, self._max_pixels)) as cursor:
+        with closing(Cursor(data.tobytes(), None, self._max_pixels)) as cursor:
             self._left = len(cursor.index)
             yield from (frame for _, frame in cursor.read(range(self._left)))
 
