@@ -17,7 +17,7 @@ from feedline._tape.tape import Tape
 from feedline._tape.views import place_packed
 
 Addresses = np.ndarray | int
-_MOST_DIRECT_TAPS = 400  # about where Fourier transforms become faster
+_MOST_DIRECT_TAPS = 350  # about where Fourier transforms become faster
 
 
 class Weights(NamedTuple):

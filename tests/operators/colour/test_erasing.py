@@ -132,6 +132,17 @@ def test_a_sample_that_no_rectangle_fits_stays_as_it_is():
     assert_all_equal(run(operation, images()), images())
 
 
+def test_without_boxes_nothing_is_erased():
+    assert_all_equal(run(call("erase"), images()), images())
+
+
+def test_without_a_layout_a_box_has_all_axes():
+    (got,) = run(
+        call("erase", anchor=[0, 1], shape=[1, 2], fill_value=300), [np.zeros((2, 3), np.uint8)], None
+    )
+    assert got.tolist() == [[0, 255, 255], [0, 0, 0]]
+
+
 def test_empty_images_pass():
     for operation in (call("erase", shape=[2, 2]), call("grid_mask"), call("random_erasing", probability=1)):
         assert_all_equal(run(operation, empty_images()), empty_images())

@@ -70,7 +70,8 @@ def erase(
     sizes = sizes * extents.astype(np.float32) if normalized_shape else sizes
     starts = starts - sizes / 2 if centered_anchor else starts
     first, end = (np.fmin(np.fmax(each, 0), extents).astype(np.int64) for each in (starts, starts + sizes))
-    return Erased(input, _boxes(input, chosen, first, np.maximum(end - first, 0)), *_fill(input, fill_value))
+    boxes, fill = _boxes(input, chosen, first, np.maximum(end - first, 0)), _fill(input, fill_value)
+    return Erased(input, boxes, *fill) if boxes.size else input
 
 
 def _padded(argument: Numbers) -> tuple[np.ndarray, np.ndarray]:
