@@ -4,7 +4,7 @@ usage: python benchmarks/records.py [FOLDER] [--threads 2] [--rounds 3] [--image
 
 The JPEG files of FOLDER (by default, generated ones) are repeated to fill a pass, each copy with bytes of its
 own. All formats hold the same files, and take turns. A round has a first pass, on a new pipeline with an
-empty seek index, and a later one. Rates are by the clock; "CPU" compares the processor time of both passes.
+empty seek index, and four later ones. Rates are by the clock; "CPU" compares the processor time of all five.
 It needs DALI and lmdb.
 """
 
@@ -87,7 +87,7 @@ def main():
                 measure(library, kind, places[kind], options.threads, [2 * BATCH])
         for _ in range(options.rounds):
             for kind in TITLES:
-                ours[kind].append(measure(feedline, kind, places[kind], options.threads, [count, count]))
+                ours[kind].append(measure(feedline, kind, places[kind], options.threads, [count, 4 * count]))
                 clock, processor = measure(nvidia.dali, kind, places[kind], options.threads, [count])
                 theirs[kind].append([clock, clock, processor])  # it has no index, so its passes are alike
     print(f"{'':12}{'images/s':>16}{'of plain files':>24}{'times DALI':>24}")

@@ -192,7 +192,7 @@ class Selection:
 
     def _kept(self, file: File, listed: Components, is_missing: np.ndarray, is_cut: bool) -> np.ndarray:
         """The samples to read. The last one before a cut may have lost components, and then is left out."""
-        is_whole = ~is_missing.any(axis=1)
+        is_whole = is_missing.sum(axis=1) == 0
         is_kept = is_whole.copy() if self.if_missing == "skip" else np.ones_like(is_whole)
         if is_cut:
             is_kept[-1:] = is_whole[-1:]

@@ -217,7 +217,13 @@ _KEEPERS = (
     *("gaussian_blur", "laplacian", "experimental.median_blur", "jitter", "sphere", "water"),
     *("noise.gaussian", "noise.salt_and_pepper", "noise.shot", "preemphasis_filter", "to_decibels"),
     *("bb_flip", "bbox_paste", "coord_flip", "experimental.dilate", "experimental.erode"),
-    *("permute_batch", "_conditional.split"),
+    *(
+        "permute_batch",
+        "random_erasing",
+        "_conditional.split",
+        "_auto_aug.auto_contrast",
+        "_auto_aug.contrast",
+    ),
 )
 _REDUCTIONS = ("sum", "mean", "mean_square", "rms", "min", "max", "std_dev", "variance")
 _MAKERS = ("random.uniform", "random.normal", "random.coin_flip", "random.beta", "ones", "zeros")
@@ -235,11 +241,12 @@ _RULES: dict[str, Callable[[_Case], set[int]]] = {
     "resize_crop_mirror": lambda case: _cropped(case, _resized(case)),
     "random_resized_crop": lambda case: case.kept() | case.named("HW"),
     **dict.fromkeys(_KEEPERS, _Case.kept),
-    **dict.fromkeys(("rotate", "warp_affine"), _warped),
+    **dict.fromkeys(("rotate", "warp_affine", "experimental.warp_perspective"), _warped),
     **dict.fromkeys((f"reductions.{name}" for name in _REDUCTIONS), _reduced),
     **dict.fromkeys(("cat", "stack"), _joined),
     MERGE: _merged,
     "filter": lambda case: case.kept() if case.constant("mode") == "same" else set(),
+    "paste": lambda case: case.kept() & case.named("C"),
     "pad": _padded,
     "slice": _sliced,
     "random_bbox_crop": lambda case: case.all_if(True) if case.slot < 2 else set(range(1, case.ndim)),
