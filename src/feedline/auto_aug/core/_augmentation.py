@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from feedline._core.enums import DALIDataType
+from feedline._core.nested import leaves
 from feedline._trace.calls import call, constant
 from feedline._trace.constants import ScalarConstant, constant_array
 from feedline._trace.data_node import DataNode
@@ -167,16 +168,15 @@ class Augmentation:
 
     def _map_mags_to_params(self, magnitudes: np.ndarray) -> np.ndarray:
         parameters = [self.mag_to_param(magnitude) for magnitude in magnitudes]
-        try:
-            arrays = [constant_array(np.asarray(each)) for each in parameters]
-        except (TypeError, ValueError):
+        if any(isinstance(leaf, DataNode) for leaf in leaves(parameters)):
             raise TypeError(
                 f"the mag_to_param of the augmentation {self.name} must return numbers or arrays; "
                 "it runs before the pipeline does, so it cannot use operators"
-            ) from None
+            )
+        arrays = list(map(np.asarray, parameters))
         if len(kinds := dict.fromkeys(f"{array.dtype} of shape {array.shape}" for array in arrays)) > 1:
             raise TypeError(
                 f"the mag_to_param of the augmentation {self.name} must return one type and shape for all "
                 f"magnitudes, but it returned {' and '.join(kinds)}"
             )
-        return np.stack(arrays)
+        return constant_array(np.stack(arrays))

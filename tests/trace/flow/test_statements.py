@@ -1,0 +1,345 @@
+"""A function with conditionals must give, for each sample, what Python gives when it calls it on that sample."""
+
+import contextlib
+import functools
+import importlib.util
+import random
+import traceback
+from collections import namedtuple
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import feedline
+from feedline import fn
+from feedline.pipeline import do_not_convert
+from tests.support.pipelines import build, dali, feed, ints, pull
+
+NUMBERS = [np.int32(number) for number in range(-6, 10)]
+Pair = namedtuple("Pair", "low high")
+SEEN = 0
+
+
+def traced(function, library=feedline, numbers=NUMBERS, **options):
+    def graph():
+        return function(feed([np.array(each) for each in numbers], library=library))
+
+    outputs = pull(build(graph, len(numbers), library, enable_conditionals=True, **options))
+    return list(zip(*map(ints, outputs), strict=True))
+
+
+def by_python(function, numbers=NUMBERS):
+    results = map(function, numbers)
+    return [tuple(map(int, each if isinstance(each, tuple) else [each])) for each in results]
+
+
+def chain(x):
+    same, temporary = 5, "unused"
+    if x < -3:
+        y, temporary = -x, "left"
+    elif same == 4:
+        y = 0
+    elif x < 2:
+        y = 7
+    elif same == 5:
+        only_here = x * 2
+        y = only_here + 1
+    else:
+        raise AssertionError(temporary)
+    return y + len(range(same))
+
+
+def nested(x):
+    y = z = x
+    if x > 0:
+        if x > 4:
+            y += 100
+        else:
+            z = 3
+        z = z * 2
+    return y, z
+
+
+def early_returns(x):
+    if x < -4:
+        return x, x
+    y = x * 3
+    if y > 20:
+        return y, np.int32(0)
+    elif y > 10:
+        y = y + 1
+    return y, -y
+
+
+def partial_returns(x):
+    if x > 0:
+        if x > 6:
+            return x * 10
+        y = x + 1
+    else:
+        if x > -3:
+            y = x - 1
+        else:
+            return x * 100
+        y = y * 2
+    return y + 1000
+
+
+def returns_in_a_loop(x):
+    for limit in (7, 3, -2):
+        if limit == 3:
+            continue
+        with contextlib.nullcontext():
+            try:
+                if x > limit:
+                    return x - limit
+            except:  # noqa: E722
+                raise AssertionError from None
+    return x * x
+
+
+def logic(x):
+    return x > 0 and x < 5, x < -2 or x > 2 or x == 0, not x, not (x > 1 and not x > 3)
+
+
+def choices(x):
+    return (x if x > 0 else -x if x < -2 else 50), -2 < x <= 3, (x > 2 and True), (0 or x)
+
+
+def structures(x):
+    box, table, row = SimpleNamespace(value=x), {"a": x, "b": 1}, [x, x]
+    if x > 1:
+        box.value, table["a"], pair = x + 1, x + 2, Pair(x, {"k": [x + 3]})
+        for index in range(2):
+            row[index] = x * index
+    else:
+        table["b"], pair = x, Pair(0, {"k": [x - 3]})
+    return box.value, table["a"], table["b"], *row, pair.low, pair.high["k"][0]
+
+
+def outer_variables(x):
+    global SEEN
+    total, SEEN = x, x
+
+    def add(amount=3, *, twice=True):
+        nonlocal total
+        if total > 0:
+            total = total + amount * (1 + twice)
+
+    add()
+    if x < 0:
+        SEEN = -x
+    add(twice=False)
+    return SEEN, total
+
+
+def set_and_return(x):
+    def fill(box):
+        if x > 2:
+            box.value = x * 2
+            return
+
+    fill(box := SimpleNamespace(value=x))
+    return box.value
+
+
+class Base:
+    def __call__(self, x):
+        return x if x > 0 else -x
+
+
+class Derived(Base):
+    def __init__(self):
+        self.__kept = 0
+
+    def __call__(self, x):
+        if x < 3:
+            self.__kept = super().__call__(x) if x < -1 else self.twice(x)
+        else:
+            self.__kept = self.same(x)
+        return self.__kept
+
+    @staticmethod
+    def twice(x):
+        return 2 * x if x else 9
+
+    @classmethod
+    def same(cls, x):
+        return x if x != 5 else Derived.twice(x)
+
+
+def wrapped(function):
+    @functools.wraps(function)
+    def wrapper(*arguments, **keywords):
+        return function(*arguments, **keywords)
+
+    return wrapper
+
+
+@wrapped
+def countdown(x, steps):
+    if steps and x > 0:
+        return countdown(x - 2, steps=steps - 1)
+    return x
+
+
+def callables(x):
+    up, down = (lambda y: y + 1 if y > 0 else y), (lambda y: y - 1 if y < 0 else y)
+    (mapped,) = map(down, [x])
+    folded = functools.reduce(lambda y, step: step(y) if y != 2 else y, [up, up], x)
+    return Derived()(x), functools.partial(countdown, steps=3)(x), mapped, folded
+
+
+def python_only(x):
+    names = sorted(locals())
+    match names:
+        case ["x"] if not (count := len(names)) or count == 1:
+            del names
+        case _:
+            raise AssertionError
+    while True:
+        if count > 2:
+            break
+        count += 1
+    return x + count
+
+
+FUNCTIONS = [chain, nested, early_returns, partial_returns, returns_in_a_loop, logic, choices, structures]
+FUNCTIONS += [outer_variables, set_and_return, callables, python_only]
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_each_sample_gets_what_python_gives(function):
+    for numbers in (NUMBERS, NUMBERS[:2], NUMBERS[-2:]):  # the short ones leave branches empty
+        assert traced(function, numbers=numbers) == by_python(function, numbers)
+    assert traced(function, debug=True) == by_python(function)
+
+
+@pytest.mark.dali
+@pytest.mark.parametrize("function", [nested, logic, early_returns])
+def test_dali_agrees(function):
+    assert traced(function) == traced(function, dali())
+
+
+def random_block(rng, depth):
+    def test():
+        simple = [f"{rng.choice('xab')} % {rng.randint(2, 4)} == 0" for _ in range(2)]
+        return rng.choice([*simple, " and ".join(simple), " or not ".join(simple), "True", "False"])
+
+    lines = []
+    for _ in range(rng.randint(1, 3)):
+        if depth and rng.random() < 0.6:
+            for head in [f"if {test()}:", f"elif {test()}:", "else:"][: rng.randint(1, 3)]:
+                lines += [head, *(f"  {line}" for line in random_block(rng, depth - 1))]
+        elif depth < 3 and rng.random() < 0.25:
+            lines.append(f"return a + {rng.randint(0, 99)}, b")
+        else:
+            lines.append(f"{rng.choice('ab')} = {rng.choice('xab')} + {rng.randint(1, 9)}")
+    return lines
+
+
+def module_of(source, path):
+    path.write_text(source)
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+
+
+def test_random_programs(tmp_path):
+    for seed in range(20):
+        lines = ["def f(x):", "a = b = x", *random_block(random.Random(seed), 3), "return a, b"]
+        function = module_of("\n  ".join(lines), tmp_path / f"program{seed}.py").f
+        assert traced(function) == by_python(function), seed
+
+
+def test_a_long_chain(tmp_path):
+    arms = "".join(f"\n  elif x == {number}: y = x * {number}" for number in range(40))
+    function = module_of(
+        f"def f(x):\n  if x < 0: y = x{arms}\n  else: y = 0\n  return y", tmp_path / "long.py"
+    ).f
+    assert traced(function) == by_python(function)
+
+
+def unset(x):
+    if x > 0:
+        y = x
+    return y
+
+
+def one_return(x):
+    if x > 0:
+        return x
+
+
+def strings(x):
+    if x > 0:  # noqa: SIM108
+        mode = "a"
+    else:
+        mode = "b"
+    return x + len(mode)
+
+
+def escapes(x):
+    kept = []
+    if x > 0:
+        kept.append(x + 1)
+    return kept[0]
+
+
+def breaks(x):
+    for _ in range(2):
+        if x > 0:
+            break
+    return x
+
+
+@pytest.mark.parametrize(
+    "function, kind, message",
+    [
+        (unset, RuntimeError, r"'y' gets no value in the `else` branch of the condition at .*statements.py"),
+        (one_return, RuntimeError, "the other needs a `return` too"),
+        (strings, TypeError, "'mode' differs between the branches"),
+        (escapes, ValueError, "exists only for the samples that take one branch"),
+        (breaks, TypeError, "`break` at .* depends on a node"),
+        (lambda x: (x, x) if x > 0 else (x,), ValueError, "a tuple of 2 and a tuple of 1"),
+        (lambda x: x if x > 0 else x * 0.5, RuntimeError, "one type, but they give 'int32' and 'float32'"),
+        (lambda x: x if x > 0 else x[feedline.newaxis], RuntimeError, "one number of axes"),
+        (lambda x: x if x[feedline.newaxis] else -x, RuntimeError, r"must be a scalar \(0-d\)"),
+        (lambda x: x and x > 0, RuntimeError, "left operand of `and` must be of type bool, not int32"),
+        (lambda x: x > 0 or x, RuntimeError, "right operand of `or`"),
+        (do_not_convert(lambda x: nested(x)), TypeError, "enable_conditionals=True"),
+    ],
+)
+def test_mistakes_are_explained(function, kind, message):
+    with pytest.raises(kind, match=message):
+        traced(function)
+
+
+def test_a_pipeline_cannot_be_left_unconverted():
+    with pytest.raises(ValueError, match="do_not_convert"):
+        do_not_convert(feedline.pipeline_def(lambda: 1))
+    with pytest.raises(ValueError, match="do_not_convert"):
+        build(do_not_convert(lambda: 1), enable_conditionals=True)
+
+
+def test_tracebacks_keep_the_users_lines():
+    def helper(x):
+        if x > 0:
+            x = x + {}["missing"]
+        return x
+
+    with pytest.raises(KeyError) as caught:
+        traced(helper)
+    frames = [(frame.name, frame.line) for frame in traceback.extract_tb(caught.tb)]
+    assert frames[-1] == ("helper", 'x = x + {}["missing"]') and frames[-2][0] == "graph"
+
+
+def test_a_caught_error_leaves_its_branch():
+    def recover(x):
+        with contextlib.suppress(TypeError):
+            if x > 0:
+                fn.cast(x, dtipe=1)
+        return x + 1
+
+    assert traced(recover) == [(number + 1,) for number in NUMBERS]
