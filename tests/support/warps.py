@@ -62,3 +62,10 @@ def assert_as_dali(name, *inputs, atol=0.0, strays=0.0, **arguments):
     for got, want in zip(*both, strict=True):
         assert got.layout() == want.layout()
         assert_close(arrays(got), arrays(want), atol, strays)
+
+
+def some_boxes(counts=(3, 0, 1, 9), rank=2, seed=0):
+    """Corners within 0 and 1, and labels that tell a sample's boxes apart."""
+    rng = np.random.default_rng(seed)
+    boxes = [np.sort(rng.random((count, 2, rank)), axis=1).reshape(count, 2 * rank) for count in counts]
+    return floats(boxes), ints([np.arange(count) + 10 for count in counts])

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from feedline._kernels.bounds import checked
 from feedline._kernels.elements import decode, encode, held_as, vector_of
 from feedline._kernels.jit import Kernel
 from feedline._kernels.memory import I64
+from feedline._kernels.runs import copy_run
 from feedline._kernels.variants import variant
 from feedline._kernels.vectors import (
     Value,
@@ -113,19 +113,12 @@ def _warp(
             count = minimum(width - x, RUN)
             _call(locator, terms + frame * terms_step, work, z + first_z, y + first_y, x + first_x, count)
             (_sample_words if form.word else _sample_pixels)(form, image, work, count)
-            _copy(plane + y * target_row + x * pixel, work + _PIXELS, count * pixel)
+            copy_run(plane + y * target_row + x * pixel, work + _PIXELS, count * pixel)
 
 
 def _call(address: Value, *arguments: Value) -> None:
     kind = ir.FunctionType(I64, [I64] * len(arguments))
     builder().call(builder().inttoptr(address.code, kind.as_pointer()), [each.code for each in arguments])
-
-
-def _copy(target: Value, source: Value, size: Value) -> None:
-    emit, pointer = builder(), ir.IntType(8).as_pointer()
-    ends = [emit.inttoptr(checked(emit, end.code, size.code), pointer) for end in (target, source)]
-    memcpy = emit.module.declare_intrinsic("llvm.memcpy", [pointer, pointer, I64])
-    emit.call(memcpy, [*ends, size.code, ir.IntType(1)(0)])
 
 
 def _split(position: Value, taps: int) -> tuple[Value, Value]:

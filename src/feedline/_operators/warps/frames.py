@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from feedline._core.batch import Batch, Stored
+from feedline._core.batch import Batch, Dense, Ragged, Stored, Strided, are_equal, packed_strides
 from feedline._core.errors import refuse
+from feedline._core.memory import address_of
+from feedline._kernels.pasting import join_pieces
 
 
 class Numbers:
@@ -33,9 +35,25 @@ def frame_counts(*values: Any) -> np.ndarray | None:
 
 def flattened(batch: Stored) -> np.ndarray:
     """The elements of all samples, one after another."""
-    if batch.is_uniform:
-        return batch.stack().ravel()
-    return np.concatenate([sample.ravel() for sample in batch.samples()])
+    if isinstance(batch, Dense):
+        return batch.array.ravel()
+    if not (isinstance(batch, Strided) and batch.is_packed):
+        return np.concatenate(batch.arrays if isinstance(batch, Ragged) else batch.samples(), axis=None)
+    addresses, sizes = np.ascontiguousarray(batch.addresses), batch.shapes.prod(axis=1) * batch.dtype.itemsize
+    joined = np.empty(sizes.sum(), np.uint8)
+    join_pieces(address_of(joined), address_of(addresses), address_of(sizes), len(batch))
+    return joined.view(batch.dtype)
+
+
+def divided(elements: np.ndarray, shapes: np.ndarray, layout: str = "") -> Stored:
+    """The reverse of `flattened`."""
+    elements = np.ascontiguousarray(elements)
+    if are_equal(shapes):
+        return Dense(elements.reshape(len(shapes), *shapes[0].tolist()), layout)
+    strides = packed_strides(shapes, elements.itemsize)
+    sizes = strides[:, 0] * shapes[:, 0]
+    addresses = sizes.cumsum() - sizes + address_of(elements)
+    return Strided(addresses, shapes, strides, elements.dtype, layout, elements, False)
 
 
 def rows(name: str, value: Any, frames: np.ndarray | None) -> np.ndarray:
@@ -44,6 +62,8 @@ def rows(name: str, value: Any, frames: np.ndarray | None) -> np.ndarray:
         with np.errstate(over="ignore"):
             return np.array([value], np.float32).reshape(1, -1)
     has_frames = is_per_frame(value)
+    if isinstance(value, Dense) and frames is None and not has_frames:
+        return value.array.astype(np.float32, copy=False).reshape(len(value), -1)
     sizes = value.shapes[:, int(has_frames) :].prod(axis=1)
     if (sizes != sizes[0]).any():
         raise ValueError(f"{name} must be of one size, not of {sizes.min()} and {sizes.max()} values")

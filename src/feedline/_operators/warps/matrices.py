@@ -2,17 +2,19 @@
 
 import numpy as np
 
+_STILL, _QUARTER_TURN = np.eye(2), np.array([[0.0, -1.0], [1.0, 0.0]])
+
 
 def affine(linear: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    count, rank = np.broadcast_shapes(linear.shape[:2], offsets.shape)
-    matrices = np.empty((count, rank, rank + 1), np.float32)
+    count, rows, columns = linear.shape
+    matrices = np.empty((len(offsets) if count == 1 else count, rows, columns + 1), np.float32)
     matrices[..., :-1], matrices[..., -1] = linear, offsets
     return matrices
 
 
 def moving(linear: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """The transforms with these linear parts that take the points `start` to `end`."""
-    return affine(linear, end - (linear @ start[..., None])[..., 0])
+    return affine(linear, end - np.vecdot(linear, start[:, None]))
 
 
 def diagonal(factors: np.ndarray) -> np.ndarray:
@@ -45,7 +47,7 @@ def turning(degrees: np.ndarray, axes: np.ndarray | None = None) -> np.ndarray:
     angles = radians(degrees).reshape(-1, 1, 1)
     cosine, sine = np.cos(angles), np.sin(angles)
     if axes is None:
-        return cosine * np.eye(2) + sine * np.array([[0, -1], [1, 0]])
+        return cosine * _STILL + sine * _QUARTER_TURN
     lengths = np.linalg.norm(axes.astype(np.float64), axis=1, keepdims=True)
     if not (np.isfinite(lengths) & (lengths > 0)).all():
         raise ValueError("axis must be finite, and of a length other than 0")

@@ -1,5 +1,7 @@
 """Operators that make and combine affine matrices."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
+Frames = np.ndarray | None
 _RANKS = range(1, 7)
 
 
@@ -27,10 +30,12 @@ def translation(
         offset: How far to move along each axis, x first.
         reverse_order: Whether the input's transform comes last instead.
     """
-    frames = frame_counts(input, offset)
+    return _chained(context, input, reverse_order, _translation, offset)
+
+
+def _translation(frames: Frames, offset: Any) -> np.ndarray:
     offsets = sized_rows("offset", offset, frames, *_RANKS)
-    own = matrices.affine(np.eye(offsets.shape[1])[None], offsets)
-    return _chained(context, input, own, frames, reverse_order)
+    return matrices.affine(np.eye(offsets.shape[1])[None], offsets)
 
 
 @operator("transforms.scale")
@@ -51,13 +56,17 @@ def scale(
         ndim: The number of axes, where neither `scale` nor an input tells it.
         reverse_order: Whether the input's transform comes last instead.
     """
-    frames = frame_counts(input, scale, center)
-    factors = sized_rows("scale", scale, frames, *_RANKS)
     if ndim is not None and ndim not in _RANKS:
         raise ValueError(f"ndim must be from 1 to {_RANKS[-1]}, not {ndim}")
-    if factors.shape[1] == 1:
-        factors = factors.repeat((ndim or 1) if input is None else _read(input, frames).shape[1], axis=1)
-    return _chained(context, input, _about(matrices.diagonal(factors), center, frames), frames, reverse_order)
+    rank = (ndim or 1) if input is None else _rank(input)
+    return _chained(context, input, reverse_order, _scale, scale, center, rank)
+
+
+def _scale(frames: Frames, scale: Any, center: Any, rank: int) -> np.ndarray:
+    factors = sized_rows("scale", scale, frames, *_RANKS)
+    return _about(
+        matrices.diagonal(factors if factors.shape[1] > 1 else factors.repeat(rank, axis=1)), center, frames
+    )
 
 
 @operator("transforms.rotation")
@@ -78,10 +87,12 @@ def rotation(
         center: The point that stays in place. By default it is the origin.
         reverse_order: Whether the input's transform comes last instead.
     """
-    frames = frame_counts(input, angle, axis, center)
+    return _chained(context, input, reverse_order, _rotation, angle, axis, center)
+
+
+def _rotation(frames: Frames, angle: Any, axis: Any, center: Any) -> np.ndarray:
     axes = None if axis is None else sized_rows("axis", axis, frames, 3)
-    linear = matrices.turning(sized_rows("angle", angle, frames, 1), axes)
-    return _chained(context, input, _about(linear, center, frames), frames, reverse_order)
+    return _about(matrices.turning(sized_rows("angle", angle, frames, 1), axes), center, frames)
 
 
 @operator("transforms.shear")
@@ -104,7 +115,10 @@ def shear(
     """
     if (shear is None) == (angles is None):
         raise ValueError("give exactly one of shear and angles")
-    frames = frame_counts(input, shear, angles, center)
+    return _chained(context, input, reverse_order, _shear, shear, angles, center)
+
+
+def _shear(frames: Frames, shear: Any, angles: Any, center: Any) -> np.ndarray:
     if angles is None:
         factors = sized_rows("shear", shear, frames, 2, 6)
     else:
@@ -115,7 +129,7 @@ def shear(
     rank = 2 if factors.shape[1] == 2 else 3
     linear = np.ones((len(factors), rank, rank))
     linear[:, ~np.eye(rank, dtype=bool)] = factors
-    return _chained(context, input, _about(linear, center, frames), frames, reverse_order)
+    return _about(linear, center, frames)
 
 
 @operator("transforms.crop")
@@ -142,8 +156,11 @@ def crop(
         absolute: Whether to swap a start and an end that are out of order, so that nothing is mirrored.
         reverse_order: Whether the input's transform comes last instead.
     """
-    given = {"from_start": from_start, "from_end": from_end, "to_start": to_start, "to_end": to_end}
-    frames = frame_counts(input, *given.values())
+    return _chained(context, input, reverse_order, _crop, absolute, from_start, from_end, to_start, to_end)
+
+
+def _crop(frames: Frames, absolute: bool, *values: Any) -> np.ndarray:
+    given = dict(zip(("from_start", "from_end", "to_start", "to_end"), values, strict=True))
     corners = [
         sized_rows(name, float(name.endswith("end")) if value in (None, ()) else value, frames, *_RANKS)
         for name, value in given.items()
@@ -155,8 +172,7 @@ def crop(
     (start, end), (new_start, new_end) = np.sort(boxes, axis=1) if absolute else boxes
     with np.errstate(all="ignore"):
         factors = (new_end - new_start) / (end - start)
-        own = matrices.affine(matrices.diagonal(factors), new_start - factors * start)
-        return _chained(context, input, own, frames, reverse_order)
+        return matrices.affine(matrices.diagonal(factors), new_start - factors * start)
 
 
 @operator("transforms.combine")
@@ -175,7 +191,7 @@ def combine(
     return _batch(context, result, frames)
 
 
-def _about(linear: np.ndarray, center: Any, frames: np.ndarray | None) -> np.ndarray:
+def _about(linear: np.ndarray, center: Any, frames: Frames) -> np.ndarray:
     rank = linear.shape[1]
     if center is None:
         return matrices.affine(linear, np.zeros((1, rank)))
@@ -184,15 +200,18 @@ def _about(linear: np.ndarray, center: Any, frames: np.ndarray | None) -> np.nda
     return matrices.moving(linear, point, point)
 
 
-def _read(given: Stored, frames: np.ndarray | None) -> np.ndarray:
-    shape = given.shapes[0, int(is_per_frame(given)) :].tolist()
+def _rank(given: Stored) -> int:
+    shape = given.sample(0).shape[is_per_frame(given) :]
     if given.dtype != np.float32:
         raise TypeError(f"an input must be of float32, not {given.dtype}")
     if len(shape) != 2 or shape[1] != shape[0] + 1 or not shape[0]:
-        raise ValueError(
-            f"an input must be a matrix of n rows and n + 1 columns, not of shape {tuple(shape)}"
-        )
-    return rows("an input", given, frames).reshape(-1, *shape)
+        raise ValueError(f"an input must be a matrix of n rows and n + 1 columns, not of shape {shape}")
+    return shape[0]
+
+
+def _read(given: Stored, frames: Frames) -> np.ndarray:
+    rank = _rank(given)
+    return rows("an input", given, frames).reshape(-1, rank, rank + 1)
 
 
 def _joined(first: np.ndarray, second: np.ndarray, reverse_order: bool) -> np.ndarray:
@@ -204,14 +223,28 @@ def _joined(first: np.ndarray, second: np.ndarray, reverse_order: bool) -> np.nd
 
 
 def _chained(
-    context: Context, input: Stored | None, own: np.ndarray, frames: np.ndarray | None, reverse_order: bool
+    context: Context,
+    input: Stored | None,
+    reverse_order: bool,
+    make: Callable[..., np.ndarray],
+    *arguments: Any,
 ) -> Stored:
-    return _batch(
-        context, own if input is None else _joined(_read(input, frames), own, reverse_order), frames
-    )
+    """Joins the input's transforms with those that `make(frames, *arguments)` gives."""
+    frames = frame_counts(input, *arguments)
+    is_constant = not any(isinstance(each, Stored) for each in arguments)
+    own = _constant(make, *arguments) if is_constant else make(frames, *arguments)
+    if input is not None:
+        with np.errstate(all="ignore"):
+            own = _joined(_read(input, frames), own, reverse_order)
+    return _batch(context, own, frames)
 
 
-def _batch(context: Context, stack: np.ndarray, frames: np.ndarray | None) -> Stored:
+@lru_cache(maxsize=256)
+def _constant(make: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+    return make(None, *arguments)
+
+
+def _batch(context: Context, stack: np.ndarray, frames: Frames) -> Stored:
     count = context.size if frames is None else frames.sum()
-    stack = stack if len(stack) == count else stack.repeat(count, axis=0)
+    stack = stack.repeat(count, axis=0) if len(stack) == 1 else stack
     return Dense(stack, "**") if frames is None else Ragged(np.split(stack, frames.cumsum()[:-1]), "F**")

@@ -1,0 +1,1 @@
+"""Bounding boxes and other coordinates."""

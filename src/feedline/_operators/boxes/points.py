@@ -1,0 +1,102 @@
+"""Linear maps of points and vectors."""
+
+from typing import Any
+
+import numpy as np
+
+from feedline._core.batch import Batch, Stored, Strided
+from feedline._core.memory import allocate
+from feedline._kernels.points import Form, transformer
+from feedline._operators.warps import matrices
+from feedline._operators.warps.frames import Numbers, frame_counts, is_per_frame, rows, sized_rows
+from feedline._schema.arguments import Column
+from feedline._schema.operator import operator
+from feedline._tape.deferred import Deferred, write
+from feedline._tape.tape import Tape
+from feedline._tape.views import place_packed
+
+_MOST_COORDINATES = 16
+
+
+@operator("coord_transform")
+def coord_transform(
+    input: Batch,
+    *,
+    M: Column[Numbers] | None = None,
+    T: Column[Numbers] | None = None,
+    MT: Column[Numbers] | None = None,
+    dtype: np.dtype | None = None,
+) -> Batch:
+    """Computes `M @ point + T` for the points, or colours, that lie along the last axis.
+
+    Each argument may differ from frame to frame.
+
+    Args:
+        M: A matrix with a column for each coordinate, or a number that scales all. By default it is 1.
+        T: A value for each row of `M`, or one for all. By default it is 0.
+        MT: `M` with `T` as a last column, in place of both.
+        dtype: The result's type, by default `FLOAT`. Integers are rounded and saturated.
+    """
+    if MT is not None and (M is not None or T is not None):
+        raise ValueError("give MT, or M and T, not both")
+    if not input.ndim:
+        raise ValueError("the input must have an axis of coordinates")
+    filled = input.shapes[input.shapes.all(axis=1), -1]
+    width = int(filled[0] if len(filled) else input.shapes[:, -1].max())
+    if (filled != width).any() or not 0 < width <= _MOST_COORDINATES:
+        found = sorted({width, *filled.tolist()})
+        raise ValueError(
+            f"the input's last axis must have one length, from 1 to {_MOST_COORDINATES}, not {found}"
+        )
+    frames = frame_counts(input) if input.ndim > 1 and any(map(is_per_frame, (M, T, MT))) else None
+    if MT is not None:
+        terms = _matrix("MT", MT, frames, width, width + 1)
+    else:
+        linear = _matrix("M", 1.0 if M is None else M, frames, width, width)
+        terms = matrices.affine(linear, sized_rows("T", 0.0 if T is None else T, frames, 1, linear.shape[1]))
+    return _Transformed(input, terms, frames, np.dtype(np.float32) if dtype is None else dtype)
+
+
+def _matrix(name: str, value: Any, frames: np.ndarray | None, width: int, columns: int) -> np.ndarray:
+    table = rows(name, value, frames)
+    if table.shape[1] == 1:
+        return table[..., None] * np.eye(width, columns, dtype=np.float32)
+    is_table = isinstance(value, Stored) and value.ndim > 1 + is_per_frame(value)
+    height, rest = divmod(table.shape[1], columns)
+    if rest or not 0 < height <= _MOST_COORDINATES or (is_table and value.shapes[0, -1] != columns):
+        raise ValueError(
+            f"{name} must be a number, or 1 to {_MOST_COORDINATES} rows of {columns} for points of {width} coordinates"
+        )
+    return table.reshape(len(table), height, columns)
+
+
+class _Transformed(Deferred):
+    """`terms` has an affine matrix for each frame if there are `frames`, else for each sample or one for all."""
+
+    def __init__(self, source: Batch, terms: np.ndarray, frames: np.ndarray | None, dtype: np.dtype) -> None:
+        self.input, self.terms, self.frames, self.dtype, self.layout = (
+            source,
+            terms,
+            frames,
+            dtype,
+            source.layout,
+        )
+        self.shapes = source.shapes.copy()
+        self.shapes[:, -1] = terms.shape[1]
+
+    def _write(self, tape: Tape, target: Strided) -> None:
+        if not target.is_packed:
+            write(self._place(tape), tape, target)
+            return
+        source, (count, height, columns) = place_packed(self.input, tape), self.terms.shape
+        table = allocate(4 * self.terms.size).view(np.float32).reshape(count, columns, height)
+        table[:] = self.terms.mT
+        points, frames = self.shapes[:, :-1].prod(axis=1) * (source.shapes[:, -1] > 0), self.frames
+        firsts = np.arange(count) if frames is None else frames.cumsum() - frames
+        tape.add(
+            transformer(Form(source.dtype.name, self.dtype.name, columns - 1, height)),
+            source.addresses,
+            target.addresses,
+            tape.table(table) + firsts * (4 * height * columns),
+            *((1, points) if frames is None else (frames, points // np.maximum(frames, 1))),
+        )

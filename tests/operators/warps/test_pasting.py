@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+
+from feedline import fn
+from tests.support.batches import noise
+from tests.support.geometry import describe, samples
+from tests.support.pipelines import apply, arrays
+from tests.support.warps import Node, assert_as_dali, assert_close, floats, ints, run
+
+RNG = np.random.default_rng(0)
+IDS = [[2, 0], [1], [0, 1, 2, 2]]
+
+
+def images(layout="HWC", dtype=np.uint8):
+    return Node(
+        [
+            noise([{"F": 2, "H": 20 + at, "W": 30 - at, "C": 3}[axis] for axis in layout], dtype, at)
+            for at in range(3)
+        ],
+        layout,
+    )
+
+
+def pairs(most, *frames):
+    """A (y, x) for each of `IDS`: in pixels if `most` is an integer, else as shares."""
+    values = [RNG.uniform(0, most, (*frames, len(ids), 2)) for ids in IDS]
+    return (ints if isinstance(most, int) else floats)(values, "F**" if frames else None)
+
+
+@pytest.mark.dali
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"ratio": 1, "fill_value": 0},
+        {"ratio": 2.3, "fill_value": [1, 2, 3], "paste_x": 0, "paste_y": 1},
+        {"ratio": floats([1.1, 3, 1.7]), "fill_value": 9, "paste_x": floats([0.1, 0.7, 1]), "paste_y": 0.3},
+        {"ratio": 1.5, "fill_value": 9, "min_canvas_size": floats([70.9, 0, 40]), "n_channels": 3},
+    ],
+    ids=describe,
+)
+def test_paste_is_dalis(arguments):
+    assert_as_dali("paste", Node([*samples()[:2], noise((1, 1, 3))], "HWC"), **arguments)
+
+
+@pytest.mark.dali
+@pytest.mark.parametrize(
+    "layout, dtype, arguments",
+    [
+        ("HWC", np.uint8, {}),
+        ("HWC", np.int16, {"in_anchors": pairs(9), "out_anchors": pairs(9), "dtype": "types.UINT8"}),
+        ("HWC", np.float32, {"in_anchors": pairs(9), "shapes": pairs(12), "out_anchors": pairs(25)}),
+        (
+            "HWC",
+            np.uint8,
+            {"in_anchors_rel": pairs(0.4), "shapes_rel": pairs(0.5), "out_anchors_rel": pairs(0.5)},
+        ),
+        (
+            "FHWC",
+            np.uint8,
+            {"in_anchors": pairs(9), "shapes": pairs(12, 2), "out_anchors_rel": pairs(0.5, 2)},
+        ),
+        ("FHWC", np.uint8, {"in_anchors_rel": pairs(1.0, 1), "dtype": "types.FLOAT"}),
+    ],
+    ids=describe,
+)
+def test_regions_of_a_batch_are_pasted_as_in_dali(layout, dtype, arguments):
+    sizes = ints([[40, 50], [41, 40], [45, 45]])
+    assert_as_dali("multi_paste", images(layout, dtype), in_ids=ints(IDS), output_size=sizes, **arguments)
+
+
+@pytest.mark.dali
+def test_regions_of_several_inputs_are_pasted_as_in_dali():
+    first, second = (Node(noise((3, 9, 8, 2), seed=seed), "HWC") for seed in range(2))
+    assert_as_dali("multi_paste", first, second, shapes=np.int32([[9, 8], [4, 3]]))
+    assert_as_dali("multi_paste", first, in_ids=[2, 0], in_anchors=np.int32([[0, 0], [4, 3]]))
+    assert_as_dali(
+        "multi_paste", images(), images(), output_size=[30, 40], out_anchors=ints([[[0, 0], [7, 9]]] * 3)
+    )
+
+
+def test_views_and_results_without_regions_can_be_pasted():
+    def graph(_, node):
+        ids = fn.external_source(lambda: [np.int32([1]), np.int32([])])
+        return fn.flip(fn.multi_paste(node[1:, 2:], in_ids=ids))
+
+    data = list(noise((2, 5, 6, 3)))
+    assert_close(arrays(apply(graph, data, "HWC")), [data[1][1:, :1:-1], np.zeros((4, 4, 3), np.uint8)])
+
+
+@pytest.mark.parametrize(
+    "name, arguments, message",
+    [
+        ("paste", {"ratio": 0.5, "fill_value": 0}, "ratio at least 1"),
+        ("paste", {"ratio": 2, "fill_value": 0, "paste_x": np.nan}, "paste_x must be from 0 to 1"),
+        ("paste", {"ratio": 2, "fill_value": [0, 1]}, "fill_value must hold"),
+        ("paste", {"ratio": 1e6, "fill_value": 0}, "max_pixels"),
+        ("multi_paste", {}, "output_size must be given"),
+        ("multi_paste", {"output_size": [9]}, "output_size must be a"),
+        ("multi_paste", {"output_size": [9, 9]}, "out_anchors.*within the output"),
+        ("multi_paste", {"output_size": [99, 99], "shapes": [50, 5]}, "in_anchors.*within its input"),
+        ("multi_paste", {"output_size": [99, 99], "in_anchors": [-1, 5]}, "in_anchors.*within its input"),
+        ("multi_paste", {"output_size": [99, 99], "in_ids": [3]}, "in_ids must be"),
+        ("multi_paste", {"output_size": [99, 99], "shapes": [1, 2, 3, 4]}, "shapes must hold"),
+        ("multi_paste", {"output_size": [99, 99], "shapes_rel": [1, 2]}, "shapes_rel must be from 0 to 1"),
+        ("multi_paste", {"output_size": [99, 99], "shapes": [1, 2], "shapes_rel": [1, 1]}, "not both"),
+    ],
+)
+def test_bad_arguments_are_named(name, arguments, message):
+    with pytest.raises(RuntimeError, match=f"fn.{name}.*{message}"):
+        run(name, images(), **arguments)
