@@ -146,6 +146,7 @@ def test_an_augmentation_may_use_conditionals_and_be_varied():
         (lambda x: jump(x, num_magnitude_bins=3), "needs a magnitude_bin"),
         (lambda x: jump(x, magnitude_bin=3, num_magnitude_bins=3), "there is no bin 3"),
         (lambda x: augmentation(lambda data: data), "at least two positional"),
+        (lambda x: jump(x, magnitude_bin=x, num_magnitude_bins=2), "less than num_magnitude_bins"),
         (lambda x: augmentation(add), "already"),
         (lambda x: select([abs, abs], x, x), "index of a branch must be from 0 to 1, not 2"),
     ],

@@ -45,13 +45,13 @@ def merge(*results: Batch, places: Any = (), count: int = 0) -> Batch:
     The runtime passes only the results of branches that were taken, with their `places` among `count` samples.
     """
     for name, values in (
-        ("type", [str(result.dtype) for result in results]),
+        ("type", [result.dtype for result in results]),
         ("number of axes", [result.ndim for result in results]),
         ("layout", [result.layout for result in results]),
     ):
         if len(kinds := dict.fromkeys(values)) > 1:
             raise TypeError(
-                f"all branches must give one {name}, but they give {' and '.join(map(repr, kinds))}"
+                f"all branches must give one {name}, but they give {' and '.join(repr(str(kind)) for kind in kinds)}"
             )
     return branches.merge(list(map(branches.Part, places, results)), count)
 

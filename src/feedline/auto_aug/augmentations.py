@@ -158,8 +158,7 @@ def posterize(data: DataNode, mask: Any) -> DataNode:
 @augmentation(mag_range=(256, 0), param_device="auto")
 def solarize(data: DataNode, threshold: Any) -> DataNode:
     """Inverts the values from the threshold up."""
-    is_kept = data < threshold
-    return is_kept * data + (is_kept ^ True) * (np.uint8(255) - data)
+    return data + (data >= threshold) * (np.uint8(255) - data - data)  # no step is used twice, so all fuse
 
 
 def solarize_add_shift(shift: float) -> np.uint8:

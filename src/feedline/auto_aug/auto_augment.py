@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedline._core.enums import DALIInterpType
-from feedline._trace.calls import call, constant
+from feedline._trace.calls import call
 from feedline._trace.data_node import DataNode
 from feedline.auto_aug import _policies
 from feedline.auto_aug import augmentations as a
 from feedline.auto_aug.core import Policy, _Augmentation, _utils, select, signed_bin
-from feedline.auto_aug.core._augmentation import uniform_integers
+from feedline.auto_aug.core._augmentation import entry, uniform_integers
 
 __all__ = [
     "Policy",
@@ -81,19 +81,20 @@ def apply_auto_augment(policy: Policy, data: DataNode, seed: int | None = None, 
     if not (length := max(map(len, policy.sub_policies))):
         return data
     chosen = uniform_integers(len(policy.sub_policies), _utils.seed_for("operations", seed))
-    signs = uniform_integers(2, _utils.seed_for("signs", seed), (length,))
-    chances = call("random.uniform", range=(0, 1), shape=(length,), seed=_utils.seed_for("chances", seed))
     for place in range(length):
         steps = [each[place] if place < len(each) else (a.identity, 0, 0) for each in policy.sub_policies]
         suite = list(dict.fromkeys([a.identity, *(step[0] for step in steps)]))
-        numbers = constant([suite.index(step[0]) for step in steps])[chosen]
-        probabilities = constant([float(step[1]) for step in steps])[chosen]
-        bins = constant([step[2] or 0 for step in steps])[chosen]
+        numbers = entry([suite.index(step[0]) for step in steps], chosen)
+        probabilities = entry([float(step[1]) for step in steps], chosen)
+        bins = entry([step[2] or 0 for step in steps], chosen)
+        is_taken = call(
+            "random.coin_flip", probability=probabilities, seed=_utils.seed_for(f"coin {place}", seed)
+        )
         data = select(
             suite,
-            numbers * (chances[place] < probabilities),  # a step that is skipped becomes the identity
+            numbers * is_taken,  # a step that is skipped becomes the identity
             data,
-            magnitude_bin=signed_bin(bins, signs[place]),
+            magnitude_bin=signed_bin(bins, seed=_utils.seed_for(f"sign {place}", seed)),
             num_magnitude_bins=policy.num_magnitude_bins,
             **kwargs,
         )

@@ -70,11 +70,12 @@ def apply_rand_augment(
     if not augmentations:
         raise ValueError("RandAugment needs at least one augmentation to choose from")
     _utils.refuse_unused(augmentations, kwargs, "apply_rand_augment")
-    choices = uniform_integers(len(augmentations), _utils.seed_for("operations", seed), (n,))
-    bins = signed_bin(m, seed=_utils.seed_for("signs", seed), shape=(n,))
     for step in range(n):
-        magnitude = {"magnitude_bin": bins[step], "num_magnitude_bins": num_magnitude_bins}
-        data = select(augmentations, choices[step], data, **magnitude, **kwargs)
+        choice = uniform_integers(len(augmentations), _utils.seed_for(f"operation {step}", seed))
+        bins = signed_bin(m, seed=_utils.seed_for(f"sign {step}", seed))
+        data = select(
+            augmentations, choice, data, magnitude_bin=bins, num_magnitude_bins=num_magnitude_bins, **kwargs
+        )
     return data
 
 

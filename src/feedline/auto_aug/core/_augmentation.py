@@ -24,6 +24,11 @@ def uniform_integers(count: int, seed: int | None, shape: tuple[int, ...] | None
     return call("random.uniform", values=range(count), dtype=DALIDataType.INT32, seed=seed, shape=shape)
 
 
+def entry(table: Any, index: DataNode, device: str = "cpu") -> DataNode:
+    """Each sample's row of a constant table."""
+    return call("_auto_aug.entry", index, table=constant_array(table), device=device)
+
+
 class _SignedMagnitudeBin:
     """See `signed_bin`. Indexing it picks one of several signs."""
 
@@ -142,7 +147,7 @@ class Augmentation:
             index = magnitude_bin.bin if isinstance(magnitude_bin, _SignedMagnitudeBin) else magnitude_bin
         check_bin("magnitude_bin", index)
         if isinstance(index, DataNode):
-            return constant(self._map_mags_to_params(magnitudes), device=device)[index]
+            return entry(self._map_mags_to_params(magnitudes), index, device)
         if not -len(magnitudes) <= index < len(magnitudes):
             raise IndexError(
                 f"the augmentation {self.name} has {len(magnitudes)} bins, so there is no bin {index}"

@@ -1,10 +1,12 @@
-"""The two steps of `auto_aug` that look at a whole image first. As single operators they stay on the tape."""
+"""Steps of `auto_aug` that would otherwise take many operators each, and so much planning and several tapes."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from feedline._core.batch import Batch, Strided
+from feedline._core.batch import Batch, Dense, Stored, Strided
+from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
 from feedline._kernels.levels import LUMA, WORK, contrast_changer, range_stretcher
 from feedline._operators.colour.checks import require_channels
@@ -14,6 +16,20 @@ from feedline._schema.operator import operator
 from feedline._tape.copy import row_addresses
 from feedline._tape.steps import Computed, around
 from feedline._tape.tape import Tape
+
+
+@operator("_auto_aug.entry")
+def entry(index: Stored, *, table: Any) -> Dense:
+    """The row of `table` for each sample's magnitude bin."""
+    if index.dtype.kind not in "iu" or (index.ndim and (index.shapes != 1).any()):
+        raise TypeError(f"a magnitude bin must be one integer, not {index.ndim}-d {index.dtype}")
+    rows = index.stack().reshape(-1).astype(np.int64)
+    refuse(
+        (rows >= len(table)) | (rows < -len(table)),
+        lambda _: "the magnitude bin must be less than num_magnitude_bins",
+        IndexError,
+    )
+    return Dense(table[rows])
 
 
 def _suits_kernels(images: Batch) -> bool:
