@@ -7,8 +7,6 @@ A sample is seen as frames, rows, columns and channels, with any strides. A prog
 Nothing here checks bounds: lanes past a sample's end repeat its last element, and store nothing.
 """
 
-from typing import Any
-
 import triton
 import triton.language as tl
 
@@ -28,22 +26,22 @@ _kernel = triton.jit(do_not_specialize=["rows", "length", "tiles"])
 
 
 @triton.jit
-def _number(cell: Any) -> Any:
+def _number(cell: tl.tensor) -> tl.tensor:
     return tl.load(cell).to(tl.int32)
 
 
 @triton.jit
-def _real(cell: Any) -> Any:
+def _real(cell: tl.tensor) -> tl.tensor:
     return _number(cell).to(tl.float32, bitcast=True)
 
 
 @triton.jit
-def _pointer(cell: Any, TYPE: tl.constexpr) -> Any:
+def _pointer(cell: tl.tensor, TYPE: tl.constexpr) -> tl.tensor:
     return tl.load(cell).to(tl.pointer_type(TYPE))
 
 
 @triton.jit
-def _share(rows: Any, length: Any, tiles: Any, BLOCK: tl.constexpr) -> Any:
+def _share(rows: tl.tensor, length: tl.tensor, tiles: tl.tensor, BLOCK: tl.constexpr) -> tuple:
     """This program's row, its first pixel, and the sample's pixels, of which one without channels has none."""
     row = rows.to(tl.int64).to(tl.pointer_type(tl.int64)) + (tl.program_id(0) // tiles).to(tl.int64) * length
     pixels = _number(row + _SIZES) * _number(row + _SIZES + 1) * _number(row + _SIZES + 2)
@@ -51,7 +49,9 @@ def _share(rows: Any, length: Any, tiles: Any, BLOCK: tl.constexpr) -> Any:
 
 
 @triton.jit
-def _locate(row: Any, start: Any, pixels: Any, CHANNELS: tl.constexpr, BLOCK: tl.constexpr) -> Any:
+def _locate(
+    row: tl.tensor, start: tl.tensor, pixels: tl.tensor, CHANNELS: tl.constexpr, BLOCK: tl.constexpr
+) -> tuple:
     """Each lane's frame, row, column and channel, and whether it is to be stored."""
     height, width, channels = _number(row + _SIZES + 1), _number(row + _SIZES + 2), _number(row + _SIZES + 3)
     pixel = start + tl.arange(0, BLOCK)[:, None]
@@ -64,19 +64,19 @@ def _locate(row: Any, start: Any, pixels: Any, CHANNELS: tl.constexpr, BLOCK: tl
 
 
 @triton.jit
-def _offset(strides: Any, f: Any, y: Any, x: Any, c: Any) -> Any:
+def _offset(strides: tl.tensor, f: tl.tensor, y: tl.tensor, x: tl.tensor, c: tl.tensor) -> tl.tensor:
     return (
         f * _number(strides) + y * _number(strides + 1) + x * _number(strides + 2) + c * _number(strides + 3)
     )
 
 
 @triton.jit
-def _clamp(value: Any, low: Any, high: Any) -> Any:
+def _clamp(value: tl.tensor, low: tl.tensor, high: tl.tensor) -> tl.tensor:
     return tl.minimum(tl.maximum(value, low), high)
 
 
 @triton.jit
-def _rounded(value: Any, TYPE: tl.constexpr, TRUNCATES: tl.constexpr) -> Any:
+def _rounded(value: tl.tensor, TYPE: tl.constexpr, TRUNCATES: tl.constexpr) -> tl.tensor:
     """Halves go away from 0, integers saturate, and NaN becomes 0, as on the CPU."""
     if TYPE.is_int():
         value = _clamp(
@@ -89,7 +89,16 @@ def _rounded(value: Any, TYPE: tl.constexpr, TRUNCATES: tl.constexpr) -> Any:
 
 
 @triton.jit
-def _store(row: Any, value: Any, f: Any, y: Any, x: Any, c: Any, is_live: Any, ENDING: tl.constexpr) -> None:
+def _store(
+    row: tl.tensor,
+    value: tl.tensor,
+    f: tl.tensor,
+    y: tl.tensor,
+    x: tl.tensor,
+    c: tl.tensor,
+    is_live: tl.tensor,
+    ENDING: tl.constexpr,
+) -> None:
     OWN: tl.constexpr = ENDING[0]
     TARGET: tl.constexpr = ENDING[1]
     value = _rounded(value, OWN, False).to(tl.float32)
@@ -147,7 +156,7 @@ def mix(
 
 
 @triton.jit
-def _taps(sampling: Any, output: Any) -> Any:
+def _taps(sampling: tl.tensor, output: tl.tensor) -> tuple:
     """The first input of each output, how far that lies inside the filter, and the number of inputs."""
     origin, scale, radius = _real(sampling + _ORIGIN), _real(sampling + _SCALE), _real(sampling + _RADIUS)
     output = (output + _number(sampling + _SKIPPED)).to(tl.float32)
@@ -158,7 +167,7 @@ def _taps(sampling: Any, output: Any) -> Any:
 
 
 @triton.jit
-def _nearest_rows(sampling: Any, y: Any, height: Any) -> Any:
+def _nearest_rows(sampling: tl.tensor, y: tl.tensor, height: tl.tensor) -> tl.tensor:
     """As `Taps.walk_nearest`, whose rounding errors settle ties."""
     scale, output = _real(sampling + _SCALE), -_number(sampling + _SKIPPED)
     centre, centres = _real(sampling + _ORIGIN) + scale * 0.5, y.to(tl.float32)
@@ -170,7 +179,7 @@ def _nearest_rows(sampling: Any, y: Any, height: Any) -> Any:
 
 
 @triton.jit
-def _weight(table: Any, position: Any, TRIANGLES: tl.constexpr) -> Any:
+def _weight(table: tl.tensor, position: tl.tensor, TRIANGLES: tl.constexpr) -> tl.tensor:
     if TRIANGLES:
         weight = tl.maximum(1 - tl.abs(position * (2 / _FILTER_STEPS) - 1), 0.0)
     else:
@@ -228,7 +237,9 @@ def resize(
 
 
 @triton.jit
-def _pixel(row: Any, planes: Any, y: Any, x: Any, fill: Any, REPEATS: tl.constexpr) -> Any:
+def _pixel(
+    row: tl.tensor, planes: tl.tensor, y: tl.tensor, x: tl.tensor, fill: tl.tensor, REPEATS: tl.constexpr
+) -> tl.tensor:
     height, width = _number(row + _OWN), _number(row + _OWN + 1)
     if REPEATS:
         y, x = _clamp(y, 0, height - 1), _clamp(x, 0, width - 1)
