@@ -79,13 +79,13 @@ def _tables(terms: Value, y: Value, z: Value) -> Columns:
 
 
 def _sphere(terms: Value, y: Value, z: Value) -> Columns:
-    """As float32: whether to distort, and half the width and height."""
-    is_on, middle_x, middle_y = (load(terms + 4 * at, float32) for at in range(3))
+    """As float32: the radius that stays in place (0 for all), and half the width and height."""
+    still, middle_x, middle_y = (load(terms + 4 * at, float32) for at in range(3))
 
     def columns(x: Value) -> list[Value]:
         across, down = _centre(x) - middle_x, (_centre(y) - middle_y).spread(LANES)
-        radius = elementwise("sqrt", across * across + down * down) / maximum(middle_x, middle_y)
-        radius = select(is_on != 0.0, radius, 1.0)
+        radius = elementwise("sqrt", across * across + down * down) / still
+        radius = select(still != 0.0, radius, 1.0)
         return [radius * across + middle_x, radius * down + middle_y]
 
     return columns

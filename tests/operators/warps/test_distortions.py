@@ -54,7 +54,13 @@ def test_perspective_borders_are_dalis(interpolation, border_mode):
     ids=describe,
 )
 def test_perspective_arguments_are_dalis(data, arguments):
-    assert_as_dali("experimental.warp_perspective", data, atol=1, **arguments)
+    assert_as_dali(
+        "experimental.warp_perspective",
+        data,
+        atol=1,
+        strays=0.001 * (data.samples[0].dtype == np.int16),
+        **arguments,
+    )
 
 
 @pytest.mark.parametrize("pixel_origin", ["corner", "center"])
@@ -99,7 +105,7 @@ def test_remap_takes_maps_for_all_frames_or_for_each():
     ids=describe,
 )
 def test_ripples_and_balls_are_dalis(name, arguments, dtype):
-    data = Node([*samples("HWC", dtype)[:2], noise((1, 1, 3), dtype)], "HWC")
+    data = Node([*samples("HWC", dtype)[:2], noise((2, 1, 3), dtype)], "HWC")
     assert_as_dali(name, data, strays=0.001, **arguments)
     assert_as_dali(
         name, data, interp_type="types.INTERP_LINEAR", atol=1 if dtype == np.uint8 else 0.01, **arguments

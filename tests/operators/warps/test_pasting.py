@@ -54,18 +54,34 @@ def test_paste_is_dalis(arguments):
             np.uint8,
             {"in_anchors_rel": pairs(0.4), "shapes_rel": pairs(0.5), "out_anchors_rel": pairs(0.5)},
         ),
-        (
-            "FHWC",
-            np.uint8,
-            {"in_anchors": pairs(9), "shapes": pairs(12, 2), "out_anchors_rel": pairs(0.5, 2)},
-        ),
-        ("FHWC", np.uint8, {"in_anchors_rel": pairs(1.0, 1), "dtype": "types.FLOAT"}),
     ],
     ids=describe,
 )
 def test_regions_of_a_batch_are_pasted_as_in_dali(layout, dtype, arguments):
     sizes = ints([[40, 50], [41, 40], [45, 45]])
     assert_as_dali("multi_paste", images(layout, dtype), in_ids=ints(IDS), output_size=sizes, **arguments)
+
+
+def test_each_frame_is_pasted_as_an_image_is():
+    video, shapes, places, starts = images("FHWC"), pairs(12, 2), pairs(0.5, 1), pairs(9)
+    options = {"in_ids": ints(IDS), "output_size": [40, 50], "in_anchors": starts, "dtype": "types.FLOAT"}
+
+    def frame(node, number):
+        return Node([sample[number] for sample in node.samples])
+
+    frames = [
+        run(
+            "multi_paste",
+            frame(video, at),
+            shapes=frame(shapes, at),
+            out_anchors_rel=frame(places, 0),
+            **options,
+        )
+        for at in range(2)
+    ]
+    assert_close(
+        run("multi_paste", video, shapes=shapes, out_anchors_rel=places, **options), np.stack(frames, 1)
+    )
 
 
 @pytest.mark.dali

@@ -160,11 +160,9 @@ def bbox_rotate(
     sizes = np.vecdot(reach, (high - low)[:, None])
     corners[:, 0], corners[:, 1] = centres - sizes, centres + sizes
     corners /= 2
-    stays = np.ones(len(rows), np.bool_)
-    if keep_size or has_size:
-        corners = corners.clip(0, canvas[:, None])
-        left = corners[:, 1] - corners[:, 0]
-        stays = left[:, 0] * left[:, 1] >= sizes[:, 0] * sizes[:, 1] * (remove_threshold - 1e-9)
+    corners = np.minimum(np.maximum(corners, 0), canvas[:, None])
+    left = corners[:, 1] - corners[:, 0]
+    stays = left[:, 0] * left[:, 1] >= sizes[:, 0] * sizes[:, 1] * (remove_threshold - 1e-9)
     if bbox_normalized:
         corners /= canvas[:, None]
     kept = np.bincount(np.arange(len(counts)).repeat(counts)[stays], minlength=len(counts))

@@ -21,7 +21,6 @@ from feedline._tape.views import NEW_AXIS, with_axes
 from feedline._tape.warp import Map
 
 Origin = Literal["corner", "center"]
-_STEPS = {1: 1, 2: 1 << 16, 4: 32}  # per pixel, by taps, to which OpenCV rounds positions
 _MOST_MOVES = 1 << 16
 
 
@@ -62,7 +61,8 @@ def warp_perspective(
     if pixel_origin == "corner":
         square[:, :, 2] += (square[:, :, 0] + square[:, :, 1]) / 2
         square[:, :2] -= square[:, 2:] / 2
-    terms = np.full((len(square), 10), float(_STEPS[taps]))
+    steps = 1 if taps == 1 else 32 if images.dtype == np.int16 else 1 << 16  # to which OpenCV rounds a pixel
+    terms = np.full((len(square), 10), float(steps))
     terms[:, :9] = square.reshape(-1, 9)
     sizes = whole_sizes(size, 2) if size is not None and len(size) else None
     mapping = Map("perspective", terms, frames)
@@ -138,7 +138,8 @@ def sphere(
     """
     images = laid_out(input, ("HWC", "FHWC"))
     terms = np.empty((len(images), 3), np.float32)
-    terms[:, 0], terms[:, 1:] = mask, images.shapes[:, -2:-4:-1] / 2
+    terms[:, 1:] = images.shapes[:, -2:-4:-1] / 2
+    terms[:, 0] = np.where(mask, np.floor(terms[:, 1:].max(axis=1)), 0)
     return warp(context, images, Map("sphere", terms), taps_of(interp_type), fill=fill_value)
 
 
