@@ -128,6 +128,8 @@ def _search(
         for box in range(count):
             cover, stays = _judge(rules, trial, boxes + 8 * rank * box, rank)
             least, most, keeps_any = min(least, cover), max(most, cover), keeps_any or stays
+            if _at(rules, FOR_ALL) and least < threshold and least <= best:
+                break
         cover = least if _at(rules, FOR_ALL) or count == 0 else most
         is_good = cover >= threshold and keeps_any
         if is_good or cover > best:
@@ -203,7 +205,7 @@ def _match(box: Value, number: Value, anchors: Value, plane: Value, scores: Valu
     while fits.lanes > 1:
         (a, b), (i, j) = ((each[: each.lanes // 2], each[each.lanes // 2 :]) for each in (fits, places))
         fits, places = maximum(a, b), select((a > b) | (a == b) & (i > j), i, j)
-    return places[0].to(number.dtype)  # type: ignore[return-value]
+    return places[0].to(number.dtype)
 
 
 @emitted
@@ -214,7 +216,7 @@ def _fill(target: Value, size: Value, bits: Value) -> None:
 
 @emitted
 def _any_above(scores: Value, least: Value) -> int:
-    return (load(scores, float32, LANES) > least).any().to(constant(0).dtype)  # type: ignore[return-value]
+    return (load(scores, float32, LANES) > least).any().to(constant(0).dtype)
 
 
 @Kernel

@@ -24,6 +24,8 @@ def projections(count):
 @pytest.mark.parametrize("interpolation", INTERPOLATIONS)
 def test_perspective_borders_are_dalis(interpolation, border_mode):
     data = Node([*samples()[:2], noise((2, 2, 3))], "HWC")
+    if interpolation == "CUBIC":  # DALI's cubic borders end an image's width away from it
+        data = Node(noise((3, 70, 80, 3)), "HWC")
     options = {"interp_type": f"types.INTERP_{interpolation}", "border_mode": border_mode, "size": [90, 100]}
     bounds = {"atol": 1, "strays": 0.002}
     assert_as_dali(

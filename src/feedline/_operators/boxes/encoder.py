@@ -21,7 +21,7 @@ class Anchors:
         try:
             anchors = np.array(value, np.float32).reshape(-1, 4)
         except (TypeError, ValueError):
-            anchors = np.empty(0)
+            anchors = np.empty((0, 4), np.float32)
         if not len(anchors) or not np.isfinite(anchors).all():
             raise ValueError(f"anchors must be {cls.wanted}, not {value!r:.80}")
         return anchors

@@ -17,7 +17,11 @@ from feedline._tape.convert import convert
 from feedline._tape.views import reshape
 
 _HINTS = ("minibatch_size", "temp_buffer_hint")
-_ROUNDINGS = {"round": lambda sizes: np.floor(sizes + 0.5), "truncate": np.floor, "ceil": np.ceil}
+_ROUNDINGS: dict[str, Any] = {
+    "round": lambda sizes: np.floor(sizes + 0.5),
+    "truncate": np.floor,
+    "ceil": np.ceil,
+}
 _LONGEST = 1 << 24
 
 operator("experimental.resize", outputs=OPERATORS["resize"].outputs, hints=_HINTS)(resize)

@@ -58,7 +58,7 @@ def warp(
         refuse_oversized(context, shapes, images.shapes, images.layout)
     if border != "constant" and not images.shapes.all():
         refuse(
-            shapes.all(axis=1) & ~images.shapes.all(axis=1),
+            (shapes.min(axis=1) > 0) & (images.shapes.min(axis=1) == 0),
             lambda sample: f"an image of shape {tuple(images.shapes[sample].tolist())} needs a fill_value",
         )
     if taps == 1 and dtype != images.dtype:
