@@ -31,7 +31,7 @@ CLIPS = {
     },
     "overlapping, in order": {"sequence_length": 5, "step": 2},
 }
-BATCH, BATCHES, VIDEOS = 8, 16, 400
+BATCH, VIDEOS = 8, 400
 
 
 def write_videos(folder, pixels, suffix, codec, options):
@@ -55,12 +55,12 @@ def timed(function):
     return np.array([time.perf_counter() - wall, time.process_time() - cpu]), result
 
 
-def with_feedline(paths, options, threads):
+def with_feedline(paths, options, threads, count):
     @pipeline_def(batch_size=BATCH, num_threads=threads, device_id=None, seed=1)
     def clips():
         return tuple(fn.readers.video(filenames=paths, labels=[], enable_frame_num="sequence", **options))
 
-    def run(count=BATCHES):
+    def run(count):
         batches = (pipe.run() for _ in range(count))
         return [
             list(zip(videos.as_array()[:, 0], frames.as_array(), strict=True))
@@ -70,8 +70,8 @@ def with_feedline(paths, options, threads):
     pipe = clips()
     pipe.build()
     try:
-        run(4)  # so that as much is done ahead when the clock starts as when it stops
-        return timed(run)
+        run(count // 4)  # so that as much is done ahead when the clock starts as when it stops
+        return timed(lambda: run(count))
     finally:
         pipe.close()
 
@@ -108,26 +108,30 @@ def with_peer(opener, paths, batches, threads):
         return timed(lambda: list(pool.map(make, batches)))[0]
 
 
-def compare(paths, options, threads):
+def compare(paths, options, threads, count):
     """Clips a second, and each peer's time over feedline's: on the clock, and of the CPU."""
-    ours, batches = with_feedline(paths, options, threads)
+    ours, batches = with_feedline(paths, options, threads, count)
     ratios = [with_peer(opener, paths, batches, threads) / ours for opener in PEERS.values()]
-    return np.append(BATCH * BATCHES / ours[0], ratios)
+    return np.append(BATCH * count / ours[0], ratios)
 
 
 @click.command(help=__doc__)
 @click.argument("photo", type=click.Path(exists=True, dir_okay=False))
 @click.option("--threads", default=2)
 @click.option("--rounds", default=3)
-def main(photo, threads, rounds):
+@click.option("--batches", default=16)
+@click.option("--codec", "kinds", type=click.Choice(list(KINDS)), multiple=True, default=list(KINDS))
+def main(photo, threads, rounds, batches, kinds):
     torch.set_num_threads(1)
     pixels = np.asarray(Image.open(photo).convert("RGB").resize((640, 480)))
-    for kind, form in KINDS.items():
+    for kind in kinds:
         with tempfile.TemporaryDirectory() as folder:
-            paths = write_videos(Path(folder), pixels, *form)
-            compare(paths[:1], CLIPS["overlapping, in order"], threads)  # loads the kernels and libraries
+            paths = write_videos(Path(folder), pixels, *KINDS[kind])
+            compare(paths[:1], CLIPS["overlapping, in order"], threads, 4)  # loads the kernels and libraries
             for name, options in CLIPS.items():
-                rate, *ratios = np.median([compare(paths, options, threads) for _ in range(rounds)], axis=0)
+                rate, *ratios = np.median(
+                    [compare(paths, options, threads, batches) for _ in range(rounds)], axis=0
+                )
                 rows = zip(PEERS, ratios[::2], ratios[1::2], strict=True)
                 peers = "; ".join(f"{wall:.2f}x {peer} (CPU {cpu:.2f}x)" for peer, wall, cpu in rows)
                 print(f"{kind:7}{name:24}{rate:5.0f} clips/s: {peers}", flush=True)

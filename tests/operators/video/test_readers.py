@@ -215,14 +215,14 @@ def test_open_files_are_few_and_closed(videos, tmp_path):
 
 @pytest.mark.parametrize("video", range(3))
 @pytest.mark.parametrize("keeps, cause", [(0, "empty"), (0.6, "cut short|damaged")])
-def test_bad_videos_obey_on_error(videos, tmp_path, capfd, caplog, video, keeps, cause):
+def test_bad_videos_obey_on_error(videos, tmp_path, capfd, video, keeps, cause):
     data, bad = Path(videos[video]).read_bytes(), tmp_path / "bad.avi"
     bad.write_bytes(data[: int(len(data) * keeps)])
     options = {"filenames": [bad, videos[0]], "labels": [], "sequence_length": 3}
     with pytest.raises(feedline.DataError, match=rf"bad\.avi.*({cause})"):
         epoch(**options)
     assert set(ints(epoch(None, {"on_error": "skip", "max_errors": 1}, **options)[1])) == {1}
-    assert "@ 0x" not in capfd.readouterr().err and "1 of 2 videos cannot be read" in caplog.text
+    assert "@ 0x" not in capfd.readouterr().err
 
 
 def test_max_pixels(videos):

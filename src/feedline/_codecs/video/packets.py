@@ -43,7 +43,7 @@ def scan(container: Container) -> Packets:
                 not is_hidden,
             )
         )
-    return Packets(*np.array(rows, np.int64).reshape(-1, 6).T, geometry=None)
+    return Packets._make([*np.array(rows, np.int64).reshape(-1, 6).T, None])
 
 
 class Table(NamedTuple):

@@ -87,12 +87,9 @@ class ClipTable(Table):
         self._report(counts)
 
     def _report(self, counts: list[int]) -> None:
-        """Says now what would otherwise go unnoticed, or show only hours into the epoch."""
-        log, paths, total = logging.getLogger("feedline"), self._library.paths, len(self._parts)
-        if bad := [DataError(part.problem, paths[part.video]) for part in self._parts if part.problem]:
-            if len(bad) == total:
-                raise bad[0]
-            log.warning(f"{len(bad):,} of {total:,} videos cannot be read; the first is %s", bad[0])
+        paths, total = self._library.paths, len(self._parts)
+        if all(part.problem for part in self._parts):
+            raise DataError(self._parts[0].problem, paths[0])
         if short := [paths[part.video] for part, count in zip(self._parts, counts, strict=True) if not count]:
             names = ", ".join(short[:5]) + ", ..." * (len(short) > 5)
             problem = (
@@ -100,7 +97,7 @@ class ClipTable(Table):
             )
             if not len(self):
                 raise ValueError(f"{problem}; pad them, or ask for shorter clips: {names}")
-            log.warning("%s, and are left out unless padded: %s", problem, names)
+            logging.getLogger("feedline").warning("%s, and are left out unless padded: %s", problem, names)
 
     def _span(self, video: int, entry: Entry, bounds: Bounds) -> tuple[range, float]:
         index = self._library.index(video)
