@@ -36,7 +36,8 @@ def check(files):
             if image.getexif().get(274, 1) == 1 and image.mode != "CMYK":
                 assert np.array_equal(np.array(pixels), image.convert("RGB")), path
     stats, size = pipe.stats(), sum(Path(path).stat().st_size for path in files)
-    print(f"all equal; the index has {stats['jpeg_index_bytes'] / size:.2%} of the files' bytes; {stats}")
+    print(f"all equal; {stats.get('jpeg_library', 0)} decodings were the library's")
+    print(f"the index has {stats['jpeg_index_bytes'] / size:.2%} of the files' bytes")
 
 
 def one_pass(pipe, count):

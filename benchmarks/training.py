@@ -110,8 +110,9 @@ def measure(loader, root, threads):
     first = rate(batches, len(files))
     later, kept = rate(batches, len(files) * math.ceil(2 * first / len(files))), math.nan
     if threads < CORES:
-        turn = max(6, round(later / BATCH / 2)) * BATCH
-        kept = np.median([kept_beside_the_gil(batches, turn) for _ in range(3)])
+        turn = max(6, round(later / BATCH / 4)) * BATCH
+        turns = max(3, round(3 * later / turn))
+        kept = np.median([kept_beside_the_gil(batches, turn) for _ in range(turns)])
     print(json.dumps([first, later, kept]))
 
 
