@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from PIL import Image
 
 from tests.support.remote import site, web  # noqa: F401
+from tools.unused_arguments import Recorder
 
 settings.register_profile(
     "quick",
@@ -19,6 +20,10 @@ settings.register_profile(
 settings.load_profile("quick")
 
 PEERS = {"dali": "nvidia.dali", "torch": "torch", "jax": "jax", "paddle": "paddle", "tf": "tensorflow"}
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(Recorder())
 
 
 def is_installed(module):
