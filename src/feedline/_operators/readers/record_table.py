@@ -57,7 +57,10 @@ def blocks_of(shuffle_block: int | None, shuffle_window: int) -> tuple[int | Non
 
 @dataclass(slots=True)
 class Records:
-    """A batch of records, which are in memory once the tape has run. The arrays have a column per part."""
+    """A batch of records, which are in memory once the tape has run. The arrays have a column per part.
+
+    No step of the tape may refer to this: the cycle would keep the memory from its pool until a collection.
+    """
 
     positions: np.ndarray
     addresses: np.ndarray
@@ -174,10 +177,10 @@ class RecordTable(Table):
             return records
         paths = self._path_addresses[self._bounds.searchsorted(positions, "right") - 1]
         for part in range(sizes.shape[1]):
-            in_python = partial(self._read_in_python, records, part)
+            ranges = starts[:, part], sizes[:, part], addresses[:, part]
+            in_python = partial(self._read_in_python, positions, ranges, arena)
             if files.IS_AVAILABLE:
-                arguments = paths, starts[:, part], sizes[:, part], addresses[:, part]
-                records.tape.add(files.read_range, *arguments, recover=in_python)
+                records.tape.add(files.read_range, paths, *ranges, recover=in_python)
             else:
                 records.tape.add_python(in_python)
         return records
@@ -185,12 +188,14 @@ class RecordTable(Table):
     def _shrunk(self, position: int) -> str:
         return f"the record at offset {self._starts[position, 0]} is cut short: the file has shrunk since it was opened"
 
-    def _read_in_python(self, records: Records, part: int, sample: int, *_: object) -> None:
-        position, size = int(records.positions[sample]), int(records.sizes[sample, part])
-        request = Request(self.locate(position)[0].file.path, int(self._starts[position, part]), size)
+    def _read_in_python(
+        self, positions: np.ndarray, ranges: Sequence[np.ndarray], arena: np.ndarray, sample: int, *_: object
+    ) -> None:
+        position, start, size, address = (int(column[sample]) for column in (positions, *ranges))
+        request = Request(self.locate(position)[0].file.path, start, size)
         if len(data := local.read(request, size)) < size:
             raise DataError(self._shrunk(position))
-        np.asarray(View(int(records.addresses[sample, part]), (size,), "|u1", None, records.owner))[:] = data
+        np.asarray(View(address, (size,), "|u1", None, arena))[:] = data
 
     def _copy_in(self, context: Context, records: Records, starts: np.ndarray) -> None:
         ahead, positions = ReadAhead.of(context.shared, self, NO_LIMIT), records.positions.tolist()
@@ -214,9 +219,10 @@ class RecordTable(Table):
 
     def check(self, records: Records, kernel: Kernel, extra: Any, part: int = 0) -> None:
         """Adds a step of `_kernels.framing`."""
+        positions = records.positions
 
         def explain(sample: int, fault: int, _: object) -> None:
-            shard, row = self.locate(int(records.positions[sample]))
+            shard, row = self.locate(int(positions[sample]))
             cause = _FAULTS[fault].format(offset=shard.starts[row, part])
             if fault in (framing.BAD_CHECKSUM, framing.BAD_HEADER):
                 raise DataError(cause)
