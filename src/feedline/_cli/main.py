@@ -6,7 +6,7 @@ import click
 
 import feedline
 
-_COMMANDS = ("check", "compile", "demo", "index", "profile", "run")
+_COMMANDS = ("check", "compile", "demo", "index", "preview", "profile", "run")
 
 
 class _LazyGroup(click.Group):

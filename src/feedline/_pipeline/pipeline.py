@@ -334,6 +334,13 @@ class Pipeline(Configuration):
 
         print(describe_plan((self._scheduler or self._built()).plan))
 
+    def _repr_svg_(self) -> str | None:
+        """A notebook shows the graph, once there is one."""
+        from feedline._graph.svg import to_svg
+
+        is_defined = self._graph or self._outputs or type(self).define_graph is not Pipeline.define_graph
+        return to_svg(self._traced()) if is_defined else None
+
     def executor_statistics(self) -> dict[str, Any]:
         """Empty, as in DALI without `enable_memory_stats`: operators have no buffers of their own."""
         return {}

@@ -207,3 +207,6 @@ class TensorListGPU(_OnDevice):
 
     def __repr__(self) -> str:
         return f"TensorListGPU(dtype={self.dtype}, layout={self._layout!r}, shape={self.shape()})"
+
+    def _repr_html_(self) -> str:
+        return self.as_cpu()._repr_html_()

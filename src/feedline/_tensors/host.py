@@ -217,3 +217,8 @@ class TensorListCPU:
 
     def __repr__(self) -> str:
         return f"TensorListCPU(dtype={self.dtype}, layout={self.layout()!r}, shape={self.shape()})"
+
+    def _repr_html_(self) -> str:
+        from feedline._pictures.sheets import in_notebook
+
+        return in_notebook(f"{len(self)} samples of {self._batch.dtype} {self.layout()}", self._batch)

@@ -1,0 +1,1 @@
+"""Samples as pictures for people to look at."""

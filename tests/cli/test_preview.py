@@ -1,0 +1,74 @@
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support.batches import noise
+from tests.support.programs import python
+
+pytestmark = pytest.mark.slow
+NAME = "<img src=x onerror=document.title='run'> & \udcff.png"
+SCRIPT = """
+import glob, numpy as np
+from feedline import fn, pipeline_def
+
+@pipeline_def(batch_size=2)
+def make():
+    data, labels = fn.readers.file(files=glob.glob("*.png"), labels=[41])
+    images = fn.crop_mirror_normalize(fn.decoders.image(data), mean=[1, 90, 3], std=[40, 50, 60], scale=2, shift=1)
+    return {"image": images.gpu(), "<b>label": labels}
+"""
+
+
+@pytest.fixture
+def preview(tmp_path):
+    (tmp_path / "train.py").write_text(SCRIPT)
+    Image.fromarray(noise((100, 224, 3))).save(tmp_path / NAME, "PNG")
+    return lambda *arguments, **options: python(
+        "-m", "feedline", "preview", "train.py:make", *arguments, cwd=tmp_path, **options
+    )
+
+
+def test_the_sheet_holds_the_images_with_normalisation_undone(preview, tmp_path):
+    preview("-o", "sheet.PNG")
+    sheet = np.asarray(Image.open(tmp_path / "sheet.PNG"))
+    for left in (10, 244):
+        np.testing.assert_array_equal(sheet[40:140, left : left + 224], noise((100, 224, 3)))
+
+
+def test_in_a_browser_the_pictures_load_and_names_stay_text(preview, tmp_path):
+    if not (browser := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    preview("-o", "page.html", "--steps")
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--no-first-run",
+    ]
+    command = [
+        browser,
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        *quiet,
+        f"--user-data-dir={tmp_path}/profile",
+    ]
+    command += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    command += ["--dump-dom", f"--screenshot={tmp_path}/shot.png", "--window-size=900,700"]
+    page = subprocess.run(
+        [*command, (tmp_path / "page.html").as_uri()], capture_output=True, text=True, timeout=120, check=True
+    ).stdout
+    assert len(re.findall("<img", page)) == 4 and "<title>train.py:make</title>" in page
+    assert "&lt;img src=x onerror=document.title='run'&gt; &amp; \ufffd.png<br>&lt;b&gt;label: 41" in page
+    assert "fn.decoders.image<br>uint8 100 x 224 x 3 HWC" in page
+    shot = np.asarray(Image.open(tmp_path / "shot.png").convert("RGB"))
+    assert shot.tobytes().count(noise((100, 224, 3))[50].tobytes()) == 4
+
+
+def test_another_format_is_refused(preview):
+    assert ".png or .html" in preview("-o", "sheet.pdf", status=2).stderr
