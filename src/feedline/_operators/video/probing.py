@@ -19,6 +19,7 @@ from feedline._formats import storage
 _FORMAT, _VERSION = "feedline video lengths", 1
 _MOST_THREADS = 8  # each holds a file open
 _MOST_INDEXED = 3 << 20  # frames, at 20 bytes each
+_INDEXED_EARLY = 1 << 19  # frames; indexing the rest on first use keeps the start of a large set short
 
 
 def in_parallel(function: Callable[[int], Any], count: int) -> list[Any]:
@@ -80,7 +81,7 @@ class Library:
             stamp = list(storage.stat(path)) if cache else []
             if cache and (entry := known.get(path, []))[:2] == stamp:
                 return Summary(*entry[2:])
-            found = summarize(paths[number], Settings.max_pixels, self._indexed < 0.9 * _MOST_INDEXED)
+            found = summarize(paths[number], Settings.max_pixels, self._indexed < _INDEXED_EARLY)
             summary = self._remember(number, found).summary if isinstance(found, Index) else found
             fresh[path] = [*stamp, *summary]
             return summary
