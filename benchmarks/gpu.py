@@ -71,7 +71,6 @@ def torchvision_batches(files, cores):
 
 def rate(batches, count, seconds):
     """Images per second, over `count` of them or for so long."""
-    import torch
 
     start, done = time.perf_counter(), 0
     while done < count and time.perf_counter() < start + seconds:

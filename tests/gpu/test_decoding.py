@@ -7,8 +7,8 @@ from PIL import Image, ImageOps
 
 from feedline import DataError, fn, types
 from feedline._gpu import nvimgcodec
-from tests.support.cards import differences, on_both
-from tests.support.jpegs import encode, picture
+from tests.support.cards import assert_plans_agree, differences, on_both
+from tests.support.jpegs import encode, picture, with_segment
 from tests.support.pipelines import arrays, build, feed, ints, pull
 
 
@@ -85,6 +85,25 @@ def test_files_that_the_engines_refuse_take_the_cpu_path(engines, photos, monkey
     images, _ = pull(pipe := decoding(photos))
     assert pipe.stats()["jpeg_gpu"] == 8
     assert all(np.array_equal(images[n], by_pillow(Path(photos[n]).read_bytes())) for n in (1, 4, 7, 10))
+
+
+def test_odd_headers_give_the_cpus_pictures(engines):
+    pixels = picture(70, 110, noise=3)
+    plain = encode(pixels, "444")
+    contents = [
+        plain[:2] + b"\xff\xff" + plain[2:],
+        with_segment(plain, 0xE1, b"Exif\0\0II*\0" + b"\xf0" * 9),
+        with_segment(plain, 0xE1, b"Exif\0\0??"),
+        with_segment(plain, 0xEE, b"Adobe"),
+        encode(pixels, "444", orientation=6),
+        encode(pixels, "444", restart=3),
+    ]
+
+    def graph():
+        files = feed([np.frombuffer(data, np.uint8) for data in contents])
+        return (fn.decoders.image(files, device="mixed", hw_decoder_load=1, adjust_orientation=False),)
+
+    assert_plans_agree(graph, len(contents), atol=4 * engines.is_real)
 
 
 def test_without_nvimagecodec_the_cpu_decodes_all(card, photos, monkeypatch):

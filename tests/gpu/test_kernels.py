@@ -7,6 +7,7 @@ from tests.support.programs import run_code
 @pytest.mark.slow
 def test_every_kernel_compiles_for_ampere_and_hopper(tmp_path):
     code = """
+        from types import SimpleNamespace
         import triton
         import triton.language as tl
         from triton.backends.compiler import GPUTarget
@@ -21,13 +22,17 @@ def test_every_kernel_compiles_for_ampere_and_hopper(tmp_path):
         }
         found = [name for name, each in vars(kernels).items() if isinstance(each, triton.JITFunction)]
         assert {name for name in found if not name.startswith("_")} == forms.keys()
-        for name, owns in forms.items():
-            for own, ending, channels in zip(owns, (normalising, plain), (4, 1)):
-                constants = {**own, "SOURCE": ending[0], "ENDING": ending, "CHANNELS": channels, "BLOCK": 256}
-                signature = {"rows": "i64", "length": "i32", "tiles": "i32"} | dict.fromkeys(constants, "constexpr")
-                source = triton.compiler.ASTSource(getattr(kernels, name), signature, constants)
-                for architecture in (80, 90):
-                    compiled = triton.compile(source, GPUTarget("cuda", architecture, 32), {"enable_fp_fusion": False})
+        for architecture in (80, 90):
+            driver = SimpleNamespace(
+                get_current_target=lambda: GPUTarget("cuda", architecture, 32),
+                get_current_device=lambda: architecture,
+                get_current_stream=lambda device: 0,
+            )
+            triton.runtime.driver.set_active(driver)
+            for name, owns in forms.items():
+                for own, ending, channels in zip(owns, (normalising, plain), (4, 1)):
+                    constants = {**own, "SOURCE": ending[0], "ENDING": ending, "CHANNELS": channels, "BLOCK": 256}
+                    compiled = getattr(kernels, name).warmup(1 << 46, 20, 1, grid=(1, 1), **constants)
                     print(f".target sm_{architecture}" in compiled.asm["ptx"] and len(compiled.asm["cubin"]) > 0)
     """
     done = run_code(code, TRITON_INTERPRET="0", TRITON_CACHE_DIR=str(tmp_path))

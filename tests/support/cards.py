@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +12,6 @@ from feedline.tensors import TensorListGPU
 from tests.support.pipelines import arrays, build
 
 _GUARD, _POISON = 256, 0xCD
-_interpreting = threading.Lock()  # the interpreter keeps its state in globals
 
 
 class EmulatedCard(Card):
@@ -52,7 +50,7 @@ class EmulatedCard(Card):
         return torch.full((size,), _POISON, dtype=torch.uint8)
 
     def launch(self, *arguments, **constants):
-        with _interpreting, np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             super().launch(*arguments, **constants)
 
 

@@ -15,6 +15,7 @@ from feedline._core.errors import OperatorValueError
 from feedline._core.memory import SLACK, View
 
 _EXTRA = "pip install 'feedline[gpu]'"
+_launching = threading.Lock()  # or two threads compile and load one kernel at once
 
 
 @cache
@@ -126,7 +127,8 @@ class Card:
 
     def launch(self, kernel: Any, grid: tuple[int, int], *arguments: int, **constants: Any) -> None:
         # Without fused multiply-adds of its own choosing, Triton picks the same pixels as the CPU.
-        kernel[grid](*arguments, **constants, BLOCK=self.block, enable_fp_fusion=False)
+        with _launching:
+            kernel[grid](*arguments, **constants, BLOCK=self.block, enable_fp_fusion=False)
 
 
 def pinned_tensor_under(array: np.ndarray) -> Any:

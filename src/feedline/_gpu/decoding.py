@@ -19,7 +19,7 @@ from feedline._operators.decoders.decoding import Decoded
 
 _ORDERS = {DALIImageType.RGB: nvimgcodec.RGB, DALIImageType.BGR: nvimgcodec.BGR}
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread any share evenly, over every rank's samples too
-_TRIAL_SIZE = 256
+_TRIAL_SIZE, _MARGIN = 256, 2
 
 
 class _Engines:
@@ -68,17 +68,27 @@ def place(batch: Decoded, transfer: Transfer) -> Strided:
         return transfer.stage(batch)
 
     part, order = batch.take(chosen), _ORDERS[batch.request.output_type]
-    pixels, files, windows = transfer.buffer(part), part.jobs, (part.starts[:, :2], part.shapes[:, :2])
+    wider, files = _with_margin(part), part.jobs
+    pixels, windows = transfer.buffer(wider), (wider.starts[:, :2], wider.shapes[:, :2])
+    transfer.keep(batch.request.encoded)
     is_done = decoder.decode(
         files["data"], files["size"], *windows, pixels.addresses, order, transfer.card.stream
     )
     shared.count("jpeg_gpu", int(is_done.sum()))
-    placed, _ = packed_at(0, batch)
-    placed.addresses[chosen] = pixels.addresses
+    placed, wanted = packed_at(0, batch)[0], pixels.crop(part.starts - wider.starts, part.shapes)
+    placed.addresses[chosen], placed.strides[chosen] = wanted.addresses, wanted.strides
     if len(rest := np.delete(np.arange(len(batch)), chosen[is_done])):
         with transfer.among(rest):
-            placed.addresses[rest] = transfer.stage(batch.take(rest)).addresses
+            staged = transfer.stage(batch.take(rest))
+        placed.addresses[rest], placed.strides[rest] = staged.addresses, staged.strides
     return placed
+
+
+def _with_margin(batch: Decoded) -> Decoded:
+    """nvJPEG before 13.2 may get the colours of a window's outermost pixels wrong. This has all channels too."""
+    starts = np.maximum(batch.starts - _MARGIN, 0) & -2
+    ends = np.minimum(batch.starts + batch.shapes + _MARGIN + 1 & -2, batch.jobs["shape"])
+    return Decoded(batch.request, batch.jobs, starts, ends - starts)
 
 
 def _share(batch: Decoded) -> np.ndarray:
@@ -86,4 +96,4 @@ def _share(batch: Decoded) -> np.ndarray:
     jobs, ordinals = batch.jobs, batch.request.context.tickets.ordinals
     is_due = ordinals % (1 << 20) * _GOLDEN % 1 < batch.request.hardware_share
     is_plain = (jobs["usable"] != 0) & (jobs["orientation"] == 1)
-    return np.flatnonzero(is_due & is_plain & (batch.shapes[:, 2] == 3) & batch.shapes.all(axis=1))
+    return np.flatnonzero(is_due & is_plain & batch.shapes.all(axis=1))

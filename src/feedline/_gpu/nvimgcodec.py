@@ -4,6 +4,7 @@ Its Python module allocates every image by itself and needs several calls, with 
 a whole batch is decoded into one buffer of ours in a single call.
 """
 
+import contextlib
 import ctypes
 import importlib.util
 import threading
@@ -15,10 +16,12 @@ import numpy as np
 
 from feedline._core.memory import address_of
 from feedline._kernels.jit import Kernel
-from feedline._kernels.memory import call, i64
+from feedline._kernels.memory import call, i32, i64, put_i32
 
 RGB, BGR = 8, 10  # interleaved
 _RELEASE = 9  # 0.9; the records change from one release to the next
+_OPTIONS = b":fancy_upsampling=1 :enable_roi_fancy_upsampling=1\0"  # colours as libjpeg interpolates them
+_THREADS = 2  # with fewer it does not use its way for batches whose files differ in subsampling
 _CPU_ONLY, _HARDWARE_ONLY = 1, 4
 _NO_DEVICE, _IGNORE_LOAD, _SRGB, _UINT8 = -99999, 1, 1, 0x0802
 _DEVICE_BUFFER, _HOST_BUFFER, _SUCCESS = 1, 2, 1
@@ -93,12 +96,12 @@ def _rows(table: np.ndarray) -> np.ndarray:
 
 
 @Kernel
-def _call_for_rows(function: int, rows: int, count: int) -> int:
-    """Returns the first status that is not 0. The function may take fewer than a row's five arguments."""
-    for at in range(rows, rows + 40 * count, 40):
-        status = call(function, (i64(at), i64(at + 8), i64(at + 16), i64(at + 24), i64(at + 32)))
-        if status & 0xFFFFFFFF:
-            return status & 0xFFFFFFFF
+def _call_for_rows(function: int, rows: int, statuses: int, count: int) -> int:
+    """Passes over rows whose status is not 0. The function may take fewer than a row's five arguments."""
+    for row in range(count):
+        at, status = rows + 40 * row, statuses + 4 * row
+        if not i32(status):
+            put_i32(status, call(function, (i64(at), i64(at + 8), i64(at + 16), i64(at + 24), i64(at + 32))))
     return 0
 
 
@@ -124,22 +127,19 @@ class _Library:
 
     def call(self, name: str, *arguments: np.ndarray | int) -> None:
         numbers = (address_of(each) if isinstance(each, np.ndarray) else each for each in arguments)
-        self._check(name, self._function(name)(*map(ctypes.c_int64, numbers)))
+        if status := self._function(name)(*map(ctypes.c_int64, numbers)):
+            raise CodecError(f"nvImageCodec's {name} failed with status {status}")
 
-    def call_for_each(self, name: str, count: int, *columns: np.ndarray | int) -> None:
-        rows = np.zeros((count, 5), np.int64)
+    def call_for_each(self, name: str, statuses: np.ndarray, *columns: np.ndarray | int) -> None:
+        """For the samples that have not failed yet. `statuses` is int32."""
+        rows = np.zeros((len(statuses), 5), np.int64)
         for number, column in enumerate(columns):
             rows[:, number] = column
         function = ctypes.cast(self._function(name), ctypes.c_void_p).value
-        self._check(name, _call_for_rows(function or 0, address_of(rows), count))
+        _call_for_rows(function or 0, address_of(rows), address_of(statuses), len(rows))
 
     def _function(self, name: str) -> Any:
         return getattr(self._functions, "nvimgcodec" + name)
-
-    @staticmethod
-    def _check(name: str, status: int) -> None:
-        if status:
-            raise CodecError(f"nvImageCodec's {name} failed with status {status}")
 
 
 _library = cache(_Library)
@@ -156,12 +156,12 @@ class Decoder:
         _fill(backend["load"], hint=1, policy=_IGNORE_LOAD)
         execution = _new(
             _EXECUTION,
-            threads=1,
+            threads=_THREADS,
             device=_NO_DEVICE if device is None else device,
             backend_count=1,
             backends=address_of(backend),
         )
-        handle, options = np.zeros(1, np.int64), np.frombuffer(b":fancy_upsampling=1\0", np.uint8)
+        handle, options = np.zeros(1, np.int64), np.frombuffer(_OPTIONS, np.uint8)
         self._library.call("DecoderCreate", self._library.instance, handle, execution, options)
         self._handle = int(handle[0])
 
@@ -188,28 +188,35 @@ class Decoder:
         _fill(images["orientation"])
         height, width = sizes.T
         _fill(images["planes"][:, 0], height=height, width=width, stride=3 * width, channels=3, dtype=_UINT8)
-        statuses, future = np.zeros(count, np.uint32), np.zeros(1, np.int64)
+        statuses, is_done = np.zeros(count, np.int32), np.zeros(count, bool)
         with self._lock:
             if (missing := count - self._handles.shape[1]) > 0:
                 self._handles = np.pad(self._handles, ((0, 0), (0, missing)))
             wholes, windows, pictures = self._handles[:, :count]
-            instance = library.instance
-            library.call_for_each(
-                "CodeStreamCreateFromHostMem", count, instance, _rows(wholes), files, file_sizes
-            )
-            library.call_for_each("CodeStreamGetSubCodeStream", count, wholes, _rows(windows), _rows(views))
-            library.call_for_each("ImageCreate", count, instance, _rows(pictures), _rows(images))
-            library.call("DecoderDecode", self._handle, windows, pictures, count, _new(_PARAMETERS), future)
-            try:
-                library.call("FutureGetProcessingStatus", int(future[0]), statuses, np.array([count]))
-            finally:
-                library.call("FutureDestroy", int(future[0]))
-        return statuses == _SUCCESS
+            for name, *columns in (
+                ("CodeStreamCreateFromHostMem", library.instance, _rows(wholes), files, file_sizes),
+                ("CodeStreamGetSubCodeStream", wholes, _rows(windows), _rows(views)),
+                ("ImageCreate", library.instance, _rows(pictures), _rows(images)),
+            ):
+                library.call_for_each(name, statuses, *columns)
+            if len(parsed := np.flatnonzero(statuses == 0)):
+                with contextlib.suppress(CodecError):  # as any other refusal
+                    is_done[parsed] = self._start(windows[parsed], pictures[parsed])
+        return is_done
+
+    def _start(self, windows: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+        """Waits for the host's part. The images' stream is made to wait for the device's."""
+        library, count = self._library, len(windows)
+        outcomes, future, parameters = np.zeros(count, np.uint32), np.zeros(1, np.int64), _new(_PARAMETERS)
+        library.call("DecoderDecode", self._handle, windows, pictures, count, parameters, future)
+        try:
+            library.call("FutureGetProcessingStatus", int(future[0]), outcomes, np.array([count]))
+        finally:
+            library.call("FutureDestroy", int(future[0]))
+        return outcomes == _SUCCESS
 
     def close(self) -> None:
         with self._lock:
             self._library.call("DecoderDestroy", self._handle)
-            for kind, handles in zip(("CodeStream", "CodeStream", "Image"), self._handles, strict=True):
-                self._library.call_for_each(
-                    f"{kind}Destroy", np.count_nonzero(handles), handles[handles != 0]
-                )
+            for kind, handles in zip(("Image", "CodeStream", "CodeStream"), self._handles[::-1], strict=True):
+                self._library.call_for_each(f"{kind}Destroy", (handles == 0).astype(np.int32), handles)

@@ -18,6 +18,7 @@ class Resident(Stored):
     """
 
     ready: Any = None
+    kept: object = None  # host memory that the GPU may read until then
 
     def __init__(self, card: Card, shapes: np.ndarray, like: Batch) -> None:
         self.card, self.shapes, self.dtype, self.layout = card, shapes, like.dtype, like.layout
@@ -33,7 +34,7 @@ class Resident(Stored):
         with first.card.working():
             joined = Resident(first.card, shapes, first)
             torch.cat([batch._bytes(index) for batch, index in samples], out=joined.memory)
-            joined.ready = first.card.mark()
+            joined.ready, joined.kept = first.card.mark(), [batch.kept for batch, _ in samples]
         joined.sources = [batch.source(index) for batch, index in samples].__getitem__
         return joined
 

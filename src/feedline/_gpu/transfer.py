@@ -59,7 +59,8 @@ class Transfer:
         self._launches: list[_Launch] = []
         self._whole_outputs: list[tuple[np.ndarray, Resident]] = []
         self._outputs: list[Resident] = []
-        self._held: list[Any] = []
+        self._buffers: list[Any] = []
+        self._kept: list[object] = []
 
     @contextlib.contextmanager
     def among(self, places: np.ndarray) -> Iterator[None]:
@@ -93,9 +94,13 @@ class Transfer:
     def buffer(self, like: Batch) -> Strided:
         """As `scratch`, for work that is queued at once, and so needs the real addresses."""
         target, size = packed_at(0, like, _ALIGNMENT)
-        self._held.append(memory := self.card.allocate(size))
+        self._buffers.append(memory := self.card.allocate(size))
         target.addresses += memory.data_ptr()
         return target
+
+    def keep(self, thing: object) -> None:
+        """Keeps host memory alive until the GPU's part is done."""
+        self._kept.append(thing)
 
     def launch(
         self, kernel: Any, rows: np.ndarray, grid: tuple[int, int], *arguments: int, **constants: Any
@@ -147,7 +152,7 @@ class Transfer:
             card.upload(source, resident.memory)
         ready = card.mark() if self._outputs else None
         for resident in self._outputs:
-            resident.ready = ready
+            resident.ready, resident.kept = ready, self._kept
         return failures
 
     def _run_host_work(self, shift: int) -> dict[int, Failure]:

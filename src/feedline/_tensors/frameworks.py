@@ -67,7 +67,9 @@ def to_jax(memory: Any, device: Any = None) -> Any:
 
     if isinstance(memory, np.ndarray) or jax.default_backend() != "gpu":
         return jax.device_put(to_numpy(memory), device)
-    return jax.device_put(jax.dlpack.from_dlpack(TensorListGPU._tensor(memory.contiguous(), "")), device)
+    # JAX may let go of borrowed memory once its last reader is queued, and does not name that one's stream.
+    borrowed = jax.dlpack.from_dlpack(memory.contiguous())
+    return jax.device_put(borrowed, device, may_alias=False).block_until_ready()
 
 
 def to_tensorflow(memory: Any) -> Any:
@@ -82,8 +84,7 @@ def to_tensorflow(memory: Any) -> Any:
     borrowed = tf.experimental.dlpack.from_dlpack(memory.__dlpack__())
     if is_on_host:
         return borrowed
-    # TensorFlow lets go of a tensor once its last reader is queued, and does not name its stream.
-    with tf.device(borrowed.device):
+    with tf.device(borrowed.device):  # a copy, for the same reason as JAX's
         own = tf.raw_ops.DeepCopy(x=borrowed)
         tf.reshape(own, [-1])[:1].numpy()  # waits for the copy
     return own

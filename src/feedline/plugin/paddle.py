@@ -9,7 +9,7 @@ import paddle
 
 from feedline._core.errors import OperatorValueError
 from feedline._core.nested import map_leaves
-from feedline._tensors.frameworks import TensorList, memory_of
+from feedline._tensors.frameworks import TensorList, memory_of, to_numpy
 from feedline.plugin._counting import IteratorError, LastBatchPolicy
 from feedline.plugin._named import Classification, NamedIterator
 from feedline.plugin._outputs import dense_output
@@ -69,7 +69,7 @@ class DALIClassificationIterator(Classification, DALIGenericIterator):
 
 
 def _to_paddle(memory: Any) -> Any:
-    return _core.from_dlpack(memory.__dlpack__())
+    return _core.from_dlpack((memory if paddle.is_compiled_with_cuda() else to_numpy(memory)).__dlpack__())
 
 
 def _joined(name: str, batch: TensorList, levels: int, count: int) -> Any:
