@@ -17,7 +17,7 @@ from PIL import Image
 
 import feedline
 
-BATCH = 10
+BATCH = 50
 
 
 def pipeline(library, files, decoder, **settings):
@@ -67,7 +67,8 @@ def main():
     parser.add_argument("--sampling", help="encode the files again with this, at quality 90")
     args = parser.parse_args()
     files = sorted(str(path) for path in args.folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
-    files = files[: len(files) // BATCH * BATCH]
+    if not (files := files[: len(files) // BATCH * BATCH]):
+        parser.error(f"the folder must hold at least {BATCH} JPEG files")
     with tempfile.TemporaryDirectory() as folder:
         for number, path in enumerate(files if args.sampling else []):
             files[number] = f"{folder}/{number}.jpg"
