@@ -22,7 +22,7 @@ HAND_WRITTEN = {
 STUB_HEAD = f"""# {NOTICE}
 # ruff: noqa
 # fmt: off
-from collections.abc import Sequence
+from collections.abc import Sequence as _Many
 from os import PathLike
 from typing import Any, Literal
 
@@ -40,7 +40,7 @@ __getattr__, __dir__ = _namespace(__name__)
 
 def annotation(argument):
     one = "str | PathLike[str]" if argument.element is str else argument.type_name
-    options = [f"Sequence[{one}]", one] if argument.is_tuple else [one]
+    options = [f"_Many[{one}]", one] if argument.is_tuple else [one]
     return " | ".join(options + ["DataNode"] * argument.per_sample + ["None"] * (not argument.is_required))
 
 

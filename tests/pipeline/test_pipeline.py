@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import feedline
 from feedline import Pipeline, fn, ops, pipeline_def, types
 from feedline._cli.photos import training_recipe, write_photos
-from tests.support.pipelines import arrays, build, feed, ints, numbered, pull
+from tests.support.pipelines import arrays, build, dali, feed, ints, numbered, pull
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +131,13 @@ def test_an_error_in_a_run_names_operator_sample_file_and_line(numbered_files):
 def test_an_unknown_reader_gets_a_suggestion(numbered_files):
     with pytest.raises(KeyError, match="did you mean 'Reader'"):
         build(lambda: numbered(numbered_files, 4)).epoch_size("reader")
+
+
+@pytest.mark.dali
+@pytest.mark.parametrize("padded", [False, True])
+def test_epoch_size_counts_padding_as_in_dali(numbered_files, padded):
+    def size(library):
+        options = {"num_shards": 3, "pad_last_batch": padded}
+        return build(lambda: tuple(numbered(numbered_files, 4, library, **options)), 5, library).epoch_size()
+
+    assert size(feedline) == size(dali())

@@ -189,10 +189,10 @@ class Pipeline(Configuration):
         return metas if name is None else metas[name]
 
     def epoch_size(self, name: str | None = None) -> Any:
-        """The number of samples, over all shards, of the named reader, or of each by its name."""
+        """The number of samples, over all shards and with their padding, of the named reader, or of each by its name."""
         if name is not None:
-            return self.reader_meta(name)["epoch_size"]
-        return {name: meta["epoch_size"] for name, meta in self.reader_meta().items()}
+            return self.reader_meta(name)["epoch_size_padded"]
+        return {name: meta["epoch_size_padded"] for name, meta in self.reader_meta().items()}
 
     # Running
 
