@@ -51,7 +51,10 @@ def test_every_type_is_warped_as_in_dali(dtype, channels, result, fill_value):
     "layout, arguments",
     [
         ("HWC", {"matrix": FLAT[0].ravel().tolist()}),
-        ("HWC", {"matrix": floats(FLAT), "inverse_map": False, "size": floats([[9, 8], [0.6, 3], [50, 60]])}),
+        (
+            "HWC",
+            {"matrix": floats(FLAT), "inverse_map": False, "size": floats([[9, 8], [1.6, 3.5], [50, 60]])},
+        ),
         ("FHWC", {"matrix": floats(FLAT), "fill_value": 3}),
         ("FHWC", {"matrix": per_frame(2, 3, centre=np.eye(2, 3)), "inverse_map": False}),
         ("FHWC", {"matrix": floats(FLAT[:, None], "F**")}),

@@ -46,7 +46,7 @@ def test_perspective_borders_are_dalis(interpolation, border_mode):
         (images("HWC", np.int16), {"matrix": floats(projections(3)), "inverse_map": False}),
         (
             images("HWC", np.float32),
-            {"matrix": floats(projections(3)), "size": floats([[3, 4], [1, 1], [60, 9]])},
+            {"matrix": floats(projections(3)), "size": floats([[3.6, 4], [1, 1], [60, 9]])},
         ),
         (images("HW"), {"matrix": floats(projections(3)), "inverse_map": False, "pixel_origin": "center"}),
         (images("CHW"), {"matrix": floats(projections(3))}),

@@ -64,7 +64,7 @@ def warp_perspective(
     steps = 1 if taps == 1 else 32 if images.dtype == np.int16 else 1 << 16  # to which OpenCV rounds a pixel
     terms = np.full((len(square), 10), float(steps))
     terms[:, :9] = square.reshape(-1, 9)
-    sizes = whole_sizes(size, 2) if size is not None and len(size) else None
+    sizes = whole_sizes(size, 2, cut_nodes=False) if size is not None and len(size) else None
     mapping = Map("perspective", terms, frames)
     result = warp(context, pixels, mapping, taps, sizes=sizes, border=border_mode, fill=fill_value or 0.0)
     return _laid_out_as(result, images.layout)

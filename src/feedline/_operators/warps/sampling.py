@@ -29,14 +29,19 @@ def spatial_axes(images: Batch) -> slice:
     return slice(int(images.layout[0] == "F"), -1)
 
 
-def whole_sizes(size: tuple[float, ...] | np.ndarray, rank: int) -> np.ndarray:
-    """The `size` argument, rounded and at least 1: a row per sample or one for all."""
+def whole_sizes(size: tuple[float, ...] | np.ndarray, rank: int, cut_nodes: bool = True) -> np.ndarray:
+    """The `size` argument, at least 1: a row per sample or one for all.
+
+    Constants are rounded. Of a node, DALI's affine warps cut the fractions off.
+    """
     sizes = np.atleast_2d(size)
     if sizes.shape[1] != rank:
         raise ValueError(f"size must hold {rank} extents, without frames or channels, not {sizes.shape[1]}")
     if (wrong := ~((sizes > 0) & (sizes <= _LONGEST))).any():
         raise ValueError(f"size must be above 0 and at most {_LONGEST}, not {sizes[wrong][0]}")
-    return np.maximum(np.floor(sizes + 0.5), 1).astype(np.int64)
+    return np.maximum(np.floor(sizes + (0 if cut_nodes and isinstance(size, np.ndarray) else 0.5)), 1).astype(
+        np.int64
+    )
 
 
 def warp(
