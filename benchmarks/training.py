@@ -158,6 +158,29 @@ def compare(root, loaders, thread_counts, rounds):
         if threads < CORES:
             parts.append(f"keeps {kept:.0%} beside a busy consumer")
         print(*parts, sep="; ")
+    return {name: np.median(runs[name, thread_counts[-1]], axis=0) for name in loaders}
+
+
+def chart(rates, threads):
+    """An SVG picture with a bar for each loader's first pass, and one for its later passes."""
+    scale, parts = 400 / max(max(first, later) for first, later, _ in rates.values()), []
+    for row, (name, (first, later, _)) in enumerate(rates.items()):
+        top, colour = 40 + 54 * row, "#1f6fd0" if name == "feedline" else "#777"
+        parts.append(f'<text x="12" y="{top + 25}" font-weight="bold">{name}</text>')
+        for y, value, words, opacity in (top, first, "first pass", 0.55), (top + 22, later, "later", 1):
+            parts += (
+                f'<rect x="96" y="{y}" width="{value * scale:.0f}" height="20" fill="{colour}" opacity="{opacity}"/>',
+                f'<text x="{102 + value * scale:.0f}" y="{y + 15}">{value:,.0f} {words}</text>',
+            )
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="{44 + 54 * len(rates)}" '
+            'font-family="sans-serif" font-size="14"><rect width="100%" height="100%" fill="white"/>',
+            f'<text x="12" y="24">Images per second in the ImageNet training recipe, on {threads} CPU cores</text>',
+            *parts,
+            "</svg>\n",
+        ]
+    )
 
 
 def main():
@@ -172,10 +195,13 @@ def main():
     parser.add_argument(
         "--sampling", choices=["4:4:4", "4:2:2", "4:2:0"], help="encode the images anew, at quality 92"
     )
+    parser.add_argument("--chart", type=Path, help="draw the last thread count's rates in this SVG file")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
         write_data_set(Path(root), options.folder, max(1, options.images // BATCH) * BATCH, options.sampling)
-        compare(root, options.loaders, options.threads, options.rounds)
+        rates = compare(root, options.loaders, options.threads, options.rounds)
+    if options.chart:
+        options.chart.write_text(chart(rates, options.threads[-1]), "utf-8")
 
 
 if __name__ == "__main__":
