@@ -125,6 +125,18 @@ def test_arrays_on_the_device_can_be_fed():
         assert torch.equal(torch.from_dlpack(pipe.run(x=given)[0]), tensor)
 
 
+def test_fed_data_is_read_after_the_stream_that_writes_it():
+    import torch
+
+    pipe, stream = build(lambda: fn.external_source(name="x")), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        tensor = torch.zeros(4, device="cuda")
+        torch.cuda._sleep(10 * DELAY)
+        tensor += 7
+    pipe.feed_input("x", tensor, cuda_stream=stream)
+    assert pipe.run()[0].as_array().tolist() == [7] * 4
+
+
 def test_memory_stays_level_and_is_given_back():
     import torch
 

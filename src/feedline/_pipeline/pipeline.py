@@ -15,6 +15,7 @@ from feedline._pipeline.checkpoints import check_fit, describe
 from feedline._pipeline.configuration import Configuration
 from feedline._pipeline.outputs import Delivery, lend, make_graph
 from feedline._pipeline.stored import dump_checkpoint, dump_pipeline, load_pipeline
+from feedline._tensors.device import wait_for
 from feedline._trace import scope
 from feedline._trace.calls import suggestion
 from feedline._trace.data_node import DataNode
@@ -262,6 +263,7 @@ class Pipeline(Configuration):
         use_copy_kernel: bool = False,
     ) -> None:
         """Queues a batch for an `external_source` without a source of its own, given as a node or by name."""
+        wait_for(cuda_stream)
         self._accept(data_node, data, layout)()
 
     def _accept(self, wanted: DataNode | str, data: Any, layout: str | None = None) -> Callable[[], None]:

@@ -14,6 +14,7 @@ import numpy as np
 from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.enums import DALIDataType, dali_dtype
 from feedline._core.errors import OperatorValueError
+from feedline._gpu.card import why_no_cuda
 from feedline._gpu.resident import Resident
 from feedline._tensors.host import TensorCPU, TensorListCPU, checked_layout, raw_address
 
@@ -36,6 +37,12 @@ def torch_stream(given: Any, device: Any) -> Any:
         return given or torch.cuda.current_stream(device)
     handle = raw_address(getattr(given, "cuda_stream", getattr(given, "ptr", given)))
     return torch.cuda.ExternalStream(handle, device) if handle > 1 else torch.cuda.default_stream(device)
+
+
+def wait_for(stream: Any) -> None:
+    """Returns once what is queued on a stream, if one is given, is done."""
+    if stream is not None and not why_no_cuda():
+        torch_stream(stream, None).synchronize()
 
 
 class _OnDevice:
