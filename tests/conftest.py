@@ -19,7 +19,14 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-PEERS = {"dali": "nvidia.dali", "torch": "torch", "jax": "jax", "paddle": "paddle", "tf": "tensorflow"}
+PEERS = {
+    "dali": "nvidia.dali",
+    "torch": "torch",
+    "jax": "jax",
+    "paddle": "paddle",
+    "tf": "tensorflow",
+    "ray": "ray",
+}
 
 
 def pytest_configure(config):

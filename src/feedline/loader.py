@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from feedline._core.enums import PipelineAPIType
 from feedline._loader.batches import Presentation
 from feedline._loader.epochs import Epochs, Lanes, Place
+from feedline._loader.executor import Executor, delegation
 from feedline._loader.ranks import find_rank
 from feedline._loader.reading import Reading, common_length
 from feedline._loader.sources import Sources
@@ -48,6 +49,7 @@ class Loader:
     - `weights` is a number per sample, or "balanced" for classes of equal weight. An epoch then has
       `samples_per_epoch` samples, by default as many as the data set.
     - `rank` and `world_size` default to those of `torch.distributed` or JAX at the time of each loop.
+    - `executor`, a `feedline.plugin.ray.RayExecutor`, has the same batches computed on other machines.
     """
 
     __module__ = "feedline"
@@ -67,6 +69,7 @@ class Loader:
         samples_per_epoch: int | None = None,
         rank: int | None = None,
         world_size: int | None = None,
+        executor: Executor | None = None,
     ) -> None:
         if not isinstance(pipeline, Pipeline):
             hint = "; call that function to make one" if callable(pipeline) else ""
@@ -75,6 +78,8 @@ class Loader:
             raise ValueError("a Loader resumes with load_state_dict; make the pipeline without checkpoint=")
         if last_batch not in ("partial", "drop", "pad"):
             raise ValueError(f"last_batch must be 'partial', 'drop' or 'pad', not {last_batch!r}")
+        if executor is not None and not isinstance(executor, Executor):
+            raise TypeError(f"executor must be a feedline.plugin.ray.RayExecutor, not {executor!r:.80}")
         if (rank is None) != (world_size is None):
             raise ValueError("give both rank and world_size, or neither")
         self._given_rank = None
@@ -87,6 +92,7 @@ class Loader:
         mask = last_batch == "pad" if mask is None else mask
         self._present = Presentation(pipeline._traced().outputs, framework, mask, ragged)
         self._choose_order(shuffle, weights, samples_per_epoch)
+        self._delegation = executor and delegation(self._scheduler, executor)
         self._reading, self._sources = Reading(pipeline), Sources(self._scheduler)
         pipeline._api_type = PipelineAPIType.ITERATOR  # an earlier `run` does no harm
         self._place = Place(pipeline._loaded_epochs, 0)  # what a state says
@@ -212,6 +218,7 @@ class Loader:
             can_skip = self._samples or self._sources.can_rewind
             start = Place(self._place.epoch + 1, 0) if can_skip else self._place
         self._sources.begin(start, epochs.world_size)
+        self._scheduler.delegate(self._delegation)
         seed = epochs.seed if self._pipeline.seed is None else self._pipeline.seed
         # Readers' tickets tell the ranks apart, and so their random numbers. Sources count alike on all ranks.
         self._scheduler.reseed(derive_seed(seed, epochs.rank) if epochs.rank and not self._samples else seed)

@@ -32,6 +32,8 @@ class Result:
 
 
 class Job:
+    held_up = ""  # by what, if it waits for another machine
+
     def __init__(self, program: Program, tickets: Tickets, fed: Fed, on_error: str) -> None:
         self._program, self.tickets, self.fed, self._on_error = program, tickets, fed, on_error
         self._evaluation: Evaluation | None = None

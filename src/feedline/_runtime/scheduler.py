@@ -5,7 +5,8 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,14 @@ def _first_samples(batch: Any, count: int, node: Node) -> Value:
     return batch if len(batch) == count else batch.take(np.arange(count))
 
 
+class Delegation(NamedTuple):
+    """How batches are computed on other machines."""
+
+    to: object
+    new_job: Callable[[Program, Tickets, Fed, str], Job]
+    depth: int
+
+
 class Scheduler:
     def __init__(self, graph: Graph, options: Options) -> None:
         self.options, self.plan = options, make_plan(graph, options.seed)
@@ -64,12 +73,35 @@ class Scheduler:
         self.taken = 0  # batches that have left the queue, the failed ones too
         self._empty_outputs: list[Stored | Nested] | None = None
         self._delivered = self._state()
+        self.delegation: Delegation | None = None
+        self._new_job: Callable[[Program, Tickets, Fed, str], Job] = Job
+        self._own_depth = options.depth
         self._hire()
 
     def _hire(self) -> None:
         self._crew = Crew(self.options.threads, self.options.depth + 1)
         self._close_crew = weakref.finalize(self, self._crew.close)
-        self._foresight = Foresight(self.readers.values(), self.options.settings, self._crew.shared)
+        read_here = () if self.delegation else self.readers.values()
+        self._foresight = Foresight(read_here, self.options.settings, self._crew.shared)
+
+    def delegate(self, delegation: Delegation | None) -> None:
+        """Moves the work, with the unfinished batches, to other machines. None brings it back."""
+        if delegation is self.delegation or not self._close_crew.alive:
+            return
+        unfinished = [place for place, job in enumerate(self._jobs) if job.outcome is None]
+        self.delegation, earlier = delegation, self._foresight
+        _, self._new_job, depth = delegation or (None, Job, self._own_depth)
+        self.options = replace(self.options, depth=depth)
+        self._close_crew()
+        self._hire()
+        self._foresight.continue_from(earlier)
+        for place in unfinished:
+            old = self._jobs[place]
+            job = self._jobs[place] = self._new_job(
+                self._program, old.tickets, old.fed, self.options.on_error
+            )
+            job.state = old.state
+            job.start(self._crew, len(self._jobs))
 
     def _survive_fork(self) -> None:
         if self._crew.pid != os.getpid():
@@ -146,9 +178,9 @@ class Scheduler:
             tickets = Tickets(np.arange(first, first + self._batch_size(fed.batches)))
             self._foresight.follow(first, len(tickets))
         self._iteration += 1
-        job = Job(self._program, tickets, fed, self.options.on_error)
+        job = self._new_job(self._program, tickets, fed, self.options.on_error)
         job.state = self._state()
-        if self.pace.is_better_alone:
+        if self.pace.is_better_alone and not self.delegation:
             self._jobs.append(job)
             start = time.perf_counter_ns()
             job.run_here(self._crew)
@@ -215,7 +247,8 @@ class Scheduler:
             if is_compiling():
                 return "kernels are being compiled, which happens once per machine"
             return (
-                "; ".join(self._crew.engine.workers.activities())
+                job.held_up
+                or "; ".join(self._crew.engine.workers.activities())
                 or f"the batch is being planned in {job.doing}"
             )
 

@@ -61,6 +61,8 @@ def _bottleneck(scheduler: Scheduler, stats: dict[str, Any]) -> str:
             f"External sources take {in_sources:.0%} of the time, on the consumer's thread; "
             "try parallel=True or readers.dataset, and leave decoding to fn.decoders."
         )
+    if scheduler.delegation:
+        return f"The consumer waits {waited:.0%} of the time for the cluster; try more workers, or a faster network."
     work, planning = (sum(each[part] for each in operators.values()) for part in ("work", "planning"))
     is_idle = max(work / threads, planning) < seconds * min(waited, 0.5)
     if planning > work / threads and not is_idle:
