@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-FRAMEWORKS = torch jax tf paddle
+FRAMEWORKS = torch jax tf paddle ray
 
 .PHONY: demo test quick lint fuzz soak benchmark
 

@@ -60,7 +60,7 @@ class _Converting:
     axes: tuple[int, ...] | None
     layout: str
 
-    def apply(self, inputs: Sequence[Batch], kept: np.ndarray) -> Batch:
+    def apply(self, inputs: Sequence[Batch], kept: np.ndarray) -> Deferred:
         conversion, flips = self.conversion._replace(terms=_rows(self.conversion.terms, kept)), self.flips
         return Converted(inputs[0], self.dtype, conversion, _rows(flips, kept), self.axes, self.layout)
 
@@ -72,7 +72,7 @@ class _Calculating:
     shapes: np.ndarray
     layout: str
 
-    def apply(self, inputs: Sequence[Batch], kept: np.ndarray) -> Batch:
+    def apply(self, inputs: Sequence[Batch], kept: np.ndarray) -> Deferred:
         return Formula(inputs, self.steps, self.shapes[kept], self.layout)
 
 
@@ -109,4 +109,6 @@ def join(ending: Ending, sent: Iterator[Any], kept: np.ndarray) -> Any:
     """Undoes `split`. `kept` lists the samples that were not lost after it."""
     if ending is None:
         return next(sent)
-    return ending.apply([join(each, sent, kept) for each in ending.inputs], kept)
+    batch = ending.apply([join(each, sent, kept) for each in ending.inputs], kept)
+    batch.operator = "the last steps"
+    return batch
