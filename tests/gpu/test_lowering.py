@@ -1,5 +1,7 @@
 """Each rule against the CPU plan, which other tests compare with DALI."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 
@@ -175,3 +177,32 @@ def test_branches_each_get_their_kernels(card):
 def test_what_has_no_kernel_moves_the_cut_later(card, operation, launched):
     assert_plans_agree(lambda: (operation(images(sizes=[(80, 80)] * 4)),), atol=1e-6)
     assert card.launched == launched
+
+
+def random_step(rng):
+    """One whose rounding errors are not magnified, and that leaves the layout HWC."""
+    size, start = rng.integers(2, 20, 2).tolist(), rng.integers(-4, 5, 2).tolist()
+    number, dtype = float(rng.uniform(0.3, 1)), rng.choice([types.UINT8, types.INT16, types.FLOAT])
+    dtype, window = types.DALIDataType(dtype), {"axes": [0, 1], "start": start, "shape": size}
+    steps = [
+        lambda data: fn.resize(data, size=size),
+        lambda data: fn.flip(data, horizontal=fn.random.coin_flip(), vertical=fn.random.coin_flip()),
+        lambda data: fn.slice(data, out_of_bounds_policy="pad", fill_values=[9, 80, 200], **window),
+        lambda data: fn.rotate(data, angle=100 * number, fill_value=30),
+        lambda data: fn.brightness(data, brightness=number),
+        lambda data: fn.saturation(data, saturation=number),
+        lambda data: fn.cast(data, dtype=dtype),
+        lambda data: data * number + 1,
+        lambda data: fn.reshape(fn.transpose(data, perm=[1, 0, 2]), layout="HWC"),
+        lambda data: fn.crop_mirror_normalize(data, mean=[1, 2, 3], dtype=dtype, output_layout="HWC"),
+        lambda data: data[::-1, ::2],
+        lambda data: fn.expand_dims(data, axes=[0], new_axis_names="F")[0],
+    ]
+    return steps[rng.integers(len(steps))]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_chains_agree_within_rounding(card, seed):
+    rng = np.random.default_rng(seed)
+    steps = [random_step(rng) for _ in range(4)]
+    assert_plans_agree(lambda: (reduce(lambda data, step: step(data), steps, images()),), atol=3)
