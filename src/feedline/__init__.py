@@ -22,7 +22,12 @@ __all__ = [
 ]
 
 # These are imported on first use, since most programs need none of them.
-_LAZY = {"Loader": "feedline.loader", "check": "feedline._check.run", "newaxis": "feedline._trace.indexing"}
+_LAZY = {
+    "Loader": "feedline.loader",
+    "check": "feedline._check.run",
+    "newaxis": "feedline._trace.indexing",
+    "operator": "feedline._trace.functions",
+}
 
 
 def __getattr__(name: str) -> _typing.Any:

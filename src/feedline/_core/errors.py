@@ -1,6 +1,7 @@
 """Errors that belong to single samples."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,12 +25,13 @@ class DataError(RuntimeError):
 class SampleErrors(Exception):
     """Carries the errors of some samples, by their index in the batch, from an operator to the runtime.
 
-    The runtime adds the names of the operator and the file, so messages need neither.
+    The runtime adds the names of the operator and the file, so messages need neither. It then calls the
+    operator again without those samples, unless there are `results`, in which they may hold anything.
     """
 
-    def __init__(self, errors: Mapping[int, BaseException]) -> None:
+    def __init__(self, errors: Mapping[int, BaseException], results: Sequence[Any] | None = None) -> None:
         super().__init__(errors)
-        self.errors = dict(errors)
+        self.errors, self.results = dict(errors), results
 
 
 def refuse(wrong: np.ndarray, reason: Callable[[int], str], kind: type[Exception] = ValueError) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from feedline._core.errors import OperatorValueError
 from feedline._core.nested import leaves
-from feedline._schema.operator import Operator
+from feedline._schema.operator import INPUT_COUNT, Operator
 
 _serials = itertools.count()
 
@@ -56,6 +56,13 @@ class Node:
     def mixes_samples(self) -> bool:
         mixes = self.operator.mixes_samples
         return mixes(self.arguments) if callable(mixes) else mixes
+
+    @property
+    def is_serial(self) -> bool:
+        if not callable(serial := self.operator.is_serial):
+            return serial
+        defaults = {name: argument.default for name, argument in self.operator.arguments.items()}
+        return serial({**defaults, **self.arguments, INPUT_COUNT: len(self.inputs)})
 
     @property
     def whereabouts(self) -> str:

@@ -11,7 +11,7 @@ _ROUNDS = 12  # of the Feistel network; small domains need more than the textboo
 
 
 @inline
-def _philox(key: int, a: int, b: int, c: int, d: int) -> tuple[int, int, int, int]:
+def philox(key: int, a: int, b: int, c: int, d: int) -> tuple[int, int, int, int]:
     low_key, high_key = key & _LOW, key >> 32 & _LOW
     for _ in range(10):
         p, q = a * 0xD2511F53, c * 0xCD9E8D57
@@ -25,7 +25,7 @@ def _uniform(key: int, stream: int, ordinals: int, count: int, width: int, out: 
     for sample in range(count):
         ordinal = i64(ordinals + 8 * sample)
         for draw in range(0, width, 2):
-            a, b, c, d = _philox(key, ordinal & _LOW, ordinal >> 32 & _LOW, draw >> 1 & _LOW, stream)
+            a, b, c, d = philox(key, ordinal & _LOW, ordinal >> 32 & _LOW, draw >> 1 & _LOW, stream)
             cell = out + 8 * (sample * width + draw)
             put_f64(cell, (a << 21 | b >> 11) * 2.0**-53)
             if draw + 1 < width:
@@ -49,7 +49,7 @@ def _permute(key: int, cells: int, count: int) -> int:
         while True:
             left, right = index >> half, index & mask
             for turn in range(_ROUNDS):
-                noise = _philox(key, right, turn, variant & _LOW, variant >> 32 & _LOW)[0]
+                noise = philox(key, right, turn, variant & _LOW, variant >> 32 & _LOW)[0]
                 left, right = right, (left + noise) & mask
             index = left << half | right
             if index < size:

@@ -105,6 +105,8 @@ class DebugPipeline(Pipeline):
     def _operands(
         self, operator: Operator, inputs: tuple[Any, ...], arguments: dict[str, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        if operator.prepare and "num_workers" in arguments:  # each batch would start new ones
+            arguments = {**arguments, "num_workers": 0}
         per_sample = {name for name, argument in operator.arguments.items() if argument.per_sample}
         return tuple(map(self._as_input, inputs)), {
             name: self._as_input(value) if name in per_sample else value for name, value in arguments.items()

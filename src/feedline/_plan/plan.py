@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
+from feedline._core.shared import Shared
 from feedline._graph.nodes import Edge, Graph, Node, check_visible
 from feedline._plan.rewrites import REWRITES
 from feedline._schema.operator import Kind
@@ -32,6 +33,15 @@ class Plan:
     seeds: dict[Node, int]
     reader_of: dict[Node, Node]  # the reader, if any, at the end of a node's first inputs
     mixes_samples: bool
+
+    @property
+    def is_serial(self) -> bool:
+        return any(node.is_serial for node in self.graph.nodes())
+
+    def prepare(self, shared: Shared) -> None:
+        for node in self.graph.nodes():
+            if node.operator.prepare:
+                node.operator.prepare(shared, node.arguments)
 
 
 def derive_seed(*parts: object) -> int:

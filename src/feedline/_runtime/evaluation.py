@@ -127,9 +127,13 @@ class Evaluation:
                 results = self._merge(node) if node.merges else self._call(node, context, values)
             except SampleErrors as failed:
                 failures = {sample: Failure(error, node.title) for sample, error in failed.errors.items()}
-                self._lose(node.branch, failures, context.sources, node.whereabouts)
+                survivors = self._lose(node.branch, failures, context.sources, node.whereabouts)
                 if node.branch not in self._members:
                     return ()
+                if failed.results is not None:
+                    for result in failed.results:
+                        result.sources = context.sources
+                    return [result.take(survivors) for result in failed.results]
             except Stopped:
                 raise
             except Exception as error:

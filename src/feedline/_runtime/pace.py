@@ -14,7 +14,10 @@ _PATIENCE = 4  # batches in a row
 def _cannot_stall(plan: Plan) -> bool:
     operators = (node.operator for stage in plan.stages for node in stage.nodes)
     return all(
-        each.kind is Kind.BATCH and each.is_pure and not each.name.startswith(_MEETS_FILES)
+        each.kind is Kind.BATCH
+        and each.is_pure
+        and not each.prepare
+        and not each.name.startswith(_MEETS_FILES)
         for each in operators
     )
 

@@ -44,6 +44,7 @@ OLD_OPERATORS = {
     "experimental.equalize": ("experimental.Equalize", "equalize"),
     "experimental.filter": ("experimental.Filter", "filter"),
     "experimental.debayer": ("experimental.Debayer", "debayer"),
+    "experimental.inflate": ("experimental.Inflate", "decoders.inflate"),
     "coin_flip": ("CoinFlip", "random.coin_flip"),
     "normal_distribution": ("NormalDistribution", "random.normal"),
     "uniform": ("Uniform", "random.uniform"),

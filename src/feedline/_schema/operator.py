@@ -21,6 +21,7 @@ from typing import Annotated, Any, TypeVar
 
 from feedline._core.batch import Batch, Sample, Stored
 from feedline._core.nested import Nested
+from feedline._core.shared import Shared
 from feedline._schema.arguments import Argument
 from feedline._schema.context import Context
 from feedline._schema.table import READER_HINTS, OrderOptions
@@ -30,6 +31,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Outputs = int | Callable[[Mapping[str, Any]], int | tuple[str, ...]]
 INPUT_COUNT = "input count"  # among the arguments that such a function gets
 Condition = bool | Callable[[Mapping[str, Any]], bool]  # or a function of the arguments that were given
+Prepare = Callable[[Shared, Mapping[str, Any]], None]
 
 
 class Kind(Enum):
@@ -63,6 +65,8 @@ class Operator:
     is_pure: bool
     mixes_samples: Condition
     class_name: str
+    is_serial: Condition = False
+    prepare: Prepare | None = None
 
     @property
     def title(self) -> str:
@@ -102,13 +106,17 @@ def operator(
     mixes_samples: Condition = False,
     class_name: str | None = None,
     kind: Kind | None = None,
+    serial: Condition = False,
+    prepare: Prepare | None = None,
 ) -> Callable[[F], F]:
     """Declares an operator, and leaves the function as it is.
 
     `outputs` is a count, or a function of the arguments that gives it, or the keys of a dict of outputs.
     `hints` are tuning arguments to
     accept and ignore. `random` gives each node a seed. Nodes that are not `pure` are never merged or
-    dropped. `mixes_samples` says that a sample's result depends on others of its batch.
+    dropped. `mixes_samples` says that a sample's result depends on others of its batch. A `serial` node must
+    see one batch at a time, in order. An operator that runs users' code has `prepare`, which gets the given
+    arguments before the pipeline has any threads.
     """
 
     def declare(function: F) -> F:
@@ -132,6 +140,8 @@ def operator(
             pure,
             mixes_samples,
             class_name or name.rpartition(".")[2].title().replace("_", ""),
+            serial,
+            prepare,
         )
         return function
 

@@ -32,9 +32,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
-def call(name: str, /, *inputs: Any, **arguments: Any) -> Any:
+def call(name: str | Operator, /, *inputs: Any, **arguments: Any) -> Any:
     """The operator's output, or a list if it has several. A list of nodes as an input makes one call each."""
-    operator, origin = operators()[name], users_line()
+    operator, origin = operators()[name] if isinstance(name, str) else name, users_line()
     try:
         if (pipeline := current_pipeline()) is not None:
             inputs, arguments = pipeline._operands(operator, inputs, arguments)

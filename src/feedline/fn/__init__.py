@@ -2,6 +2,5 @@
 
 from feedline._trace.external_source import external_source as external_source
 from feedline._trace.namespaces import namespace as _namespace
-from feedline.fn import _conditional as _conditional
 
 __getattr__, __dir__ = _namespace(__name__)

@@ -8,7 +8,7 @@ from feedline._core.batch import Batch, Dense, Ragged, Strided, repeat_row
 from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
 from feedline._operators.geometry.windows import refuse_oversized
-from feedline._schema.arguments import Column
+from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
 from feedline._schema.operator import Outline, operator
 from feedline._tape.deferred import Deferred
@@ -27,7 +27,7 @@ def uniform(
     shape_like: Outline | None = None,
     *,
     range: Column[tuple[float, ...]] | None = None,
-    values: Column[tuple[float, ...]] | None = None,
+    values: RaggedColumn[tuple[float, ...]] | None = None,
     shape: Column[tuple[int, ...]] | None = None,
     dtype: np.dtype = _FLOAT,
 ) -> Batch:
@@ -114,7 +114,16 @@ def _ends(ends: Column[tuple[float, ...]]) -> tuple[Column[float], Column[float]
     return ends[:, 0], ends[:, 1]
 
 
-def _picker(values: Column[tuple[float, ...]], dtype: np.dtype) -> Shaper:
+def _ragged_picker(lists: np.ndarray, dtype: np.dtype) -> Shaper:
+    counts, choices = np.array([[len(each)] for each in lists]), saturate(np.concatenate(list(lists)), dtype)
+    refuse(counts == 0, lambda _: "values is empty; give at least one number to pick")
+    starts = counts.cumsum(axis=0) - counts
+    return lambda draws, samples: choices[starts[samples] + (draws * counts[samples]).astype(np.int64)]
+
+
+def _picker(values: RaggedColumn[tuple[float, ...]], dtype: np.dtype) -> Shaper:
+    if isinstance(values, np.ndarray) and values.dtype == object:
+        return _ragged_picker(values, dtype)
     choices = saturate(np.asarray(values), dtype)
     if not choices.size:
         raise ValueError("values is empty; give at least one number to pick")

@@ -9,6 +9,7 @@ import numpy as np
 from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
+from feedline._core.rows import differ_only_in_rows, join_rows
 from feedline._operators.general.axes import chosen_axes
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
@@ -77,17 +78,31 @@ def _total(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     return _fold(np.add, values, axes, dtype=wide)
 
 
-def _average(values: np.ndarray, axes: tuple[int, ...], lost: int = 0) -> np.ndarray:
+def _total_of_squares(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    """May overwrite the values. Runs of a middling length are squared and added in one pass."""
+    inner = axes[1:]
+    length = math.prod(values.shape[axis] for axis in inner)
+    if inner == tuple(range(values.ndim - len(inner), values.ndim)) and 64 <= length <= _MOST_NARROW_ROWS:
+        rows = values.reshape(*values.shape[: inner[0]], *[1] * len(inner), length)
+        return _total(np.vecdot(rows, rows), axes)
+    if axes and values.shape[axes[0]] <= _MOST_NARROW_ROWS:
+        every = list(range(values.ndim))
+        sums = np.einsum(values, every, values, every, [axis for axis in every if axis != axes[0]])
+        return _total(np.expand_dims(sums, axes[0]), axes)
+    return _total(np.square(values, out=values), axes)
+
+
+def _average(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     if values.dtype.kind != "f" and values.itemsize == 8:
         values = values.astype(np.float64)  # their sum may not fit
-    return _total(values, axes) / np.float64(math.prod(values.shape[axis] for axis in axes) - lost)
+    return _total(values, axes) / np.float64(math.prod(values.shape[axis] for axis in axes))
 
 
 def _real(data: Stored) -> np.dtype:
     return data.dtype if data.dtype == np.float64 else _FLOAT
 
 
-def _extreme(function: np.ufunc, data: Stored) -> Reducer:
+def _extreme(context: Context, function: np.ufunc, data: Stored, axes: list[int], keep_dims: bool) -> Stored:
     """NaN is passed over, and where there is nothing else the result is the type's far end."""
     if data.dtype.kind == "b":
         low, high = False, True
@@ -95,7 +110,18 @@ def _extreme(function: np.ufunc, data: Stored) -> Reducer:
         limits: Any = np.finfo(data.dtype) if data.dtype.kind == "f" else np.iinfo(data.dtype)
         low, high = limits.min, limits.max
     initial = high if function is np.fmin else low
-    return lambda samples, _, axes: _fold(function, samples, axes, initial=initial)
+    if axes[:1] == [0] and not data.is_uniform and differ_only_in_rows(data):
+        counts = data.shapes[:, 0]
+        if counts.all() and data.shapes.prod(axis=1).sum() <= _SMALL_BATCH:  # such as lists of boxes
+            rows = function.reduceat(join_rows(data), counts.cumsum() - counts, axis=0)
+            data = Dense(rows[:, None], data.layout)
+    return _reduce(
+        context,
+        data,
+        axes,
+        keep_dims,
+        lambda samples, _, axes: _fold(function, samples, axes, initial=initial),
+    )
 
 
 @operator("reductions.min")
@@ -108,7 +134,7 @@ def minimum(
     keep_dims: bool = False,
 ) -> Stored:
     """The least element along the chosen axes, by default all. `keep_dims` leaves them, with length 1."""
-    return _reduce(context, data, _axes(data, axes, axis_names), keep_dims, _extreme(np.fmin, data))
+    return _extreme(context, np.fmin, data, _axes(data, axes, axis_names), keep_dims)
 
 
 @operator("reductions.max")
@@ -121,7 +147,7 @@ def maximum(
     keep_dims: bool = False,
 ) -> Stored:
     """The greatest element along the chosen axes, by default all. `keep_dims` leaves them, with length 1."""
-    return _reduce(context, data, _axes(data, axes, axis_names), keep_dims, _extreme(np.fmax, data))
+    return _extreme(context, np.fmax, data, _axes(data, axes, axis_names), keep_dims)
 
 
 @operator("reductions.sum")
@@ -193,9 +219,11 @@ def _declare_spread(name: str, summary: str, is_rooted: bool) -> None:
                 row[:] = mean.sample(index).ravel()
             # Repeating the centres along the inner axes gives NumPy long rows to subtract.
             inner = [1 if axis in axes[:1] else size for axis, size in enumerate(samples.shape)]
-            repeated = np.ascontiguousarray(np.broadcast_to(centres.reshape(shape), inner))
-            values = np.subtract(samples, repeated, dtype=real)
-            variances = _average(np.square(values, out=values), axes, ddof)
+            repeated = centres.reshape(shape)
+            if centres.shape[1] > 1:
+                repeated = np.ascontiguousarray(np.broadcast_to(repeated, inner))
+            squares = _total_of_squares(np.subtract(samples, repeated, dtype=real), axes)
+            variances = squares / np.float64(math.prod(samples.shape[axis] for axis in axes) - ddof)
             return (np.sqrt(variances) if is_rooted else variances).astype(real)
 
         return _reduce(context, data, chosen, keep_dims, reducer)

@@ -4,6 +4,7 @@ import numpy as np
 
 from feedline._core.batch import Batch, Dense, Ragged, Stored
 from feedline._core.errors import refuse
+from feedline._kernels.variates import beta_variates
 from feedline._operators.general.random import asked_shapes
 from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
@@ -11,8 +12,6 @@ from feedline._schema.operator import Outline, operator
 
 _FLOAT = np.dtype(np.float32)
 _FEW = 1024  # numbers per sample; more come from a generator of the sample's own
-_TRIES = 8  # for a gamma variate; each is accepted at least 95 times in 100
-_DRAWS = 3 * _TRIES + 1
 
 
 def _generator(draw: float) -> np.random.Generator:
@@ -109,8 +108,7 @@ def beta(
     )
     shapes = asked_shapes(context, shape_like, shape)
     if not shapes.shape[1]:
-        first, second = _log_gammas(both, context.uniform(2 * _DRAWS).reshape(-1, 2, _DRAWS)).T
-        return Dense(np.exp(first - np.logaddexp(first, second)).astype(dtype))
+        return Dense(beta_variates(both, context.uniform(1)[:, 0]).astype(dtype))
     draws, results = context.uniform(1)[:, 0], [np.empty(0)] * context.size
 
     def draw(index: int) -> None:
@@ -122,13 +120,3 @@ def beta(
 
     context.map(draw)
     return Ragged(results)
-
-
-def _log_gammas(alphas: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """Marsaglia and Tsang's method for `alphas + 1`, scaled down. Logarithms keep tiny alphas from giving 0 / 0."""
-    radius, angle, test = np.split(1 - draws[..., 1:], 3, axis=-1)
-    normal, d = np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * angle), alphas[..., None] + 2 / 3
-    logs = 3 * np.log(np.maximum(1 + normal / np.sqrt(9 * d), 1e-100))
-    accepted = np.log(test) < normal**2 / 2 + d * (1 - np.exp(logs) + logs)
-    chosen = np.take_along_axis(np.log(d) + logs, accepted.argmax(axis=-1)[..., None], axis=-1)[..., 0]
-    return chosen + np.log(1 - draws[..., 0]) / alphas

@@ -1,0 +1,5 @@
+"""The operators under `fn.segmentation`."""
+
+from feedline._trace.namespaces import namespace as _namespace
+
+__getattr__, __dir__ = _namespace(__name__)

@@ -1,0 +1,3 @@
+"""The old home of `NumbaFunction`."""
+
+from feedline.plugin.numba._function import NumbaFunction as NumbaFunction
