@@ -92,7 +92,7 @@ class Loader:
         mask = last_batch == "pad" if mask is None else mask
         self._present = Presentation(pipeline._traced().outputs, framework, mask, ragged)
         self._choose_order(shuffle, weights, samples_per_epoch)
-        self._delegation = executor and delegation(self._scheduler, executor)
+        self._delegation = delegation(self._scheduler, executor) if executor else None
         self._reading, self._sources = Reading(pipeline), Sources(self._scheduler)
         pipeline._api_type = PipelineAPIType.ITERATOR  # an earlier `run` does no harm
         self._place = Place(pipeline._loaded_epochs, 0)  # what a state says

@@ -43,7 +43,8 @@ class _Unfinished(Evaluation):
     """Its results are the parts of the outputs that `wire.split` wants sent."""
 
     def _outputs(self) -> list[Any]:
-        self.slots_at_cut, sent = self.slots, {}
+        self.slots_at_cut = self.slots
+        sent: dict[Edge, Any] = {}
         self.endings: list[Ending] = []
         for edge in dict.fromkeys(self._program.plan.outputs):
             ending, parts = split(self.values[edge])

@@ -100,7 +100,7 @@ class RayExecutor(Executor):
     ) -> None:
         workers, self._threads = _count("workers", workers), _count("threads", threads)
         self._in_flight = 2 * workers + 1 if in_flight is None else _count("in_flight", in_flight)
-        if not isinstance(resend_after, numbers.Real) or not resend_after > 0:
+        if not isinstance(resend_after, int | float) or not resend_after > 0:
             raise ValueError(f"resend_after must be a number of seconds above 0, not {resend_after!r}")
         if taken := [name for name in _OUR_OPTIONS if name in actor_options]:
             raise TypeError(
