@@ -9,8 +9,10 @@ demo: $(VENV)/.base ## The training recipe, on generated photos or on DATA=folde
 	$(BIN)/feedline demo $${DATA:+"$$DATA"}
 
 test: lint ## Everything. Each framework gets a process of its own.
+	$(BIN)/python tools/unused_arguments.py --forget
 	$(BIN)/pytest -q -n 2 -m "not gpu $(FRAMEWORKS:%=and not %)"
 	for framework in $(FRAMEWORKS); do $(BIN)/pytest -q -m "$$framework and not gpu" || exit 1; done
+	$(BIN)/python tools/unused_arguments.py
 
 quick: $(VENV)/.dev ## The tier for daily work
 	$(BIN)/pytest -q -n 2 -m "not slow and not dali and not gpu $(FRAMEWORKS:%=and not %)"

@@ -207,7 +207,12 @@ def operator(function: Callable[..., Any] | None = None, /, **options: Any) -> C
     """
     from feedline._operators.own.declaring import CODE, declare
 
-    defaults = {"num_outputs": 1, "output_layouts": None, "num_workers": 0, "start_method": "fork"}
+    defaults: dict[str, Any] = {
+        "num_outputs": 1,
+        "output_layouts": None,
+        "num_workers": 0,
+        "start_method": "fork",
+    }
     if unknown := options.keys() - defaults.keys():
         raise TypeError(f"feedline.operator has no option {min(unknown)!r}; it has {', '.join(defaults)}")
     if function is None:

@@ -4,7 +4,7 @@ from scipy import stats
 
 from feedline import fn, types
 from tests.support.expressions import counting, results
-from tests.support.pipelines import build, pull
+from tests.support.pipelines import apply, arrays, build, pull
 
 # Scalars, small samples and large ones are each drawn in their own way.
 SIZES = [(None, 20000), ([5, 7], 600), ([200, 250], 2)]
@@ -104,3 +104,10 @@ def test_only_equal_seeds_draw_alike():
 def test_bad_arguments_are_explained(graph, message):
     with pytest.raises(RuntimeError, match=f"fn.random.*{message}"):
         results(graph, counting((2,)))
+
+
+def test_each_sample_may_have_a_list_of_values_of_its_own_length():
+    lists = [np.float32(each) for each in ([1], [2, 3, 4], [5, 6])]
+    for size in (100, 2000):
+        drawn = arrays(apply(lambda _, x, size=size: fn.random.uniform(values=x, shape=[size]), lists))
+        assert [np.unique(each).tolist() for each in drawn] == [each.tolist() for each in lists]

@@ -61,3 +61,7 @@ def test_image_operators_treat_each_frame_as_an_image(name, options):
 
     (clip,) = arrays(apply(operation, CLIPS[:1], "FHWC"))
     np.testing.assert_array_equal(clip, arrays(apply(operation, list(CLIPS[0]), "HWC")))
+
+
+def test_per_frame_replaces_the_first_axis_name_on_request():
+    assert apply(lambda _, x: fn.per_frame(x, replace=True), CLIPS, "DHWC").layout() == "FHWC"

@@ -101,3 +101,14 @@ def test_each_sample_may_name_another_number_of_axes(by_name):
         return library.fn.slice(node, start, shape, axes=axes)
 
     assert_same_as_dali(operation, samples(), "HWC")
+
+
+def test_samples_may_differ_in_the_number_of_axes_that_are_cut():
+    cube = np.arange(60).reshape(3, 4, 5)
+    lists = {"axes": [[2], [0, 1]], "start": [[1], [2, 1]], "end": [[3], [3, 4]]}
+
+    def graph(library, x):
+        return library.fn.slice(x, **{name: feed(list(map(np.int32, rows))) for name, rows in lists.items()})
+
+    got = apply(graph, [cube, cube])
+    assert (got.at(0).tolist(), got.at(1).tolist()) == (cube[:, :, 1:3].tolist(), cube[2:, 1:].tolist())

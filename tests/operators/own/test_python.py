@@ -114,7 +114,8 @@ def test_data_errors_obey_on_error(numbered_files, workers):
 
 
 @pytest.mark.parametrize(
-    ("name", "method"), [("python_function", "fork"), ("dl_tensor_python_function", "spawn")]
+    ("name", "method"),
+    [("python_function", "fork"), ("python_function", "spawn"), ("dl_tensor_python_function", "spawn")],
 )
 def test_processes_draw_the_same_numbers_however_many_there_are_and_end_with_the_pipeline(name, method):
     def run(workers):

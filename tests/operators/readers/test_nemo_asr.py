@@ -100,3 +100,11 @@ def test_the_old_name_works(manifest):
             lambda: fn.nemo_asr_reader(manifest_filepaths=manifest(LINES), normalize_text=False)[0], 2
         )
     assert pipe.run()[0].shape() == [(4000,), (16000,)]
+
+
+def test_type_and_quality_are_the_decoders(manifest, tmp_path):
+    options = {"dtype": feedline.types.INT16, "quality": 10.0, "sample_rate": 11025.0, "downmix": True}
+    waves = read(manifest(ENTRIES[1:]), **options)[0]
+    encoded = np.fromfile(tmp_path / "a.wav", np.uint8)
+    (want,), _ = pull(build(lambda: tuple(fn.decoders.audio(encoded, **options)), 1))
+    np.testing.assert_array_equal(waves[0], want, strict=True)

@@ -62,6 +62,8 @@ def inflate(
     if layout and len(layout) != shapes.shape[1]:
         raise ValueError(f"the layout {layout!r} does not fit a shape of {shapes.shape[1]} axes")
     refuse(shapes < 0, lambda sample: f"shape cannot be negative, but is {shapes[sample].tolist()}")
+    offsets: Any
+    sizes: Any
     offsets, sizes = (
         each if isinstance(each, np.ndarray) else [each] * len(data) for each in (chunk_offsets, chunk_sizes)
     )
@@ -81,13 +83,14 @@ def inflate(
     result = context.engine.allocate(shapes, dtype, layout)
 
     def decompress(sample: int) -> None:
-        source, out = np.ascontiguousarray(data.sample(sample)), result.sample(sample).reshape(-1).view(_BYTE)
+        source: Any = np.ascontiguousarray(data.sample(sample))
+        out = result.sample(sample).reshape(-1).view(_BYTE)
         chunks = _chunks(offsets[sample], sizes[sample], len(source))
         for (start, end), target in zip(
             chunks, out.reshape(len(chunks), -1) if out.size else (), strict=False
         ):
             try:
-                target[len(lz4_decode(source[start:end], header=False, out=target)) :] = 0
+                target[len(lz4_decode(source[start:end], header=False, out=target.data)) :] = 0
             except (Lz4Error, ValueError):
                 raise DataError(
                     f"the LZ4 block at byte {start} is damaged, or holds more than the {len(target)} bytes of shape"

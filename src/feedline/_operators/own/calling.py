@@ -136,7 +136,7 @@ class Call:
         try:
             if self.num_workers:
                 seeds = sample_seeds(self.context).tolist()
-                samples = [([batch[index] for batch in batches], {}, seeds[index]) for index in range(size)]
+                samples: list[Any] = [([each[at] for each in batches], {}, seeds[at]) for at in range(size)]
                 (columns,) = self._in_processes([samples], True)
             else:
                 columns = self.function.on_batch(None, self.count, batches, size)

@@ -18,7 +18,8 @@ def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def _refuse_rows(wrong: np.ndarray, owners: np.ndarray, reason: Callable[[int], str]) -> None:
     if wrong.any():
-        raise SampleErrors({int(owners[row]): ValueError(reason(row)) for row in np.flatnonzero(wrong)})
+        rows = np.flatnonzero(wrong).tolist()
+        raise SampleErrors({int(owners[row]): ValueError(reason(row)) for row in rows})
 
 
 @operator("segmentation.select_masks", outputs=2)
