@@ -22,6 +22,7 @@ lint: $(VENV)/.peers
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python tools/fuzz_jpeg.py

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from feedline._trace.calls import operators
 from tests.support.programs import ROOT, python, run_code
+from tools import pictures
 from tools.generate import generated_files
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,6 +24,18 @@ def test_stubs_and_reference_are_up_to_date():
         if not path.exists() or path.read_text("utf-8") != text
     ]
     assert not stale, "run python tools/generate.py"
+
+
+def test_every_image_operator_has_a_current_picture():
+    assert pictures.image_operators() == set(pictures.CALLS), "give each a call in tools/pictures.py"
+    assert not pictures.stale() and not pictures.orphans(), "run python tools/generate.py"
+    assert sum(pictures.path(name).stat().st_size for name in pictures.CALLS) < 1e6
+
+
+def test_the_page_of_differences_lists_every_ignored_hint():
+    _, _, listed = (ROOT / "docs/differences.md").read_text("utf-8").partition("## Ignored hints")
+    hints = {hint for operator in operators().values() for hint in operator.hints}
+    assert {hint for hint in hints if f"`{hint}`" not in listed} == set()
 
 
 def examples(page):
