@@ -1,10 +1,10 @@
 """The training recipe on a Ray worker node, against a hand-written actor and a local Loader.
 
-usage: python benchmarks/ray_cluster.py [FOLDER] [--threads 1] [--batch 64] [--rounds 5] [--seconds 1.5]
+usage: python benchmarks/ray_cluster.py [FOLDER] [--threads 1] [--batch 128] [--rounds 5] [--seconds 1.5]
 
 The cluster is on this machine: a head without CPUs, and one worker node. All three give the same float32
 batches, which is checked, and take turns with a warm seek index. The hand-written actor runs a Loader and
-returns its batches, with as many calls under way as the executor has.
+returns its batches, with as many calls under way as the executor has. CPU times include Ray's own processes.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from collections import deque
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from feedline import Loader
 from feedline._cli.photos import training_recipe, write_photos
@@ -49,13 +50,17 @@ def from_an_actor(ray, *recipe):
         yield ray.get(calls.popleft())
 
 
-def turn(stream, seconds):
-    """Images per second, and this process's CPU microseconds per image."""
+def cpu_seconds(machines):
+    return np.array([sum(sum(process.cpu_times()[:2]) for process in machine) for machine in machines])
+
+
+def turn(stream, seconds, machines):
+    """Images per second, and each machine's CPU microseconds per image."""
     deque(itertools.islice(stream, 2 * IN_FLIGHT), 0)  # these were made during the others' turns
-    count, start, cpu = 0, time.perf_counter(), time.process_time()
+    count, start, before = 0, time.perf_counter(), cpu_seconds(machines)
     while time.perf_counter() < start + seconds:
         count += len(next(stream))
-    figures = count / (time.perf_counter() - start), (time.process_time() - cpu) / count * 1e6
+    figures = count / (time.perf_counter() - start), *(cpu_seconds(machines) - before) / count * 1e6
     time.sleep(0.3)  # for its queue to fill
     return figures
 
@@ -66,6 +71,7 @@ def compare(files, options):
 
         from feedline.plugin.ray import RayExecutor
 
+        trainer = {psutil.Process(), *psutil.Process().children(recursive=True)}
         add_node(2 * options.threads)
         recipe = files, options.batch, options.threads
         streams = {
@@ -76,13 +82,17 @@ def compare(files, options):
         for _ in range(len(files) // options.batch):
             first, *others = map(next, streams.values())
             assert all(np.array_equal(first, other) for other in others)
-        rounds = [[turn(each, options.seconds) for each in streams.values()] for _ in range(options.rounds)]
+        machines = trainer, set(psutil.Process().children(recursive=True)) - trainer
+        rounds = [
+            [turn(each, options.seconds, machines) for each in streams.values()]
+            for _ in range(options.rounds)
+        ]
     for name, figures in zip(streams, np.swapaxes(rounds, 0, 1), strict=True):
-        rate, cpu = np.median(figures, axis=0)
+        rate, here, there = np.median(figures, axis=0)
         local, by_hand = np.median(figures[:, :1] / np.array(rounds)[:, :2, 0], axis=0)
         print(
             f"{name:18} {rate:5.0f} images/s, {local:.2f}x local, {by_hand:.2f}x the hand-written actor; "
-            f"{cpu:3.0f} us of the trainer's CPU per image"
+            f"CPU per image: {here:3.0f} us on the trainer's node, {there:3.0f} us on the worker's"
         )
 
 
@@ -92,7 +102,7 @@ def main():
     )
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument("--batch", type=int, default=128)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.5, help="of a turn")
     options = parser.parse_args()
@@ -104,7 +114,7 @@ def main():
             files = write_photos(Path(root), 100)
         if not files:
             sys.exit(f"there are no JPEG files in {options.folder}")
-        compare(list(itertools.islice(itertools.cycle(files), 16 * options.batch)), options)
+        compare(list(itertools.islice(itertools.cycle(files), 8 * options.batch)), options)
 
 
 if __name__ == "__main__":

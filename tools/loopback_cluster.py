@@ -7,6 +7,8 @@ import sys
 import tempfile
 from unittest import mock
 
+import psutil
+
 _SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Despite its name it holds on Linux too. Without it, Ray finds its address by a route to a public server.
@@ -16,7 +18,7 @@ _SWITCHES = {
 _NODE = {
     "node_ip_address": "127.0.0.1",
     "num_gpus": 0,
-    "object_store_memory": 300 << 20,
+    "object_store_memory": 1 << 30,
     "include_dashboard": False,
     "include_log_monitor": False,
     "no_monitor": True,
@@ -32,9 +34,20 @@ def loopback_cluster(**system_config):
         own = {"RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": secrets.token_hex()}
         with mock.patch.dict(os.environ, _SWITCHES | own), _cluster(system_config) as cluster:
             yield (
-                lambda cpus, **resources: cluster.add_node(num_cpus=cpus, resources=resources, **_NODE),
-                lambda node: cluster.remove_node(node, allow_graceful=False),
+                lambda cpus: cluster.add_node(num_cpus=cpus, **_NODE),
+                lambda node: _kill(cluster, node),
             )
+
+
+def _kill(cluster, node):
+    """As a power cut would. Ray's own way lets the node's workers answer for some seconds more."""
+    (raylet,) = node.all_processes["raylet"]
+    workers = psutil.Process(raylet.process.pid).children(recursive=True)
+    raylet.process.kill()
+    for worker in workers:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            worker.kill()
+    cluster.remove_node(node, allow_graceful=False)
 
 
 @contextlib.contextmanager

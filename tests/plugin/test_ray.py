@@ -355,18 +355,17 @@ def test_a_batch_that_crashes_every_worker_is_an_error_and_they_are_replaced(clu
     assert numbers(loop) == [4, 5]
 
 
-def test_killing_a_node_in_mid_epoch_changes_no_batch(cluster, executor, damaged, monkeypatch):
+def test_killing_a_node_in_mid_epoch_changes_no_batch(cluster, executor, damaged):
     local, remote = (
         Loader(training(damaged * 4, on_error="skip", max_errors=99), executor=each)
         for each in (None, executor)
     )
     wait_for_both_workers(executor)
-    monkeypatch.setattr(executor, "_resend_after", 1.0)  # Ray takes some 20 s to give a node up
     loop = iter(remote)
     batches = list(islice(loop, 8))
     resent = remote.pipeline.stats()["executor_resent"]
     cluster.kill(cluster.nodes[0])
     assert described([*batches, *loop]) == described(local)
-    while remote.pipeline.stats()["executor_resent"] == resent:  # a worker may outlive its node for a moment
-        assert described(remote) == described(local)
+    assert remote.pipeline.stats()["executor_resent"] > resent
+    assert described(remote) == described(local)
     assert remote.state_dict() == local.state_dict()

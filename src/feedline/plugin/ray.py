@@ -66,11 +66,12 @@ class _Worker:
     failed_starts: int  # of those that it replaces
     name: str = ""  # once it has answered
     is_lost: bool = False
+    last_asked: float = 0
     asked: dict[Future, float] = field(default_factory=dict)  # and when
 
-    def burden(self, overdue: float) -> tuple[bool, int]:
+    def burden(self, overdue: float) -> tuple[bool, int, float]:
         self.asked = {future: start for future, start in self.asked.items() if not future.done()}
-        return any(start < overdue for start in self.asked.values()), len(self.asked)
+        return any(start < overdue for start in self.asked.values()), len(self.asked), self.last_asked
 
 
 def _count(name: str, value: Any) -> int:
@@ -205,7 +206,8 @@ class _Connection(Connection):
             overdue = now - executor._resend_after
             worker = min(ready, key=lambda each: (each in asked.values(), each.burden(overdue)))
             future = worker.actor.compute.remote(self._key, request).future()
-            worker.asked[future], asked[future] = now, worker
+            worker.asked[future] = worker.last_asked = now
+            asked[future] = worker
             return True
 
     def compute(self, request: Request, waiting: Callable[[str], None]) -> Reply:
