@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -61,9 +61,18 @@ def reducer(form: Form) -> Kernel:
 
 def work_size(form: Form, results: np.ndarray, channels: np.ndarray, windows: np.ndarray) -> int:
     """The bytes that the kernel needs. The shapes have a row of depth, height and width per sample."""
-    row = ((results[:, 2] + windows[:, 2] - 1) * channels // LANES + 2) * LANES * form.working.itemsize
+    padded, kept = _row_bytes(form, results[:, 2], windows[:, 2], channels)
     taps = windows.sum(axis=1) if form.is_separable else windows.prod(axis=1)
-    return int((row * (windows[:, 0] * windows[:, 1] + 1) + _TAP_BYTES * taps).max())
+    return int((padded + kept * windows[:, 0] * windows[:, 1] + _TAP_BYTES * taps).max())
+
+
+def _row_bytes(form: Form, width: Any, window: Any, channels: Any) -> tuple[Any, Any]:
+    """Of a row with its borders, and of one in the ring, where a separable window has used them up."""
+    padded, plain = (
+        (pixels * channels // LANES + 2) * (LANES * form.working.itemsize)
+        for pixels in (width + window - 1, width)
+    )
+    return padded, plain if form.is_separable else padded
 
 
 class _Taps:
@@ -191,8 +200,8 @@ def _reduce_windows(
     """
     size, padded_width = form.working.itemsize, result_width + window_width - 1
     source_size, target_size = np.dtype(form.source).itemsize, np.dtype(form.target).itemsize
-    row_bytes, length = (padded_width * channels // LANES + 2) * LANES * size, result_width * channels
-    ring, slot_bytes = work + row_bytes, window_depth * row_bytes
+    padded_bytes, row_bytes = _row_bytes(form, result_width, window_width, channels)
+    ring, slot_bytes, length = work + padded_bytes, window_depth * row_bytes, result_width * channels
     load_row = _row_loader(form, width, channels, left, padded_width, border)
     across = _Taps(form, ring + window_height * slot_bytes)
     if form.is_separable:

@@ -57,7 +57,7 @@ _COCO = ("readers.coco",)
 
 # Old argument: (its name today, or None if it never had an effect; the operators that had it)
 OLD_ARGUMENTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
-    "output_dtype": ("dtype", (*_CROPPERS, "rotate", "warp_affine")),
+    "output_dtype": ("dtype", (*_CROPPERS, "rotate", "warp_affine", "lookup_table")),
     "image_type": (None, (*_CROPPERS, *_RESIZERS)),
     "height": (None, ("crop_mirror_normalize",)),  # NormalizePermute had to be told its input's size
     "width": (None, ("crop_mirror_normalize",)),

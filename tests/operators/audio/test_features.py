@@ -149,6 +149,8 @@ def test_features_can_be_cropped_padded_and_transposed():
         ("spectrogram", WAVES[0], {"window_fn": [1, 2]}, ValueError, "window_fn"),
         ("spectrogram", WAVES[0], {"nfft": 1 << 24, "window_step": 1}, ValueError, "max_record_bytes"),
         ("power_spectrum", WAVES[0], {"power": 3}, ValueError, "power"),
+        ("power_spectrum", np.ones((99, 2), np.float32), {"nfft": 1 << 24}, ValueError, "max_record_bytes"),
+        ("mel_filter_bank", np.ones((2, 10**5), np.float32), {"nfilter": 10**4}, ValueError, "max_record"),
         ("mel_filter_bank", SPECTRA[0], {"freq_high": 1e5}, ValueError, "freq_high"),
         ("mel_filter_bank", SPECTRA[0], {"nfilter": 10**9}, ValueError, "weights"),
         ("to_decibels", SPECTRA[0], {"reference": 0}, ValueError, "reference"),

@@ -43,6 +43,13 @@ def test_points_move_as_in_dali(arguments):
 
 
 @pytest.mark.dali
+@pytest.mark.parametrize("layout", ["NC", None])
+def test_the_same_points_serve_for_every_frame_as_in_dali(layout):
+    stills = floats([noise(shape[1:]) for shape in SHAPES], layout)
+    assert_as_dali("coord_transform", stills, atol=1e-4, MT=each_frame(2, 4))
+
+
+@pytest.mark.dali
 @pytest.mark.parametrize("dtype", ["uint8", "int16"])
 def test_integers_are_rounded_and_saturated_as_in_dali(dtype):
     matrices = floats(RNG.integers(-8, 8, (3, 3, 4)) / 4)

@@ -95,3 +95,9 @@ def test_mistakes_are_named():
         run(call("noise.salt_and_pepper", salt_vs_pepper=2), images())
     with pytest.raises(ValueError, match="the number of channels must be 3, but is 1"):
         run(call("jpeg_compression_distortion"), images(channels=1))
+
+
+def test_a_mirrored_column_is_compressed_as_a_plain_one():
+    columns, distort = [images()[0][:, :1].copy()], call("jpeg_compression_distortion")
+    got = run(lambda library, node: distort(library, node[:, ::-1]), columns)
+    assert_all_equal(got, run(distort, columns))

@@ -1,8 +1,11 @@
+from unittest import mock
+
 import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
 
+from feedline._tape.tape import Tape
 from tests.support.geometry import call
 from tests.support.pixels import assert_all_equal, empty_images, images, run
 
@@ -61,6 +64,7 @@ def test_empty_images_pass(name):
         ("dilate", {"mask_size": 5000, "iterations": 2}),
         ("erode", {"anchor": [3, 0]}),
         ("erode", {"iterations": -1}),
+        ("erode", {"iterations": 10**30}),
         ("erode", {"border_mode": "none"}),
         ("median_blur", {"window_size": [3, 4]}),
     ],
@@ -68,3 +72,11 @@ def test_empty_images_pass(name):
 def test_mistakes_are_named(name, arguments):
     with pytest.raises(ValueError, match=f"{name}: {next(iter(arguments))} must"):
         run(call(f"experimental.{name}", **arguments), images())
+
+
+def test_a_huge_window_takes_little_memory():
+    image = images(channels=32)[0][:4, :4]
+    with mock.patch.object(Tape, "scratch", autospec=True, side_effect=Tape.scratch) as scratch:
+        (got,) = run(call("experimental.dilate", mask_size=4001), [image])
+    assert max(each.args[1] for each in scratch.call_args_list) < 1 << 22
+    assert (got == image.max(axis=(0, 1))).all()

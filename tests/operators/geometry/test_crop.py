@@ -139,3 +139,15 @@ def test_empty_and_single_pixel_images_pass():
 def test_bad_arguments_are_explained(arguments, message):
     with pytest.raises(ValueError, match=message):
         apply(call("crop_mirror_normalize", **arguments), samples())
+
+
+@pytest.mark.parametrize("axis", "FC")
+def test_padding_cannot_add_frames_or_channels_without_limit(axis):
+    grown = call("slice", start=0, shape=10**9, axis_names=axis, out_of_bounds_policy="pad")
+    with pytest.raises(ValueError, match="max_pixels"):
+        apply(grown, samples("FHWC"), "FHWC")
+
+
+@pytest.mark.dali
+def test_an_empty_mean_or_std_is_left_out():
+    assert_same_as_dali(call("crop_mirror_normalize", mean=[], std=[]), samples(), "HWC")

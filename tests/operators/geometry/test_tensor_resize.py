@@ -77,7 +77,7 @@ def test_the_experimental_resize_is_resize():
     [
         ({}, "exactly one of sizes and scales"),
         ({"scales": 2, "mode": "not_larger"}, "needs sizes"),
-        ({"sizes": [2, 3]}, "sizes must hold"),
+        ({"sizes": [2, 3]}, "sizes must have"),
         ({"sizes": np.inf}, "sizes must be finite"),
         ({"scales": 2}, "three neighbouring"),
         ({"scales": 1e9, "axes": [0]}, "exceed"),

@@ -162,3 +162,10 @@ def test_wild_matrices_read_nothing_outside_the_image(value):
 def test_bad_arguments_are_named(name, data, arguments, message):
     with pytest.raises(RuntimeError, match=f"fn.{name}.*{message}"):
         run(name, data, **arguments)
+
+
+@pytest.mark.dali
+@pytest.mark.parametrize("name, rows", [("warp_affine", 2), ("experimental.warp_perspective", 3)])
+def test_a_sequence_of_matrices_makes_a_sequence_of_an_image(name, rows):
+    shifts = [[(np.eye(3) + step * np.eye(3, k=2))[:rows] for step in range(count)] for count in (2, 1, 3)]
+    assert_as_dali(name, Node(samples(), "HWC"), floats(shifts, "F**"), interp_type="types.INTERP_NN")

@@ -176,3 +176,8 @@ def test_the_frames_of_a_sequence_are_treated_alike(name, arguments):
     video = noise((2, 20, 30, 3))
     frames = [run(name, Node([frame], "HWC"), **arguments)[0] for frame in video]
     assert_close(run(name, Node([video], "FHWC"), **arguments), [np.stack(frames)])
+
+
+@pytest.mark.dali
+def test_one_size_is_both_sides_of_a_perspective():
+    assert_as_dali("experimental.warp_perspective", images(), matrix=np.eye(3, dtype=np.float32), size=4)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from feedline import fn
+from feedline import fn, types
 from tests.support.batches import noise
 from tests.support.geometry import describe, samples
-from tests.support.pipelines import apply, arrays
+from tests.support.pipelines import apply, arrays, build, numbered
 from tests.support.warps import Node, assert_as_dali, assert_close, floats, ints, run
 
 RNG = np.random.default_rng(0)
@@ -88,10 +88,37 @@ def test_each_frame_is_pasted_as_an_image_is():
 def test_regions_of_several_inputs_are_pasted_as_in_dali():
     first, second = (Node(noise((3, 9, 8, 2), seed=seed), "HWC") for seed in range(2))
     assert_as_dali("multi_paste", first, second, shapes=np.int32([[9, 8], [4, 3]]))
+    assert_as_dali("multi_paste", first, in_ids=[1], output_size=[10, 12, 2])
     assert_as_dali("multi_paste", first, in_ids=[2, 0], in_anchors=np.int32([[0, 0], [4, 3]]))
     assert_as_dali(
         "multi_paste", images(), images(), output_size=[30, 40], out_anchors=ints([[[0, 0], [7, 9]]] * 3)
     )
+
+
+def test_a_result_names_the_files_of_its_regions(numbered_files):
+    def graph():
+        image = fn.decoders.image(numbered(numbered_files, 2)[0])
+        swapped = fn.permute_batch(image, indices=[1, 0])
+        return (
+            image,
+            fn.multi_paste(image, in_ids=[1, 0, 1], dtype=types.FLOAT),
+            fn.multi_paste(image, swapped),
+        )
+
+    (first, second), picked, paired = (
+        [each.source_info() for each in batch] for batch in build(graph, 2).run()
+    )
+    assert picked == [f"{second};{first};{second}"] * 2
+    assert paired == [f"{first};{second}", f"{second};{first}"]
+
+
+def test_a_fill_value_saturates():
+    assert run("paste", images(), ratio=2, fill_value=[-5, 300, 10**30])[0][0, 0].tolist() == [0, 255, 255]
+
+
+def test_four_axes_without_a_layout_are_not_taken_for_frames():
+    with pytest.raises(ValueError, match="4 axes"):
+        run("paste", Node(images("FHWC").samples), ratio=2, fill_value=0)
 
 
 def test_views_and_results_without_regions_can_be_pasted():
@@ -112,6 +139,7 @@ def test_views_and_results_without_regions_can_be_pasted():
         ("paste", {"ratio": 1e6, "fill_value": 0}, "max_pixels"),
         ("multi_paste", {}, "output_size must be given"),
         ("multi_paste", {"output_size": [9]}, "output_size must be a"),
+        ("multi_paste", {"output_size": [99, 99, 4]}, "output_size must be a"),
         ("multi_paste", {"output_size": [9, 9]}, "out_anchors.*within the output"),
         ("multi_paste", {"output_size": [99, 99], "shapes": [50, 5]}, "in_anchors.*within its input"),
         ("multi_paste", {"output_size": [99, 99], "in_anchors": [-1, 5]}, "in_anchors.*within its input"),

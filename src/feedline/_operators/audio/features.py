@@ -11,7 +11,8 @@ from feedline._core.batch import Batch, Strided
 from feedline._core.errors import refuse
 from feedline._kernels import signals
 from feedline._kernels.variants import variant
-from feedline._operators.audio.spectra import FLOAT, refuse_below
+from feedline._operators.audio.spectra import FLOAT, refuse_below, refuse_large
+from feedline._schema.context import Context
 from feedline._schema.operator import operator
 from feedline._tape.elementwise import cast
 from feedline._tape.steps import Computed, around
@@ -63,6 +64,7 @@ def _triangles(
 
 @operator("mel_filter_bank")
 def mel_filter_bank(
+    context: Context,
     spectrum: Batch,
     *,
     nfilter: int = 128,
@@ -88,7 +90,9 @@ def mel_filter_bank(
     if not 0 <= axis < spectrum.ndim:
         raise ValueError(f"the input needs a frequency axis 'f', but its layout is {spectrum.layout!r}")
     refuse(spectrum.shapes[:, axis] < 2, lambda _: "the spectrum must have at least 2 bins")
-    return _project(spectrum, axis, _triangles, nfilter, sample_rate, freq_low, high, mel_formula, normalize)
+    bands = _project(spectrum, axis, _triangles, nfilter, sample_rate, freq_low, high, mel_formula, normalize)
+    refuse_large(context, bands.shapes, f"{nfilter} bands")
+    return bands
 
 
 def _cosines(length: int, count: int, kind: int, is_orthonormal: bool, lifter: float) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from feedline._core.batch import Batch, Sample, Strided
+from feedline._core.batch import Batch, Strided
 from feedline._core.errors import DataError, refuse
 from feedline._kernels import spectra
 from feedline._kernels.variants import variant
@@ -22,6 +22,13 @@ def refuse_below(least: float, **arguments: float | None) -> None:
     for name, value in arguments.items():
         if value is not None and not value >= least:
             raise ValueError(f"{name} must be at least {least}, not {value}")
+
+
+def refuse_large(context: Context, shapes: np.ndarray, what: str) -> None:
+    """Fails the samples whose float32 results would pass the pipeline's `max_record_bytes`."""
+    limit = context.settings.max_record_bytes
+    is_large = 4 * shapes.prod(axis=1, dtype=np.float64) > limit
+    refuse(is_large, lambda _: f"the {what} would pass max_record_bytes={limit}")
 
 
 def _check(power: int, nfft: int | None) -> None:
@@ -45,15 +52,24 @@ def _suits_kernel(size: int) -> bool:
 
 
 @operator("power_spectrum")
-def power_spectrum(signal: Sample, *, nfft: int | None = None, axis: int = -1, power: int = 2) -> Sample:
+def power_spectrum(
+    context: Context, signal: Batch, *, nfft: int | None = None, axis: int = -1, power: int = 2
+) -> Batch:
     """The `nfft // 2 + 1` bins of a Fourier transform along `axis`: powers, or with `power=1` magnitudes.
 
     The signal is cut or padded with zeros to `nfft`, which is by default its length.
     """
     _check(power, nfft)
-    if not -signal.data.ndim <= axis < signal.data.ndim:
-        raise ValueError(f"axis={axis} is out of range for samples with {signal.data.ndim} axes")
-    return signal.with_data(_magnitudes(signal.data.astype(FLOAT, copy=False), nfft, axis, power))
+    if not -signal.ndim <= axis < signal.ndim:
+        raise ValueError(f"axis={axis} is out of range for samples with {signal.ndim} axes")
+    shapes = signal.shapes.copy()
+    shapes[:, axis] = (nfft or shapes[:, axis]) // 2 + 1
+    refuse_large(context, shapes, "spectrum")
+
+    def transform(_: int, values: np.ndarray, out: np.ndarray) -> None:
+        out[...] = _magnitudes(values, nfft, axis, power)
+
+    return Computed(cast(signal, FLOAT), shapes, lambda tape, *batches: tape.add_python(transform, *batches))
 
 
 @operator("spectrogram")
@@ -93,8 +109,9 @@ def spectrogram(
     least, before = (1, window_length // 2) if center_windows else (window_length, 0)
     refuse(lengths < least, lambda i: f"the signal has {lengths[i]} samples, too few for a window", DataError)
     frames = (lengths - (0 if center_windows else window_length)) // window_step + 1
-    bins, limit = np.full_like(frames, size // 2 + 1), context.settings.max_record_bytes
-    refuse(4 * frames * bins > limit, lambda _: f"the spectrogram would pass max_record_bytes={limit}")
+    bins = np.full_like(frames, size // 2 + 1)
+    shapes = np.stack([bins, frames] if layout == "ft" else [frames, bins], axis=1)
+    refuse_large(context, shapes, "spectrogram")
     window = np.zeros(window_length + spectra.LANES, FLOAT)
     window[:window_length] = (
         window_fn or np.sin(np.pi * (np.arange(window_length) + 0.5) / window_length) ** 2
@@ -123,7 +140,6 @@ def spectrogram(
             target.strides if layout == "ft" else target.strides[:, ::-1],
         )
 
-    shapes = np.stack([bins, frames] if layout == "ft" else [frames, bins], axis=1)
     result = Computed(cast(signal, FLOAT), shapes, plan)
     result.layout = layout
     return result

@@ -4,6 +4,7 @@ import numpy as np
 
 from feedline._core.batch import Stored
 from feedline._core.errors import SampleErrors, refuse
+from feedline._core.rows import split_rows
 from feedline._operators.warps.frames import divided, flattened
 
 
@@ -38,10 +39,8 @@ def read_labels(labels: Stored, counts: np.ndarray) -> np.ndarray:
 def as_batch(rows: np.ndarray, counts: np.ndarray, like: Stored | None = None) -> Stored:
     """Gives each sample its count of rows, which are shaped as they are or as those of `like`."""
     if like is None:
-        shapes = np.empty((len(counts), rows.ndim), np.int64)
-        shapes[:, 1:] = rows.shape[1:]
-    else:
-        shapes = like.shapes.copy()
+        return split_rows(rows, counts)
+    shapes = like.shapes.copy()
     shapes[:, 0] = counts
     return divided(rows, shapes)
 

@@ -8,7 +8,7 @@ from feedline._core.batch import Batch, Stored, Strided
 from feedline._core.memory import allocate
 from feedline._kernels.points import Form, transformer
 from feedline._operators.warps import matrices
-from feedline._operators.warps.frames import Numbers, frame_counts, is_per_frame, rows, sized_rows
+from feedline._operators.warps.frames import Numbers, as_sequences, is_per_frame, rows, sized_rows
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
 from feedline._tape.deferred import Deferred, write
@@ -29,7 +29,7 @@ def coord_transform(
 ) -> Batch:
     """Computes `M @ point + T` for the points, or colours, that lie along the last axis.
 
-    Each argument may differ from frame to frame.
+    Each argument may differ from frame to frame. An input that is no sequence then serves for all frames.
 
     Args:
         M: A matrix with a column for each coordinate, or a number that scales all. By default it is 1.
@@ -48,13 +48,14 @@ def coord_transform(
         raise ValueError(
             f"the input's last axis must have one length, from 1 to {_MOST_COORDINATES}, not {found}"
         )
-    frames = frame_counts(input) if input.ndim > 1 and any(map(is_per_frame, (M, T, MT))) else None
+    points = as_sequences(input, M, T, MT)
+    frames = points.shapes[:, 0] if points.ndim > 1 and any(map(is_per_frame, (M, T, MT))) else None
     if MT is not None:
         terms = _matrix("MT", MT, frames, width, width + 1)
     else:
         linear = _matrix("M", 1.0 if M is None else M, frames, width, width)
         terms = matrices.affine(linear, sized_rows("T", 0.0 if T is None else T, frames, 1, linear.shape[1]))
-    return _Transformed(input, terms, frames, np.dtype(np.float32) if dtype is None else dtype)
+    return _Transformed(points, terms, frames, np.dtype(np.float32) if dtype is None else dtype)
 
 
 def _matrix(name: str, value: Any, frames: np.ndarray | None, width: int, columns: int) -> np.ndarray:

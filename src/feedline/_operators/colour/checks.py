@@ -35,7 +35,7 @@ def require(is_valid: np.ndarray | bool, name: str, values: np.ndarray | float, 
     wrong, rows = ~np.atleast_1d(is_valid), np.atleast_1d(values)
 
     def reason(sample: int) -> str:
-        return f"{name} must be {wanted}, not {rows[sample if len(rows) > 1 else 0].tolist()}"
+        return f"{name} must be {wanted}, not {np.asarray(rows[sample if len(rows) > 1 else 0]).tolist()}"
 
     fail(wrong, reason)
 

@@ -9,6 +9,7 @@ from feedline._core.batch import Batch
 from feedline._core.errors import refuse
 from feedline._operators.colour.checks import fail, per_axis, require, require_numbers
 from feedline._operators.filters.windows import LARGEST_WINDOW, anchored, border_named, spatial_axes
+from feedline._operators.warps.frames import frame_counts, is_per_frame, require_frames
 from feedline._schema.arguments import RaggedColumn
 from feedline._schema.operator import operator
 from feedline._tape.elementwise import cast
@@ -78,22 +79,16 @@ def filter(
 
 
 def _check_rank(values: Batch, name: str, rank: int, data: Batch) -> None:
-    if not values.layout.startswith("F"):
+    if not is_per_frame(values):
         if values.ndim != rank:
             raise ValueError(
                 f"{name} must have {rank} axes for an input with the layout {data.layout!r}, not {values.ndim}. "
                 "Use fn.per_frame if the first one counts frames."
             )
         return
-    if not data.layout.startswith("F"):
-        raise ValueError(f"{name} is given per frame, but the layout {data.layout!r} does not start with F")
     if values.ndim != rank + 1:
         raise ValueError(f"{name} must have {rank} axes besides the frames, not {values.ndim - 1}")
-    given, frames = values.shapes[:, 0], data.shapes[:, 0]
-    refuse(
-        (given != 1) & (given != frames),
-        lambda sample: f"{name} has values for {given[sample]} frames, but there are {frames[sample]}",
-    )
+    require_frames(name, values, frame_counts(data))
 
 
 @operator("gaussian_blur")

@@ -150,6 +150,8 @@ def jpeg_compression_distortion(input: Batch, *, quality: Column[int] = 50) -> B
     qualities = np.broadcast_to(np.clip(quality, 1, 100), len(images)).tolist()
 
     def distort(sample: int, source: np.ndarray, target: np.ndarray) -> None:
+        # The codec is strict about the strides even of axes of length 1.
+        source, target = (each.reshape(-1).reshape(each.shape) for each in (source, target))
         for frame in np.ndindex(source.shape[:-3] if source.size else (0,)):
             encoded = imagecodecs.jpeg8_encode(
                 source[frame], qualities[sample], subsampling="420", optimize=False

@@ -117,7 +117,7 @@ def crop_mirror_normalize(
     sizes, positions = (crop_d, crop_h, crop_w), (crop_pos_z, crop_pos_y, crop_pos_x)
     window = positioned_window(images.shapes, layout, crop, sizes, positions, rounding)
     if isinstance(mean, tuple) and isinstance(std, tuple):
-        terms = _constant_terms(mean, std, scale, shift)
+        terms = _constant_terms(mean or (0.0,), std or (1.0,), scale, shift)
     else:
         terms = _terms(mean, std, scale, shift)
     if channel_axis < 0 and (pad_output or terms.shape[1] > 1):

@@ -15,7 +15,7 @@ from feedline._schema.context import Context
 from feedline._schema.operator import operator
 from feedline._tape.resize import resize as resample
 
-_HINTS = ("minibatch_size", "temp_buffer_hint")
+HINTS = ("minibatch_size", "temp_buffer_hint")
 _TYPES = tuple(map(np.dtype, ("uint8", "int8", "uint16", "int16", "float16", "float32")))
 
 
@@ -26,7 +26,7 @@ class _Filters(NamedTuple):
     antialias: bool
 
 
-@operator("resize", outputs=lambda arguments: 1 + bool(arguments.get("save_attrs")), hints=_HINTS)
+@operator("resize", outputs=lambda arguments: 1 + bool(arguments.get("save_attrs")), hints=HINTS)
 def resize(
     context: Context,
     input: Batch,
@@ -85,7 +85,7 @@ def resize(
     return (result, Dense(extents.astype(np.int32))) if save_attrs else result
 
 
-@operator("random_resized_crop", random=True, hints=_HINTS)
+@operator("random_resized_crop", random=True, hints=HINTS)
 def random_resized_crop(
     context: Context,
     input: Batch,
@@ -123,7 +123,7 @@ def random_resized_crop(
     return _resample(context, images, np.array([[size[0], size[-1]]]), region, filters, dtype)
 
 
-@operator("resize_crop_mirror", hints=_HINTS)
+@operator("resize_crop_mirror", hints=HINTS)
 def resize_crop_mirror(
     context: Context,
     input: Batch,

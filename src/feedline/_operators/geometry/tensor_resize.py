@@ -7,8 +7,9 @@ import numpy as np
 from feedline._core.batch import Batch
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import refuse
+from feedline._operators.colour.checks import per_axis
 from feedline._operators.general.axes import chosen_axes
-from feedline._operators.geometry.resize import resize
+from feedline._operators.geometry.resize import HINTS, resize
 from feedline._operators.geometry.sizes import Mode, region_of_interest
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
@@ -16,7 +17,6 @@ from feedline._schema.operator import OPERATORS, operator
 from feedline._tape.convert import convert
 from feedline._tape.views import reshape
 
-_HINTS = ("minibatch_size", "temp_buffer_hint")
 _ROUNDINGS: dict[str, Any] = {
     "round": lambda sizes: np.floor(sizes + 0.5),
     "truncate": np.floor,
@@ -24,10 +24,10 @@ _ROUNDINGS: dict[str, Any] = {
 }
 _LONGEST = 1 << 24
 
-operator("experimental.resize", outputs=OPERATORS["resize"].outputs, hints=_HINTS)(resize)
+operator("experimental.resize", outputs=OPERATORS["resize"].outputs, hints=HINTS)(resize)
 
 
-@operator("tensor_resize", hints=_HINTS)
+@operator("tensor_resize", hints=HINTS)
 def tensor_resize(
     context: Context,
     input: Batch,
@@ -93,11 +93,7 @@ def tensor_resize(
 
 
 def _per_axis(name: str, value: Any, extents: np.ndarray) -> np.ndarray:
-    values = np.atleast_2d(value).astype(np.float32).astype(np.float64)
-    if values.shape[1] not in (1, extents.shape[1]):
-        raise ValueError(
-            f"{name} must hold 1 value, or one for each of {extents.shape[1]} axes, not {values.shape[1]}"
-        )
+    values = per_axis(value, name, extents.shape[1]).astype(np.float32).astype(np.float64)
     if not np.isfinite(values).all():
         raise ValueError(f"{name} must be finite")
     return np.broadcast_to(values, extents.shape)

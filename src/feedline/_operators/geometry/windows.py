@@ -1,5 +1,6 @@
 """Where crop windows lie, and what happens to those that reach outside their samples."""
 
+import math
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -176,12 +177,18 @@ def padded(batch: Batch, starts: np.ndarray, shapes: np.ndarray, fill: tuple[flo
 
 
 def refuse_oversized(context: Context, shapes: np.ndarray, before: np.ndarray, layout: str) -> None:
-    """Fails the samples that would grow past the pipeline's `max_pixels`."""
+    """Fails the samples that would grow past the pipeline's `max_pixels`.
+
+    Frames and channels count only by the factor by which they grow beyond four.
+    """
     limit = context.settings.max_pixels
-    if int(shapes.max(initial=0)) ** (shapes.shape[1] - ("C" in layout) - ("F" in layout)) <= limit:
+    if math.prod(shapes.max(axis=0, initial=0).tolist()) <= limit:
         return
-    counted = [axis for axis in range(shapes.shape[1]) if layout[axis : axis + 1] not in ("C", "F")]
-    pixels, earlier = (rows[:, counted].prod(axis=1, dtype=np.float64) for rows in (shapes, before))
+    is_free = np.array([name in "CF" for name in layout.ljust(shapes.shape[1])], np.bool_)
+    pixels, earlier = (
+        np.where(is_free, np.maximum(rows / np.maximum(before, 4), 1), rows).prod(axis=1)
+        for rows in (shapes, before)
+    )
     refuse(
         (pixels > limit) & (pixels > earlier),
         lambda sample: (

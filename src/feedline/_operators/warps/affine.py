@@ -8,7 +8,7 @@ from feedline._core.batch import Batch, Stored
 from feedline._core.enums import DALIInterpType
 from feedline._operators.geometry.layouts import laid_out
 from feedline._operators.warps import matrices
-from feedline._operators.warps.frames import Numbers, frame_counts, is_per_frame, sized_rows
+from feedline._operators.warps.frames import Numbers, as_sequences, frame_counts, is_per_frame, sized_rows
 from feedline._operators.warps.sampling import spatial_axes, taps_of, warp, whole_sizes
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
@@ -37,13 +37,14 @@ def warp_affine(
     Args:
         matrix: 2 x 3 values, or 3 x 4 for volumes, row by row. They act on `(x, y, z)`, where the first pixel
             spans 0 to 1. They may differ from frame to frame, and may be the second input instead.
+            A sequence there makes a sequence of a single image.
         size: The result's `(height, width)` or `(depth, height, width)`. By default it is the input's.
         inverse_map: Whether the matrix leads from the result to the input, rather than the other way.
         interp_type: `INTERP_NN` or `INTERP_LINEAR`.
         fill_value: What lies outside the input. By default the outermost pixels repeat.
         dtype: The result's type, by default the input's.
     """
-    images = laid_out(input, _LAYOUTS)
+    images = as_sequences(laid_out(input, _LAYOUTS), mtx)
     rank, given = 2 + ("D" in images.layout), one_matrix(mtx, matrix)
     frames = frame_counts(images) if is_per_frame(given) else None
     terms = sized_rows("matrix", given, frames, rank * (rank + 1)).reshape(-1, rank, rank + 1)

@@ -6,12 +6,19 @@ import numpy as np
 
 from feedline._core.batch import Batch, Stored, repeat_row
 from feedline._core.enums import DALIInterpType
-from feedline._core.errors import SampleErrors, refuse
+from feedline._core.errors import SampleErrors
 from feedline._core.memory import address_of, allocate
 from feedline._operators.geometry.layouts import laid_out
 from feedline._operators.warps import matrices
 from feedline._operators.warps.affine import one_matrix
-from feedline._operators.warps.frames import Numbers, frame_counts, is_per_frame, sized_rows
+from feedline._operators.warps.frames import (
+    Numbers,
+    as_sequences,
+    frame_counts,
+    is_per_frame,
+    require_frames,
+    sized_rows,
+)
 from feedline._operators.warps.sampling import taps_of, warp, whole_sizes
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
@@ -43,14 +50,14 @@ def warp_perspective(
     Args:
         matrix: 3 x 3 values, row by row, that act on `(x, y, 1)`. They may differ from frame to frame, and may
             be the second input instead.
-        size: The result's `(height, width)`. By default it is the input's.
+        size: The result's `(height, width)`, or one value for both. By default it is the input's.
         inverse_map: Whether the matrix leads from the result to the input, rather than the other way.
         pixel_origin: Whether (0, 0) is the first pixel's "corner" or, as in OpenCV, its "center".
         interp_type: `INTERP_NN`, `INTERP_LINEAR` or `INTERP_CUBIC`.
         border_mode: How the input goes on past its edges. "reflect_101" does not repeat the edge itself.
         fill_value: The "constant" border: one value, or one for each channel. By default it is 0.
     """
-    images = laid_out(input, ("HWC", "FHWC", "HW", "FHW", "CHW", "FCHW"))
+    images = as_sequences(laid_out(input, ("HWC", "FHWC", "HW", "FHW", "CHW", "FCHW")), mtx)
     pixels, given, taps = _with_channels_last(images), one_matrix(mtx, matrix), taps_of(interp_type, 4)
     if len(fill_value) > 1 and (pixels.shapes[:, -1] != len(fill_value)).any():
         raise ValueError(f"fill_value must hold one value, or one for each channel, not {len(fill_value)}")
@@ -64,6 +71,7 @@ def warp_perspective(
     steps = 1 if taps == 1 else 32 if images.dtype == np.int16 else 1 << 16  # to which OpenCV rounds a pixel
     terms = np.full((len(square), 10), float(steps))
     terms[:, :9] = square.reshape(-1, 9)
+    size = size * 2 if isinstance(size, tuple) and len(size) == 1 else size
     sizes = whole_sizes(size, 2, cut_nodes=False) if size is not None and len(size) else None
     mapping = Map("perspective", terms, frames)
     result = warp(context, pixels, mapping, taps, sizes=sizes, border=border_mode, fill=fill_value or 0.0)
@@ -102,17 +110,10 @@ def remap(
     terms[:, 0], terms[:, 1], terms[:, 2] = *(each.strided().addresses for each in stored), 4 * shapes[:, 1]
     frames = frame_counts(images) if has_frames else None
     if has_frames:
-        if frames is None:
-            raise ValueError(
-                "mapx and mapy are given per frame, but the input's layout does not start with F"
-            )
-        given = mapx.shapes[:, 0]
-        refuse(
-            (given != frames) & (given != 1),
-            lambda sample: f"mapx and mapy have {given[sample]} frames, but the input has {frames[sample]}",
-        )
+        require_frames("mapx", mapx, frames)
+    if frames is not None:
         numbers = np.arange(frames.sum()) - (frames.cumsum() - frames).repeat(frames)
-        steps = terms[:, 2] * shapes[:, 0] * (given > 1)
+        steps = terms[:, 2] * shapes[:, 0] * (mapx.shapes[:, 0] > 1)
         terms = terms.repeat(frames, axis=0)
         terms[:, :2] += (numbers * steps.repeat(frames))[:, None]
     mapping = Map("tables", terms, frames, stored)

@@ -8,6 +8,8 @@ from feedline._core.batch import Batch, Dense, Ragged, Stored, Strided, are_equa
 from feedline._core.errors import refuse
 from feedline._core.memory import address_of
 from feedline._kernels.pasting import join_pieces
+from feedline._tape.pad import extend
+from feedline._tape.views import NEW_AXIS, with_axes
 
 
 class Numbers:
@@ -31,6 +33,27 @@ def is_per_frame(value: Any) -> bool:
 def frame_counts(*values: Any) -> np.ndarray | None:
     """Each sample's number of frames, by the first of the values that is a sequence."""
     return next((value.shapes[:, 0] for value in values if is_per_frame(value)), None)
+
+
+def require_frames(name: str, value: Batch, frames: np.ndarray | None) -> None:
+    """A value that is given per frame must have as many as the input, or one."""
+    if frames is None:
+        raise ValueError(f"{name} is given per frame, but the input's layout does not start with F")
+    given = value.shapes[:, 0]
+    refuse(
+        (given != frames) & (given != 1),
+        lambda sample: f"{name} has values for {given[sample]} frames, but there are {frames[sample]}",
+    )
+
+
+def as_sequences(batch: Batch, *values: Any) -> Batch:
+    """Repeats each sample for every frame, if it is no sequence but one of the values is."""
+    frames = frame_counts(*values)
+    if frames is None or is_per_frame(batch):
+        return batch
+    stills = with_axes(batch, [NEW_AXIS, *range(batch.ndim)], batch.layout and "F" + batch.layout)
+    shapes = np.column_stack([frames, batch.shapes])
+    return extend(stills, np.zeros_like(shapes), shapes, "edge")
 
 
 def flattened(batch: Stored) -> np.ndarray:
@@ -69,14 +92,10 @@ def rows(name: str, value: Any, frames: np.ndarray | None) -> np.ndarray:
         raise ValueError(f"{name} must be of one size, not of {sizes.min()} and {sizes.max()} values")
     given = value.shapes[:, 0] if has_frames else np.ones(len(value), np.int64)
     table = flattened(value).astype(np.float32, copy=False).reshape(given.sum(), sizes[0])
+    if has_frames:
+        require_frames(name, value, frames)
     if frames is None:
-        if has_frames:
-            raise ValueError(f"{name} is given per frame, but the input's layout does not start with F")
         return table
-    refuse(
-        (given != frames) & (given != 1),
-        lambda sample: f"{name} has values for {given[sample]} frames, but there are {frames[sample]}",
-    )
     return table.repeat(np.where(given == frames, 1, frames).repeat(given), axis=0)
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline._core.batch import Batch, Stored, Strided, are_equal
+from feedline._core.batch import Batch, Sources, Stored, Strided, are_equal
 from feedline._core.errors import SampleErrors, refuse
+from feedline._core.rounding import saturate
 from feedline._kernels import pasting as kernels
 from feedline._operators.geometry.layouts import laid_out
 from feedline._operators.geometry.windows import refuse_oversized
@@ -43,7 +44,7 @@ def paste(
         min_canvas_size: The least height and width of the canvas.
         n_channels: How many values `fill_value` holds, if more than one.
     """
-    images = laid_out(input, ("HWC", "FHWC"))
+    images = laid_out(input, ("HWC", "FHWC") if input.layout else ("HWC",))
     if len(fill_value) != 1 and ((images.shapes[:, -1] != n_channels).any() or len(fill_value) != n_channels):
         raise ValueError(
             f"fill_value must hold one value, or n_channels={n_channels} for images of as many channels, "
@@ -62,7 +63,7 @@ def paste(
     shapes[:, -3:-1] = np.maximum(values[:, 2:3] * extents.astype(np.float32), values[:, 3:])
     refuse_oversized(context, shapes, images.shapes, images.layout)
     starts[:, -3:-1] = -values[:, :2] * (shapes[:, -3:-1] - extents).astype(np.float32)
-    return pad(images, starts, shapes, fill_value)
+    return pad(images, starts, shapes, saturate(np.array(fill_value, np.float64), images.dtype))
 
 
 @operator("multi_paste", mixes_samples=lambda arguments: "in_ids" in arguments)
@@ -93,7 +94,8 @@ def multi_paste(
         shapes_rel: The same as shares of the sources' extents, rounded up.
         out_anchors: Where the regions go on the canvas. By default it is the top left corner.
         out_anchors_rel: The same as shares of the canvas's extents, rounded down.
-        output_size: The canvas's `(height, width)`. It may be left out if all inputs have one size.
+        output_size: The canvas's `(height, width)`, which the number of channels may follow. It may be left
+            out if all inputs have one size.
         dtype: The result's type, by default the inputs'.
     """
     inputs = [laid_out(each, ("HWC", "FHWC")) for each in (first, *more)]
@@ -108,6 +110,7 @@ def multi_paste(
     result_shapes = canvases[:, -first.ndim :].copy()
     refuse_oversized(context, result_shapes, first.shapes, inputs[0].layout)
 
+    names = _joined_names(inputs, picks, counts) if any(each.sources for each in inputs) else None
     regions = _Regions(canvases[:, 0], counts, inputs[0].layout)
     picks = picks[(counts.cumsum() - counts)[regions.owners] + regions.numbers]
     source, canvas = extents[picks], canvases[regions.owners]
@@ -123,8 +126,21 @@ def multi_paste(
     table[:, kernels.SOURCE] += addresses[picks]
     table[:, kernels.STRIDE], table[:, kernels.ROWS] = source[:, 2] * pixel, sizes[:, 0]
     table[:, kernels.BYTES] = sizes[:, 1] * pixel
-    result = _Pasted(sources, result_shapes, table, counts * canvases[:, 0])
-    return result if dtype in (None, first.dtype) else convert(result, dtype=dtype)
+    pasted = _Pasted(sources, result_shapes, table, counts * canvases[:, 0])
+    result = pasted if dtype in (None, first.dtype) else convert(pasted, dtype=dtype)
+    result.sources = names
+    return result
+
+
+def _joined_names(inputs: list[Batch], picks: np.ndarray, counts: np.ndarray) -> Sources:
+    """A result's `source_info` lists those of its regions."""
+    namers, size, ends = [each.sources for each in inputs], len(counts), counts.cumsum()
+
+    def name(sample: int) -> str:
+        own = picks[ends[sample] - counts[sample] : ends[sample]].tolist()
+        return ";".join(namer(pick % size) for pick in own if (namer := namers[pick // size]))
+
+    return name
 
 
 def _packed(context: Context, batch: Batch) -> Strided:
@@ -160,12 +176,13 @@ def _canvases(extents: np.ndarray, picks: np.ndarray, counts: np.ndarray, output
     if output_size is None:
         if not are_equal(extents[:, 1:3]):
             raise ValueError("the inputs differ in size, so output_size must be given")
-    elif np.shape(output_size)[-1] != 2 or np.min(output_size) < 0:
+        return canvases
+    sizes = np.atleast_2d(output_size)
+    if sizes.shape[1] not in (2, 3) or sizes.min() < 0 or (sizes[:, 2:] != canvases[:, 3:]).any():
         raise ValueError(
-            f"output_size must be a (height, width), not {np.atleast_2d(output_size)[0].tolist()}"
+            f"output_size must be a (height, width), perhaps with the inputs' channels, not {sizes[0].tolist()}"
         )
-    else:
-        canvases[:, 1:3] = output_size
+    canvases[:, 1:3] = sizes[:, :2]
     return canvases
 
 
