@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from feedline._core.memory import address_of
+from feedline._core.nested import leaves
 from feedline._gpu.card import pinned_tensor_under
-from feedline._tensors.device import TensorGPU, TensorListGPU
+from feedline._tensors.device import TensorGPU, TensorListGPU, torch_stream
 from feedline._tensors.host import TensorCPU, TensorListCPU
 
 TensorList = TensorListCPU | TensorListGPU
@@ -33,6 +34,14 @@ def samples(batch: TensorList) -> list[Any]:
         return batch._batch.samples()
     batch._lent()
     return [each._data for each in batch]
+
+
+def lend_again(tensors: Any) -> None:
+    """For PyTorch's tensors that were made ahead of time, maybe while another stream was the current one."""
+    for tensor in leaves(tensors):
+        if getattr(tensor, "is_cuda", False) is True:
+            values = tensor._values() if tensor.is_sparse else tensor
+            values.record_stream(torch_stream(None, tensor.device))
 
 
 def tensor_or_list(
@@ -67,9 +76,7 @@ def to_jax(memory: Any, device: Any = None) -> Any:
 
     if isinstance(memory, np.ndarray) or jax.default_backend() != "gpu":
         return jax.device_put(to_numpy(memory), device)
-    # JAX may let go of borrowed memory once its last reader is queued, and does not name that one's stream.
-    borrowed = jax.dlpack.from_dlpack(memory.contiguous())
-    return jax.device_put(borrowed, device, may_alias=False).block_until_ready()
+    return jax.device_put(jax.dlpack.from_dlpack(memory.contiguous()), device)  # it is held while it is read
 
 
 def to_tensorflow(memory: Any) -> Any:
@@ -84,7 +91,8 @@ def to_tensorflow(memory: Any) -> Any:
     borrowed = tf.experimental.dlpack.from_dlpack(memory.__dlpack__())
     if is_on_host:
         return borrowed
-    with tf.device(borrowed.device):  # a copy, for the same reason as JAX's
+    # TensorFlow may let go of a tensor once its last reader is queued, and does not name its stream.
+    with tf.device(borrowed.device):
         own = tf.raw_ops.DeepCopy(x=borrowed)
         tf.reshape(own, [-1])[:1].numpy()  # waits for the copy
     return own

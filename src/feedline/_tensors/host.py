@@ -10,20 +10,22 @@ import numpy as np
 
 from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.enums import DALIDataType, dali_dtype, numpy_dtype
-from feedline._core.errors import OperatorValueError
+from feedline._core.errors import OperatorIndexError, OperatorTypeError, OperatorValueError
 from feedline._core.memory import address_of
+from feedline._sources.values import host_array
 
 
 def _as_array(data: Any) -> np.ndarray:
-    is_foreign = hasattr(data, "__dlpack__") and not hasattr(data, "__array_interface__")
-    array = np.from_dlpack(data) if is_foreign else np.asarray(data)
+    array = (
+        np.asarray(data) if isinstance(data, np.ndarray | list | tuple | int | float) else host_array(data)
+    )
     dali_dtype(array.dtype)
     return np.asarray(array, order="C")
 
 
 def checked_layout(layout: str | None, ndim: int) -> str:
     if layout and len(layout) != ndim:
-        raise ValueError(f"the layout {layout!r} does not fit a tensor with {ndim} axes")
+        raise OperatorValueError(f"the layout {layout!r} does not fit a tensor with {ndim} axes")
     return layout or ""
 
 
@@ -33,7 +35,7 @@ def raw_address(pointer: Any) -> int:
 
 def _same_size_type(dtype: DALIDataType, old: np.dtype) -> np.dtype:
     if (new := numpy_dtype(dtype)).itemsize != old.itemsize:
-        raise ValueError(f"{old} cannot be reinterpreted as {new}, which has another size")
+        raise OperatorValueError(f"{old} cannot be reinterpreted as {new}, which has another size")
     return new
 
 
@@ -67,7 +69,7 @@ class TensorCPU:
         return self._source
 
     def get_property(self, name: str) -> str | None:
-        return {"layout": self._layout, "source_info": self._source}.get(name)
+        return {"layout": self._layout, "source_info": self._source}.get(name) or None
 
     def as_cpu(self) -> TensorCPU:
         return self
@@ -81,7 +83,9 @@ class TensorCPU:
     def squeeze(self, dim: int | None = None) -> bool:
         """Removes axis `dim`, or all axes, where the length is 1. Returns whether any was removed."""
         shape = self._array.shape
-        chosen = range(len(shape)) if dim is None else [range(len(shape))[dim]]
+        if dim is not None and not -len(shape) <= dim < len(shape):
+            raise OperatorIndexError(f"the axis {dim} is out of range for a tensor with {len(shape)} axes")
+        chosen = range(len(shape)) if dim is None else [dim % len(shape)]
         axes = tuple(axis for axis in chosen if shape[axis] == 1)
         self._array = self._array.squeeze(axes)
         self._layout = "".join(name for axis, name in enumerate(self._layout) if axis not in axes)
@@ -93,7 +97,16 @@ class TensorCPU:
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        return self._array.__array_interface__
+        # Given strides, Pillow calls `tobytes`. Without, it needs `__buffer__`, which Python 3.11 ignores.
+        return self._array.__array_interface__ | {"strides": self._array.strides}
+
+    def __buffer__(self, flags: int) -> memoryview:
+        return self._array.data
+
+    def tobytes(self) -> bytes:
+        return self._array.tobytes()
+
+    __bytes__ = tobytes
 
     def __dlpack__(self, **options: Any) -> Any:
         return self._array.__dlpack__(**options)
@@ -113,23 +126,41 @@ class TensorListCPU:
     __module__ = "feedline.tensors"
     _batch: Stored
 
-    def __init__(self, data: Any, layout: str | None = None, is_pinned: bool = False) -> None:
+    def __init__(
+        self, data: Any, layout: str | None = None, is_pinned: bool = False, *, contiguous: bool = True
+    ) -> None:
+        """`contiguous` is only a hint: separate samples are packed when `data_ptr` needs that."""
         batch: Stored
         if isinstance(data, TensorListCPU | Stored):
             batch = data if isinstance(data, Stored) else data._batch
         elif isinstance(data, list | tuple):
             arrays = [_as_array(sample) for sample in data]
             if len({(array.dtype, array.ndim) for array in arrays}) > 1:
-                raise TypeError("the samples of a batch must have one type and one number of axes")
-            batch = Ragged(arrays, data[0].layout() if data and isinstance(data[0], TensorCPU) else "")
+                raise OperatorTypeError("the samples of a batch must have one type and one number of axes")
+            layouts = {sample.layout() for sample in data if isinstance(sample, TensorCPU)} - {""}
+            if len(layouts) > 1 and not layout:
+                raise OperatorTypeError(f"the samples of a batch must have one layout, not {sorted(layouts)}")
+            batch = Ragged(arrays, min(layouts, default=""))
+        elif (array := _as_array(data)).ndim:
+            batch = Dense(array)
         else:
-            batch = Dense(_as_array(data))
+            raise OperatorValueError("a batch needs a first axis that counts its samples, but got a scalar")
         self._batch = batch.with_layout(checked_layout(layout, batch.ndim)) if layout else batch
 
     @staticmethod
     def broadcast(tensor: TensorCPU, num_samples: int) -> TensorListCPU:
         """A batch in which every sample is the same tensor."""
         return TensorListCPU([tensor] * num_samples)
+
+    @staticmethod
+    def from_dlpack_list(
+        list_of_objects: Sequence[Any], layout: str | None = None, contiguous: bool = False
+    ) -> TensorListCPU:
+        return TensorListCPU(list(list_of_objects), layout)
+
+    def reset(self) -> None:
+        """Lets go of the samples, and leaves an empty batch."""
+        self._batch = Ragged([], self._batch.layout, self._batch.dtype, self._batch.ndim)
 
     def __len__(self) -> int:
         return len(self._batch)
@@ -145,7 +176,7 @@ class TensorListCPU:
     def at(self, index: int) -> np.ndarray:
         """One sample, as a NumPy array."""
         if not -len(self) <= index < len(self):
-            raise IndexError(f"there is no sample {index} in a batch of {len(self)}")
+            raise OperatorIndexError(f"the index {index} is out of range for a batch of {len(self)}")
         return self._batch.sample(index % len(self))
 
     @property
@@ -183,7 +214,10 @@ class TensorListCPU:
         return TensorCPU(self.as_array(), self.layout() and "N" + self.layout())
 
     def as_reshaped_tensor(self, shape: Sequence[int]) -> TensorCPU:
-        return TensorCPU(self._flat().reshape(shape))
+        try:
+            return TensorCPU(self._flat().reshape(shape))
+        except ValueError as error:
+            raise OperatorValueError(str(error)) from None
 
     def _flat(self) -> np.ndarray:
         if self._batch.is_uniform:
@@ -199,8 +233,21 @@ class TensorListCPU:
         self._batch.sources = old.sources
 
     def data_ptr(self) -> int:
-        """The address of the first sample."""
-        return address_of(self.at(0)) if len(self) else 0
+        """The address of the first sample, which the others follow without gaps."""
+        if not len(self):
+            return 0
+        old, memory = self._batch, self._batch.strided()
+        sizes = old.shapes.prod(axis=1)
+        if not memory.is_packed or (np.diff(memory.addresses) != sizes[:-1] * old.dtype.itemsize).any():
+            flat = np.ascontiguousarray(self._flat())
+            if old.is_uniform:
+                self._batch = Dense(flat.reshape(len(old), *old.shapes[0]), old.layout)
+            else:
+                parts = zip(np.split(flat, sizes.cumsum()[:-1]), old.shapes, strict=True)
+                self._batch = Ragged([part.reshape(shape) for part, shape in parts], old.layout)
+            self._batch.sources = old.sources
+            return address_of(flat)
+        return int(memory.addresses[0])
 
     def copy_to_external(self, ptr: Any, cuda_stream: Any = None, non_blocking: bool = False) -> None:
         """Copies the samples, back to back, to an address in host memory."""
@@ -217,6 +264,12 @@ class TensorListCPU:
 
     def __repr__(self) -> str:
         return f"TensorListCPU(dtype={self.dtype}, layout={self.layout()!r}, shape={self.shape()})"
+
+    def __str__(self) -> str:
+        """With the values, of which a long batch shows the first and the last."""
+        shown = [*range(len(self))] if len(self) <= 6 else [0, 1, None, -2, -1]
+        samples = ",\n".join("..." if index is None else str(self.at(index)) for index in shown)
+        return repr(self).replace("(", f"(\n[{samples}],\n", 1)
 
     def _repr_html_(self) -> str:
         from feedline._pictures.sheets import in_notebook

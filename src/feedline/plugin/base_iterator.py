@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from feedline._core.enums import PipelineAPIType
 from feedline._pipeline.pipeline import Pipeline
+from feedline._tensors.frameworks import lend_again
 from feedline._trace.scope import warn
 from feedline.plugin._counting import Counting, IteratorError, LastBatchPolicy
 
@@ -118,6 +119,7 @@ class _DaliBaseIterator(Counting):
         if self._first_batch is None:
             return self._fetch()
         step, self._first_batch = self._first_batch, None
+        lend_again(step)
         return step
 
     def next(self) -> Any:
