@@ -51,7 +51,7 @@ def test_encodings(encoding, pack):
         ('{"a": []}\n{"a": []}', "line 2, column 1"),
         ('{"a": {"0": 1}}', "must be a list"),
         ('{"a": [], "a": [1]}', "only once"),
-        ('{"a": ' + "[" * 5000 + "]" * 5000 + "}", "nested too deeply"),
+        ('{"a": ' + "[" * 100_000 + "]" * 100_000 + "}", "nested too deeply"),
     ],
     ids=range(9),
 )

@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from feedline._codecs.ffmpeg import open_container
 from feedline._core.errors import DataError
 from feedline._core.extras import require
 
@@ -178,7 +179,7 @@ class _Guarded:
 def _with_ffmpeg(file: BinaryIO, name: str, demuxer: str, wanted: Wanted, states_length: bool) -> Sound:
     av, parts, count = require("av", "audio"), [], 0
     try:
-        with av.open(file, "r", format=demuxer, metadata_errors="ignore") as container:
+        with open_container(av, file, format=demuxer) as container:
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise DataError(f"the {name} file has no sound that can be decoded")
             stream, planar = container.streams.audio[0], av.AudioResampler("fltp")

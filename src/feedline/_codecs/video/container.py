@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from feedline._codecs.ffmpeg import open_container
 from feedline._core.errors import DataError
 from feedline._formats import storage
 
@@ -107,12 +108,7 @@ class Container:
             if not with_sound and (head.startswith(_MATROSKA) or head[4:8] == b"ftyp"):
                 options["codec_whitelist"] = "none"  # these headers say enough, so spare the trial decoding
             self.file: Any = stack.enter_context(
-                av.open(
-                    target,
-                    options=options,
-                    container_options={"format_whitelist": _FORMATS},
-                    metadata_errors="ignore",
-                )
+                open_container(av, target, options=options, container_options={"format_whitelist": _FORMATS})
             )
             cover = av.stream.Disposition.attached_pic
             videos = [stream for stream in self.file.streams.video if not stream.disposition & cover]
