@@ -5,12 +5,14 @@ import typing as _typing
 
 from feedline import data_node, fn, ops, pipeline, tensors, types
 from feedline._core.errors import DataError
-from feedline.pipeline import Pipeline, pipeline_def
+from feedline.pipeline import OperatorConcurrency, Pipeline, StreamPolicy, pipeline_def
 
 __version__ = "0.1.0"
 __all__ = [
     "DataError",
+    "OperatorConcurrency",
     "Pipeline",
+    "StreamPolicy",
     "data_node",
     "fn",
     "newaxis",
@@ -28,11 +30,22 @@ _LAZY = {
     "newaxis": "feedline._trace.indexing",
     "operator": "feedline._trace.functions",
 }
+_LAZY_MODULES = (
+    "auto_aug",
+    "backend",
+    "backend_impl",
+    "external_source",
+    "math",
+    "pickling",
+    "plugin",
+    "plugin_manager",
+    "tfrecord",
+)
 
 
 def __getattr__(name: str) -> _typing.Any:
     if name in _LAZY:
         return getattr(_importlib.import_module(_LAZY[name]), name)
-    if name in ("auto_aug", "math", "plugin", "tfrecord"):
+    if name in _LAZY_MODULES:
         return _importlib.import_module(f"feedline.{name}")
     raise AttributeError(f"module 'feedline' has no attribute {name!r}")

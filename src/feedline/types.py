@@ -51,7 +51,7 @@ ANY_DATA = DALIImageType.ANY_DATA
 
 TensorLayout = str
 NCHW, NHWC, NFCHW, NFHWC, SAME = "CHW", "HWC", "FCHW", "FHWC", ""
-CPU_ONLY_DEVICE_ID = -99999
+CPU_ONLY_DEVICE_ID = _enums.CPU_ONLY_DEVICE_ID
 
 
 def to_numpy_type(dali_type: DALIDataType) -> type:
@@ -77,12 +77,12 @@ def Constant(
 
     A lone number gives a `ScalarConstant`. Anything else gives a node; with `shape`, one value fills it.
     """
-    is_number = isinstance(value, int | float | _np.generic | ScalarConstant) and not isinstance(
-        value, _enums.IntEnum
-    )
+    is_enum = isinstance(value, _enums.IntEnum) or dtype in _enums.ENUM_TYPES
+    is_number = isinstance(value, int | float | ScalarConstant) or getattr(value, "shape", None) == ()
     shape = shape.tolist() if isinstance(shape, _np.ndarray) else shape
     if (
         is_number
+        and not is_enum
         and shape in (None, 1, (), [], (1,), [1])
         and layout is None
         and device is None

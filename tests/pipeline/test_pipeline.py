@@ -106,7 +106,9 @@ def test_declared_outputs_are_checked():
     "options",
     [
         {"batch_size": 0},
+        {"batch_size": 2.5},
         {"num_threads": 0},
+        {"device_id": -123},
         {"prefetch_queue_depth": 0},
         {"on_error": "ignore"},
         {"max_errors": 1.5},

@@ -92,3 +92,31 @@ def spread_over_four_devices():
     array, held = first(devices=jax.devices()[:2])
     assert array.shape == (2, 2, 1) and held == {0: [0, 1], 1: [8, 9]}
     assert flat(jax.pmap(jax.numpy.sum)(array)) == [1, 17]
+
+
+def test_peeking_takes_nothing_and_padding_is_marked():
+    from feedline.plugin.jax.clu import peekable_data_iterator
+
+    make = peekable_data_iterator(lambda: numbers(6, pad_last_batch=True), ["id"], reader_name="Reader")
+    with pytest.warns(UserWarning, match="repeats samples"):
+        loader = make(batch_size=4, enable_checkpointing=True)
+    assert loader.element_spec["id"].shape == (4, 1)
+    with pytest.raises(RuntimeError, match="peeked"):
+        loader.checkpoints()
+    for _ in range(2):
+        steps = [(flat(step["id"]), flat(loader.is_nonpadding)) for step in loader]
+        assert steps == [([0, 1, 2, 3], [True] * 4), ([4, 5, 5, 5], [True, True, False, False])]
+        loader.reset()
+        assert loader.peek_async().result() is loader.peek()
+
+
+def test_a_peekable_iterator_refuses_a_change_of_shape():
+    from feedline import fn
+    from feedline.plugin.jax.clu import DALIGenericPeekableIterator
+
+    loader = DALIGenericPeekableIterator(
+        build(lambda: fn.external_source(lambda i: np.ones((4, i + 1)))), ["x"]
+    )
+    assert next(loader)["x"].shape == (4, 1)
+    with pytest.raises(ValueError, match="one shape and type"):
+        next(loader)

@@ -102,3 +102,12 @@ def test_outputs_arrive_on_their_device(plugin):
     plugin.feed_ndarray(make().run()[0], target, stream.cuda_stream)
     stream.synchronize()
     assert target.tolist() == [0, 1, 2]
+
+
+def test_to_torch_tensor_copies_only_if_asked():
+    from feedline.plugin.pytorch.torch_utils import to_torch_tensor
+    from feedline.tensors import TensorListCPU
+
+    batch = TensorListCPU(np.ones((2, 3), np.float32))
+    shared, own = (to_torch_tensor(batch, copy) for copy in (False, True))
+    assert shared.data_ptr() == batch.data_ptr() != own.data_ptr() and own.tolist() == shared.tolist()

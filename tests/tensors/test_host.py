@@ -2,6 +2,7 @@ import ctypes
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import feedline
 from feedline import fn, types
@@ -66,3 +67,29 @@ def test_reinterpreting_and_wrong_input():
         TensorListCPU(DATA, "HW")
     with pytest.raises(IndexError):
         batch.at(2)
+
+
+@pytest.mark.parametrize("samples", [[DATA, DATA + 1], [DATA, DATA[:1] + 1], [DATA] * 2])
+def test_the_samples_follow_the_data_pointer_without_gaps(samples):
+    batch = TensorListCPU([TensorCPU(sample, "ABCD") for sample in samples])
+    wanted = b"".join(sample.tobytes() for sample in samples)
+    assert ctypes.string_at(batch.data_ptr(), len(wanted)) == wanted
+    assert batch.data_ptr() == batch[0].data_ptr()
+    assert (batch.shape(), batch.layout()) == ([sample.shape for sample in samples], "ABCD")
+
+
+def test_tensors_are_made_from_capsules_and_bytes_and_read_by_pillow():
+    np.testing.assert_array_equal(TensorCPU(DATA.__dlpack__()), DATA)
+    np.testing.assert_array_equal(TensorListCPU.from_dlpack_list([DATA.__dlpack__()]).at(0), DATA)
+    assert np.array(TensorCPU(b"ab")).tolist() == [97, 98]
+    pixels = np.arange(24, dtype=np.uint8).reshape(2, 4, 3)
+    np.testing.assert_array_equal(Image.fromarray(TensorCPU(pixels)), pixels)
+    with pytest.raises(TypeError, match="one layout"):
+        TensorListCPU([TensorCPU(pixels, "HWC"), TensorCPU(pixels, "CHW")])
+
+
+def test_a_printed_batch_shows_its_ends_until_it_is_reset():
+    batch = TensorListCPU(np.arange(100, 110).reshape(10, 1))
+    assert [str(value) in str(batch) for value in (100, 105, 109)] == [True, False, True]
+    batch.reset()
+    assert (len(batch), batch.shape()) == (0, [])

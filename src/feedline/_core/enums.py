@@ -1,6 +1,6 @@
 """Enumerations of the public API, with DALI's names and numbers."""
 
-from enum import IntEnum
+from enum import Enum, IntEnum
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,6 +9,9 @@ from numpy.typing import DTypeLike
 class _Named(IntEnum):
     def __str__(self) -> str:
         return f"{type(self).__name__}.{self.name}"
+
+    def __bool__(self) -> bool:
+        return True  # as in DALI, where `if dtype:` tells UINT8 from None
 
 
 class DALIDataType(_Named):
@@ -65,6 +68,13 @@ class PipelineAPIType(_Named):
     SCHEDULED = 2
 
 
+CPU_ONLY_DEVICE_ID = -99999
+
+# Tuning hints for DALI's executor.
+StreamPolicy = Enum("StreamPolicy", "SINGLE PER_BACKEND PER_OPERATOR UNSPECIFIED")
+OperatorConcurrency = Enum("OperatorConcurrency", "NONE BACKEND FULL UNSPECIFIED")
+
+ENUM_TYPES = (DALIDataType.DATA_TYPE, DALIDataType.IMAGE_TYPE, DALIDataType.INTERP_TYPE)  # held as int32
 _NUMPY_TYPES = {
     member: np.dtype("float32" if member is DALIDataType.FLOAT else member.name.lower())
     for member in DALIDataType

@@ -10,6 +10,7 @@ from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
 from feedline._core.cores import usable_cores
+from feedline._core.enums import CPU_ONLY_DEVICE_ID
 from feedline._core.settings import Settings
 from feedline._pipeline.stored import load_checkpoint
 from feedline._runtime.options import Options
@@ -22,7 +23,7 @@ SETTINGS = tuple(field.name for field in fields(Settings))
 
 
 def _count(name: str, value: Any, least: int = 1) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < least:
+    if not isinstance(value, numbers.Real) or value % 1 or int(value) < least:  # `total / gpus` is a float
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
     return int(value)
 
@@ -101,11 +102,13 @@ class Configuration:
         self._num_threads = (
             usable_cores() if num_threads in (None, -1) else _count("num_threads", num_threads)
         )
-        self._device_id = device_id
+        if device_id not in (None, -1, CPU_ONLY_DEVICE_ID):
+            _count("device_id", device_id, least=0)
+        self._device_id = None if device_id == CPU_ONLY_DEVICE_ID else device_id
         self._gpu = None if device_id is None or device_id < 0 else int(device_id)
         self._checkpoint = None if checkpoint is None else load_checkpoint(checkpoint)
         self._enable_checkpointing = enable_checkpointing or checkpoint is not None
-        self._seed = None if seed is None or seed == -1 else int(seed)
+        self._seed = None if seed is None or seed < 0 else int(seed)
         self._drawn_seed = secrets.randbits(63)
         self._prefetch_queue_depth = prefetch_queue_depth
         depths = prefetch_queue_depth
@@ -115,6 +118,9 @@ class Configuration:
         self._gpu_queue_size = _count("prefetch_queue_depth", depths.get("gpu_size"))
         self._exec_pipelined, self._exec_async, self._set_affinity = exec_pipelined, exec_async, set_affinity
         self._exec_dynamic = exec_pipelined and exec_async if exec_dynamic is None else exec_dynamic
+        self._max_streams = -1 if max_streams is None else max_streams
+        self._default_cuda_stream_priority = default_cuda_stream_priority or 0
+        self._stream_policy, self._concurrency = stream_policy, concurrency
         self._py_num_workers = _count("py_num_workers", py_num_workers, least=0)
         self._py_start_method = _choice("py_start_method", py_start_method, "fork", "forkserver", "spawn")
         self._py_callback_pickler = py_callback_pickler
@@ -139,6 +145,11 @@ class Configuration:
     exec_async = _view("_exec_async")
     exec_dynamic = _view("_exec_dynamic")
     set_affinity = _view("_set_affinity")
+    max_streams = _view("_max_streams")
+    default_cuda_stream_priority = _view("_default_cuda_stream_priority")
+    stream_policy = _view("_stream_policy")
+    concurrency = _view("_concurrency")
+    enable_memory_stats = False
     py_num_workers = _view("_py_num_workers")
     py_start_method = _view("_py_start_method")
 

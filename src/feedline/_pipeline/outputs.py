@@ -25,7 +25,7 @@ _has_warned_of_no_gpu = False
 
 def _is_list_of_numbers(value: Any) -> bool:
     return (
-        isinstance(value, list)
+        isinstance(value, list | tuple)
         and bool(value)
         and all(isinstance(leaf, numbers.Number) for leaf in leaves(value))
     )
@@ -42,9 +42,8 @@ def make_graph(outputs: Sequence[Any], sinks: Sequence[Node]) -> Graph:
         return Output(node._edge, node.device)
 
     is_named = len(outputs) == 1 and isinstance(outputs[0], dict)
-    graph = Graph(
-        map_leaves(output, outputs[0] if is_named else tuple(outputs), _is_list_of_numbers), tuple(sinks)
-    )
+    trees = tuple(map_leaves(output, each, _is_list_of_numbers) for each in outputs)
+    graph = Graph(trees[0] if is_named else trees, tuple(sinks))
     if not graph.output_edges:
         raise RuntimeError(
             "the pipeline has no outputs; return them from the graph function, or call set_outputs"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from feedline._core.enums import PipelineAPIType
-from feedline._core.errors import DataError, explained
+from feedline._core.errors import DataError, OperatorValueError, explained
 from feedline._pipeline.checkpoints import check_fit, describe
 from feedline._pipeline.configuration import Configuration
 from feedline._pipeline.outputs import Delivery, lend, make_graph
@@ -38,6 +38,12 @@ def _written(data: bytes, filename: str | os.PathLike[str] | None) -> bytes:
             partial.write_bytes(data)
             partial.replace(path)
     return data
+
+
+class UnknownName(KeyError, RuntimeError):
+    """DALI raises the one for some names and the other for others."""
+
+    __str__ = RuntimeError.__str__
 
 
 def is_meant(node: Node, wanted: DataNode | str) -> bool:
@@ -186,11 +192,11 @@ class Pipeline(Configuration):
             for number, (node, reader) in enumerate(readers)
         }
         if name is not None and name not in metas:
-            raise KeyError(f"no reader that the outputs need is named {name!r}{suggestion(name, metas)}")
+            raise UnknownName(f"no reader that the outputs need is named {name!r}{suggestion(name, metas)}")
         return metas if name is None else metas[name]
 
     def epoch_size(self, name: str | None = None) -> Any:
-        """The number of samples, over all shards and with their padding, of the named reader, or of each by its name."""
+        """The samples of all shards, with their padding, in the named reader, or in each by its name."""
         if name is not None:
             return self.reader_meta(name)["epoch_size_padded"]
         return {name: meta["epoch_size_padded"] for name, meta in self.reader_meta().items()}
@@ -245,6 +251,9 @@ class Pipeline(Configuration):
         result = self._built().next(self._setup)
         return lend(self._deliver(result.outputs or []), cuda_stream)
 
+    def output_stream(self) -> None:
+        """None: outputs are complete when they are delivered, so there is no stream to wait for."""
+
     def reset(self) -> None:
         """Starts the next epoch of the external sources, once one of them has raised `StopIteration`."""
         if self._scheduler is not None:
@@ -283,7 +292,7 @@ class Pipeline(Configuration):
                 return node, feed
         if isinstance(wanted, str):
             names = [node.name for node in feeds if node.name]
-            raise KeyError(
+            raise UnknownName(
                 f"no external_source that the outputs need is named {wanted!r}{suggestion(wanted, names)}"
             )
         if wanted._edge.node.operator.kind.name != "FEED":
@@ -384,16 +393,17 @@ class Pipeline(Configuration):
                 serialized_pipeline or (Path(filename).read_bytes() if filename else b"")
             )
         except ValueError as error:
-            raise ValueError(f"{filename}: {error}" if filename else str(error)) from None
+            raise OperatorValueError(f"{filename}: {error}" if filename else str(error)) from None
         pipeline = cls(**options | kwargs)
         pipeline._graph = graph
         pipeline.build()
         return pipeline
 
     def deserialize_and_build(self, serialized_pipeline: bytes) -> None:
-        """Takes the stored graph, and keeps this pipeline's own settings."""
+        """Takes the stored graph, and keeps this pipeline's own settings. A missing batch size is the stored one."""
         self.set_outputs()
-        self._graph, _ = load_pipeline(serialized_pipeline)
+        self._graph, stored = load_pipeline(serialized_pipeline)
+        self._max_batch_size = self._max_batch_size or stored.get("batch_size")
         self.build()
 
     def save_graph_to_dot_file(

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
+from feedline._core.errors import OperatorValueError
 from feedline._core.shared import Shared
 from feedline._graph.nodes import Edge, Graph, Node, check_visible
 from feedline._plan.rewrites import REWRITES
@@ -141,7 +142,7 @@ def make_plan(graph: Graph, seed: int) -> Plan:
         for index, edge in enumerate(node.edges):
             check_visible(edge.node, node.wants_in(index))
         if node.name and (other := named.setdefault(node.name, node)) is not node:
-            raise ValueError(
+            raise OperatorValueError(
                 f"two operators are named {node.name!r}, at {other.origin} and {node.origin}; rename one"
             )
         if node.operator.kind is Kind.READER:

@@ -17,7 +17,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import numpy as np
 
 from feedline._core.batch import Stored
-from feedline._core.enums import DALIDataType, dali_dtype, numpy_dtype
+from feedline._core.enums import ENUM_TYPES, DALIDataType, dali_dtype, numpy_dtype
 
 T = TypeVar("T")
 
@@ -30,7 +30,6 @@ Column = Annotated[T | np.ndarray, "per sample"]
 # As `Column`, but tuples whose length differs from sample to sample come as a 1-D object array of arrays.
 RaggedColumn = Annotated[T | np.ndarray, "per sample", "ragged"]
 
-_ENUM_TYPES = (DALIDataType.DATA_TYPE, DALIDataType.IMAGE_TYPE, DALIDataType.INTERP_TYPE)  # held as int32
 _COLUMN_TYPES = {float: np.float64, bool: np.bool_}
 
 
@@ -119,7 +118,7 @@ class Argument:
         ):
             raise TypeError
         if element is np.dtype:
-            if isinstance(value, int) and value in _ENUM_TYPES:
+            if isinstance(value, int) and value in ENUM_TYPES:
                 return np.dtype(np.int32)
             return numpy_dtype(DALIDataType(value) if isinstance(value, int) else dali_dtype(value))
         if isinstance(element, type) and issubclass(element, enum.Enum):

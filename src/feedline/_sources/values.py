@@ -192,10 +192,10 @@ def _plain(value: Any) -> Any:
         return Leaf(pixels, "HWC"[: pixels.ndim])
     if hasattr(value, "as_cpu") and hasattr(value, "source_info"):
         return Leaf(np.asarray(value.as_cpu()), value.layout(), value.source_info())
-    return _elements(_array(value))
+    return _elements(host_array(value))
 
 
-def _array(value: Any) -> np.ndarray:
+def host_array(value: Any) -> np.ndarray:
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
         is_foreign = str(value.dtype).removeprefix("torch.").startswith(_FOREIGN_FLOATS)
         return (value.float() if is_foreign else value).numpy(force=True)
@@ -204,7 +204,7 @@ def _array(value: Any) -> np.ndarray:
     if _is_capsule(value) and not _is_on_gpu(value):
         return np.from_dlpack(_Capsule(value))
     if not hasattr(value, "__array__") and _is_on_gpu(value):
-        return _array(_as_torch(value))
+        return host_array(_as_torch(value))
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
         return np.asarray(value)
     if hasattr(value, "__dlpack__"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import operator as builtin_operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -164,7 +163,7 @@ def _add_node(
     edges = tuple(each._edge for each in nodes)
     argument_edges = {name: value._edge for name, value in own.items() if isinstance(value, DataNode)}
     is_source = operator.kind.name in ("READER", "FEED") or operator.name in ("constant", "_constant")
-    seed = builtin_operator.index(arguments.get("seed", -1))
+    seed = int(arguments.get("seed", -1))
     node = Node(
         operator,
         edges,

@@ -1,10 +1,11 @@
 """Users' numbers and arrays as constant tensors."""
 
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
-from feedline._core.enums import DALIDataType, dali_dtype, numpy_dtype
+from feedline._core.enums import ENUM_TYPES, DALIDataType, dali_dtype, numpy_dtype
 from feedline._core.rounding import saturate
 
 
@@ -18,7 +19,9 @@ class ScalarConstant:
     def __init__(self, value: Any, dtype: DALIDataType | None = None) -> None:
         if isinstance(value, ScalarConstant):
             value, dtype = value.value, value.dtype if dtype is None else dtype
-        if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf":
+        if getattr(value, "shape", None) == (1,):
+            value = value[0]
+        if isinstance(value, Enum) or np.ndim(value) or np.asarray(value).dtype.kind not in "biuf":
             raise TypeError(f"a ScalarConstant holds one number, not {value!r:.80}")
         self.dtype = dali_dtype(constant_array(value).dtype) if dtype is None else dtype
         numpy_type = numpy_dtype(self.dtype)
@@ -71,7 +74,7 @@ def constant_array(value: Any, dtype: DALIDataType | None = None) -> np.ndarray:
         raise TypeError(f"expected a DataNode, a number or an array of numbers, not {value!r:.80}")
     wanted = array.dtype.newbyteorder("=")
     if dtype is not None:
-        wanted = numpy_dtype(dtype)
+        wanted = numpy_dtype(DALIDataType.INT32 if dtype in ENUM_TYPES else dtype)
     elif wanted.itemsize >= 8:
         narrow, is_numpy_scalar = np.dtype(f"{wanted.kind}4"), hasattr(value, "dtype") and not array.ndim
         if wanted.kind == "f" or (not is_numpy_scalar and (array == array.astype(narrow)).all()):

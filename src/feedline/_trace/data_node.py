@@ -6,6 +6,7 @@ import builtins
 import copy
 import sys
 from collections.abc import Callable, Iterator
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from feedline._trace.constants import constant_array
@@ -46,7 +47,15 @@ def _both_ways(function: str) -> tuple[Callable[[DataNode, Any], DataNode], ...]
     return _binary(function), _binary(function, reflected=True)
 
 
-class DataNode:
+class _NotIterable(type):
+    """Hides `__iter__` from `isinstance(x, Iterable)`, by which programs tell several outputs from one."""
+
+    @property
+    def __dict__(cls) -> Any:  # type: ignore[override]
+        return MappingProxyType({**vars(type)["__dict__"].__get__(cls), "__iter__": None})
+
+
+class DataNode(metaclass=_NotIterable):
     """An operator's output. Compute with it, index it, pass it to other operators, or return it."""
 
     __module__ = "feedline.data_node"

@@ -15,6 +15,7 @@ from feedline._core.extras import require
 from feedline._core.memory import address_of
 from feedline._core.rounding import saturate
 from feedline._operators.audio.spectra import FLOAT
+from feedline._operators.file_bytes import as_bytes
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
@@ -151,9 +152,6 @@ def audio(
     The waveform's axes are time and channel, or with `downmix`, which averages the channels, time alone.
     `dtype` is FLOAT, from -1 to 1, INT16 or INT32. With `sample_rate` it is resampled, as by `audio_resample`.
     """
-    if encoded.dtype != np.uint8 or encoded.ndim != 1:
-        raise TypeError(
-            f"the input must be the bytes of files (1-D uint8), not {encoded.ndim}-D {encoded.dtype}"
-        )
+    encoded = as_bytes(encoded)
     decoding = Decoding(dtype, downmix, quality)
     return decoding.from_bytes(context, encoded, sample_rate, [decoding.wanted(context)] * len(encoded))[:2]

@@ -14,6 +14,7 @@ from feedline._core.batch import Batch, Stored, Strided
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError, SampleErrors
 from feedline._core.memory import address_of
+from feedline._operators.file_bytes import as_bytes
 from feedline._schema.context import Context
 from feedline._tape.branches import narrow
 from feedline._tape.copy import copy, row_addresses
@@ -213,10 +214,7 @@ def decode(
     hardware_share: float = 0.0,
 ) -> Deferred:
     """Reads the headers now. Pixels are decoded when, and as far as, they are needed."""
-    if encoded.dtype != np.uint8 or encoded.ndim != 1:
-        raise TypeError(
-            f"the input must be the bytes of files (1-D uint8), not {encoded.ndim}-D {encoded.dtype}"
-        )
+    encoded = as_bytes(encoded)
     if not 0 <= hardware_share <= 1:
         raise ValueError(f"hw_decoder_load must lie between 0 and 1, not {hardware_share}")
     share, settings = hardware_share * (context.device == "mixed"), context.settings

@@ -3,6 +3,7 @@ import numpy as np
 from feedline._core.batch import Ragged, Stored
 from feedline._core.rounding import saturate
 from feedline._formats.npy import view_array
+from feedline._operators.file_bytes import as_bytes
 from feedline._operators.readers.array_listing import refuse_mixed
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
@@ -11,8 +12,7 @@ from feedline._schema.operator import operator
 @operator("decoders.numpy")
 def numpy(context: Context, data: Stored, *, dtype: np.dtype | None = None) -> Stored:
     """The array in the bytes of a `.npy` file. With `dtype` it is cast, so the files' types may differ."""
-    if data.dtype != np.uint8 or data.ndim != 1:
-        raise TypeError(f"the input must be the bytes of files (1-D uint8), not {data.ndim}-D {data.dtype}")
+    data = as_bytes(data)
     arrays = [np.empty(0)] * len(data)
 
     def decode(sample: int) -> None:

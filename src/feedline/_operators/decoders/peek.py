@@ -4,6 +4,7 @@ from feedline._codecs import images
 from feedline._core.batch import Dense, Stored
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import refuse
+from feedline._operators.file_bytes import as_bytes
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
@@ -24,10 +25,7 @@ def peek_image_shape(
 
     `image_type` is the decoder's `output_type`. With `ANY_DATA`, the channels are those of the file.
     """
-    if encoded.dtype != np.uint8 or encoded.ndim != 1:
-        raise TypeError(
-            f"the input must be the bytes of files (1-D uint8), not {encoded.ndim}-D {encoded.dtype}"
-        )
+    encoded = as_bytes(encoded)
     if dtype.itemsize < 4:
         raise ValueError(f"dtype must have 32 or 64 bits to hold a size, and {dtype} does not")
     shapes = np.empty((len(encoded), 3), np.int64)

@@ -55,7 +55,7 @@ def choice(
     counts = a.shapes[:, 0] if a.ndim else a.stack()
     refuse(counts <= 0, lambda sample: f"there must be something to pick from, not {counts[sample]} choices")
     shapes = asked_shapes(context, shape_like, shape)
-    layout = "" if shapes.shape[1] else a.layout[1:]
+    layout = {0: a.layout[1:], 1: a.layout}.get(shapes.shape[1], "")
     totals = None if p is None else _running_totals(p, counts)
     sizes = shapes.prod(axis=1)
     draws = context.uniform(int(np.clip(sizes.max(), 1, _FEW)))

@@ -6,6 +6,7 @@ from feedline._core.batch import Ragged, Stored
 from feedline._core.errors import DataError, SampleErrors, refuse
 from feedline._formats import storage
 from feedline._formats.listing import from_paths
+from feedline._operators.file_bytes import as_bytes
 from feedline._operators.readers.file_table import Files
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
@@ -14,11 +15,7 @@ from feedline._schema.operator import operator
 @operator("io.file.read", hints=("dont_use_mmap", "use_o_direct"))
 def read(context: Context, filepaths: Stored) -> Stored:
     """The bytes of the file or URL that each sample names, as 1-D uint8 text."""
-    if filepaths.dtype != np.uint8 or filepaths.ndim != 1:
-        raise TypeError(
-            f"the input must be paths as bytes (1-D uint8), not {filepaths.ndim}-D {filepaths.dtype}; "
-            "see np.frombuffer(path.encode(), np.uint8)"
-        )
+    filepaths = as_bytes(filepaths, "paths, as from np.frombuffer(path.encode(), np.uint8)")
     paths = [os.fsdecode(sample.tobytes().rstrip(b"\0")) for sample in filepaths.samples()]
     is_no_path = np.array([not path or "\0" in path for path in paths])
     refuse(is_no_path, lambda sample: f"{paths[sample]!r:.200} is not a path", DataError)

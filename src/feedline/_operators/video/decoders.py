@@ -9,6 +9,7 @@ from feedline._codecs.video.clips import Clip, Clips, Look
 from feedline._codecs.video.cursor import Cursor
 from feedline._core.batch import Batch, Stored
 from feedline._core.errors import DataError
+from feedline._operators.file_bytes import as_bytes
 from feedline._operators.video.sampling import MOST_FRAMES, PadMode, padded, require_positive
 from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
@@ -68,10 +69,7 @@ def video(
         raise ValueError("frames cannot go with start_frame, end_frame, sequence_length or stride")
     if end_frame is not None and sequence_length is not None:
         raise ValueError("give either end_frame or sequence_length, not both")
-    if encoded.dtype != np.uint8 or encoded.ndim != 1:
-        raise TypeError(
-            f"the input must be a file's bytes as 1-D uint8, not {encoded.ndim}-D {encoded.dtype}"
-        )
+    encoded = as_bytes(encoded)
     look, limit = Look(False, adjust_orientation, fill_value), context.settings.max_pixels
     clips: list[Any] = [None] * len(encoded)
 

@@ -15,12 +15,12 @@ F = TypeVar("F")
 _BY_VALUE = "_feedline_pickle_by_value"
 
 
-def pickle_by_value(function: F) -> F:
+def pickle_by_value(fun: F) -> F:
     """Marks a function to be sent to spawned workers as code, for when they cannot import its module."""
-    if not isinstance(function, types.FunctionType):
-        raise TypeError(f"pickle_by_value decorates functions, not {function!r:.80}")
-    setattr(function, _BY_VALUE, True)
-    return function
+    if not isinstance(fun, types.FunctionType):
+        raise TypeError(f"pickle_by_value decorates functions, not {fun!r:.80}")
+    setattr(fun, _BY_VALUE, True)
+    return fun
 
 
 @contextlib.contextmanager

@@ -103,6 +103,17 @@ def data_iterator(
     With `sharding` or `devices`, `batch_size` is that of all devices together, and the function is called
     for each local shard, with `shard_id` and `num_shards`. `checkpoints=` restores the pipelines.
     """
+    return iterator_decorator(DALIGenericIterator, **locals())
+
+
+def iterator_decorator(
+    kind: type[DALIGenericIterator],
+    pipeline_fn: Callable[..., Any] | None,
+    sharding: Any,
+    devices: Sequence[Any] | None,
+    pmap_compatible: bool | None,
+    **settings: Any,
+) -> Callable[..., Any]:
     if sharding is not None and devices is not None:
         raise IteratorError("give either sharding or devices, not both")
 
@@ -120,17 +131,11 @@ def data_iterator(
                 each_own = [
                     own | {"checkpoint": saved} for own, saved in zip(each_own, checkpoints, strict=True)
                 ]
-            return DALIGenericIterator(
+            return kind(
                 [pipeline_def(graph)(*arguments, **own) for own in each_own],
-                output_map,
-                size,
-                reader_name,
-                auto_reset,
-                last_batch_padded,
-                last_batch_policy,
-                prepare_first_batch,
-                sharding,
-                devices is not None if pmap_compatible is None else pmap_compatible,
+                **settings,
+                sharding=sharding,
+                pmap_compatible=devices is not None if pmap_compatible is None else pmap_compatible,
                 _devices=devices and [each for each in devices if each.process_index == jax.process_index()],
             )
 

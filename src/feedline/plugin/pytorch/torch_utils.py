@@ -14,6 +14,12 @@ from feedline.plugin._counting import IteratorError
 to_torch_type = {dali_dtype(dtype): getattr(torch, dtype.name) for dtype in ELEMENT_TYPES}
 
 
+def to_torch_tensor(dali_tensor: TensorCPU | TensorGPU | TensorList, copy: bool) -> torch.Tensor:
+    """A tensor, or a batch of one shape, on its own device. Without `copy` the memory is shared."""
+    tensor = to_torch(whole(dali_tensor) if isinstance(dali_tensor, TensorList) else memory_of(dali_tensor))
+    return tensor.clone() if copy else tensor
+
+
 def feed_ndarray(
     dali_tensor: TensorCPU | TensorGPU | TensorList, arr: torch.Tensor, cuda_stream: Any = None
 ) -> torch.Tensor:
@@ -21,7 +27,7 @@ def feed_ndarray(
 
     A copy to a GPU goes on `cuda_stream`, a PyTorch stream or a raw handle, or else on the current stream.
     """
-    source = to_torch(whole(dali_tensor) if isinstance(dali_tensor, TensorList) else memory_of(dali_tensor))
+    source = to_torch_tensor(dali_tensor, copy=False)
     if (source.dtype, source.shape) != (arr.dtype, arr.shape):
         raise IteratorError(
             f"feed_ndarray cannot copy {source.dtype} of shape {list(source.shape)} into {arr.dtype} of shape "
