@@ -62,6 +62,19 @@ def test_a_clip_is_a_strip_from_its_first_frame_to_its_last():
     assert np.asarray(tile((clip, "CFHW", {})).picture)[0, ::224, 0].tolist() == list(range(0, 15, 2))
 
 
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        ("grüß dich".encode(), '"grüß dich"'),
+        (b"a" * 99, f'"{"a" * 60}..."'),
+        (b"abc", "97, 98, 99"),
+        (b"\xff\xd8 no text", "uint8 10"),
+    ],
+)
+def test_bytes_that_are_text_are_shown_as_text(data, words):
+    assert tile((np.frombuffer(data, np.uint8), "", {})).caption == [f"x: {words}"]
+
+
 def test_a_tone_is_a_line_at_its_pitch():
     picture = np.asarray(tile((np.sin(np.arange(8000) * np.pi / 4), "", {})).picture)
     assert abs(picture.sum(axis=(1, 2)).argmax() / len(picture) - 0.75) < 0.02

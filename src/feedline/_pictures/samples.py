@@ -6,6 +6,7 @@ from PIL import Image
 SIDE = 224  # of a tile, in pixels
 _FRAMES = 8  # of a clip or a volume, evenly spaced
 _SHORTEST_SOUND = 512
+_LETTERS = 60  # of a text
 _WINDOW, _DECIBELS = 512, 80
 _HEAT = np.array([(0, 0, 20), (70, 15, 110), (185, 55, 90), (250, 140, 20), (252, 252, 190)])
 
@@ -93,6 +94,10 @@ def sound_picture(array: np.ndarray, layout: str) -> Image.Image | None:
 
 
 def in_words(array: np.ndarray) -> str:
+    if array.dtype == np.uint8 and array.ndim == 1 and array.size > 4:  # fewer bytes may well be a colour
+        text = array.tobytes().decode(errors="surrogateescape")
+        if text.isprintable():
+            return f'"{text[:_LETTERS]}{"..." * (len(text) > _LETTERS)}"'
     if array.size > 8:
         return f"{array.dtype} {' x '.join(map(str, array.shape))}"
     return ", ".join(
