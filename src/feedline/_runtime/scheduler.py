@@ -79,8 +79,10 @@ class Scheduler:
         self._hire()
 
     def _hire(self) -> None:
-        self._crew = Crew(self.options.threads, self.options.depth + 1)
+        self._crew = Crew(self.options.threads, 1 if self.plan.is_serial else self.options.depth + 1)
         self._close_crew = weakref.finalize(self, self._crew.close)
+        if not self.delegation:
+            self.plan.prepare(self._crew.shared)
         read_here = () if self.delegation else self.readers.values()
         self._foresight = Foresight(read_here, self.options.settings, self._crew.shared)
 
