@@ -17,6 +17,7 @@ from PIL import Image
 import feedline
 from feedline import DataError, Loader, Pipeline, fn, pipeline_def, types
 from feedline._core.nested import leaves, map_leaves
+from tests.support import records
 from tests.support.programs import ROOT, run_code
 from tools.loopback_cluster import loopback_cluster
 
@@ -186,6 +187,27 @@ def test_other_endings_run_on_the_trainers_side(executor, photos, ending):
     assert described(remote) == described(Loader(floats()))
     stats = remote.pipeline.stats()
     assert stats["executor_bytes"] <= stats["executor_batches"] * COUNT * (32 * 32 * 3 + 16)
+
+
+@pytest.mark.parametrize("kind", ["tfrecord", "webdataset", "mxnet", "caffe"])
+def test_record_files_are_read_on_the_workers(executor, tmp_path, kind):
+    records.write(kind, tmp_path / "shard", records.items())
+
+    @pipeline_def(batch_size=5, num_threads=1, seed=1)
+    def reading():
+        return records.read(kind, [str(tmp_path / "shard")])
+
+    local, remote = (Loader(reading(), shuffle=True, executor=each) for each in (None, executor))
+    assert described(remote) == described(local)
+
+
+def test_a_function_may_have_processes_of_its_own_there(executor):
+    @pipeline_def(batch_size=4, num_threads=1, seed=1)
+    def doubled():
+        (number,) = fn.readers.dataset([(each,) for each in range(8)], num_workers=1)
+        return fn.python_function(number, function=lambda each: 2 * each, num_workers=1)
+
+    assert numbers(Loader(doubled(), executor=executor)) == list(range(0, 16, 2))
 
 
 def test_a_pipeline_of_external_sources_moves_in_mid_stream(executor, photos):
