@@ -9,6 +9,7 @@ from PIL import Image
 from feedline import fn, types
 from tests.support.cards import differences, on_both
 
+MIXED = {"device": "mixed", "hw_decoder_load": 0.65}
 NORMAL = {"mean": [124.0, 116.0, 104.0], "std": [58.0, 57.0, 59.0]}
 
 
@@ -19,14 +20,14 @@ def assert_within_rounding(on_cpu, on_gpu, levels):
 
 
 def decoder_levels(card):
-    """nvImageCodec's CPU back end gives our pixels, but the engines have another inverse DCT."""
+    """nvImageCodec's CPU back end gives our pixels, but the engines may round differently."""
     return 3 if card.is_real else 0
 
 
 def test_training(card, photos):
     def graph():
         files, labels = fn.readers.file(files=photos, random_shuffle=True)
-        images = fn.resize(fn.decoders.image_random_crop(files, device="mixed"), size=(64, 64))
+        images = fn.resize(fn.decoders.image_random_crop(files, **MIXED), size=(64, 64))
         mirror = fn.random.coin_flip()
         return fn.crop_mirror_normalize(images, dtype=types.FLOAT16, mirror=mirror, **NORMAL), labels
 
@@ -38,7 +39,7 @@ def test_training(card, photos):
 
 def test_validation(card, photos):
     def graph():
-        images = fn.decoders.image(fn.readers.file(files=photos)[0], device="mixed")
+        images = fn.decoders.image(fn.readers.file(files=photos)[0], **MIXED)
         images = fn.resize(images, resize_shorter=72, interp_type=types.INTERP_TRIANGULAR)
         return (fn.crop_mirror_normalize(images, crop=(64, 64), **NORMAL),)
 
@@ -70,7 +71,7 @@ def test_detection(card, photos, tmp_path):
         start, size, boxes, labels = fn.random_bbox_crop(
             boxes, labels, aspect_ratio=[0.5, 2], thresholds=[0, 0.1], scaling=[0.3, 1], bbox_layout="xyXY"
         )
-        images = fn.resize(fn.decoders.image_slice(files, start, size, device="mixed"), size=(60, 60))
+        images = fn.resize(fn.decoders.image_slice(files, start, size, **MIXED), size=(60, 60))
         images = fn.hsv(images, dtype=types.FLOAT, hue=fn.random.uniform(range=(-9, 9)), saturation=0.8)
         images = fn.brightness_contrast(images, contrast_center=128, contrast=0.9, dtype=types.FLOAT)
         flip = fn.random.coin_flip()

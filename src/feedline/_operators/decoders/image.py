@@ -12,7 +12,6 @@ from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
 _BYTE = np.dtype(np.uint8)
-_HARDWARE_SHARE = 0.65
 _HINTS = (
     "affine",
     "device_memory_padding",
@@ -36,7 +35,7 @@ def image(
     output_type: DALIImageType = DALIImageType.RGB,
     dtype: np.dtype = _BYTE,
     adjust_orientation: bool = True,
-    hw_decoder_load: float = _HARDWARE_SHARE,
+    hw_decoder_load: float = 0.0,
 ) -> Batch:
     """Decodes image files to the layout HWC. Only the part that later operators use is decoded.
 
@@ -45,6 +44,7 @@ def image(
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
         hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
+            They pay off only where there are few cores for each GPU.
     """
     return decode(context, input, output_type, dtype, adjust_orientation, hw_decoder_load)
 
@@ -57,7 +57,7 @@ def image_crop(
     output_type: DALIImageType = DALIImageType.RGB,
     dtype: np.dtype = _BYTE,
     adjust_orientation: bool = True,
-    hw_decoder_load: float = _HARDWARE_SHARE,
+    hw_decoder_load: float = 0.0,
     crop: Column[tuple[float, ...]] | None = None,
     crop_d: Column[float] | None = None,
     crop_h: Column[float] | None = None,
@@ -84,7 +84,7 @@ def image_random_crop(
     output_type: DALIImageType = DALIImageType.RGB,
     dtype: np.dtype = _BYTE,
     adjust_orientation: bool = True,
-    hw_decoder_load: float = _HARDWARE_SHARE,
+    hw_decoder_load: float = 0.0,
     random_area: tuple[float, ...] = (0.08, 1.0),
     random_aspect_ratio: tuple[float, ...] = (3 / 4, 4 / 3),
     num_attempts: int = 10,
@@ -108,7 +108,7 @@ def image_slice(
     output_type: DALIImageType = DALIImageType.RGB,
     dtype: np.dtype = _BYTE,
     adjust_orientation: bool = True,
-    hw_decoder_load: float = _HARDWARE_SHARE,
+    hw_decoder_load: float = 0.0,
     axes: RaggedColumn[tuple[int, ...]] | None = None,
     axis_names: str | None = None,
     start: RaggedColumn[tuple[int, ...]] | None = None,
