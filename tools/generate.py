@@ -142,13 +142,16 @@ def split_docstring(operator):
     return (text[: section.start()].strip() + "\n" + text[section.end() :]).strip(), meanings
 
 
+def without_bars(cell):
+    """Markdown's dialects escape a bar differently inside backticks, but all know HTML."""
+    cell = re.sub(r"`([^`]*)`", lambda code: f"<code>{code[1]}</code>" if "|" in code[1] else code[0], cell)
+    return cell.replace("|", "&#124;")
+
+
 def table(titles, rows):
     """Without the columns that are empty."""
     columns = [column for column in zip(titles, *rows, strict=True) if any(column[1:])]
-    head, *body = [
-        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
-        for row in zip(*columns, strict=True)
-    ]
+    head, *body = [f"| {' | '.join(map(without_bars, row))} |" for row in zip(*columns, strict=True)]
     return [head, "|---" * len(columns) + "|", *body, ""]
 
 

@@ -198,7 +198,7 @@ def coord_flip(input: Any, /, *, flip_x: int | DataNode | None = ..., flip_y: in
 def coord_transform(input: Any, /, *, M: Any | DataNode | None = ..., T: Any | DataNode | None = ..., MT: Any | DataNode | None = ..., dtype: DALIDataType | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Computes `M @ point + T` for the points, or colours, that lie along the last axis.
 
-    Each argument may differ from frame to frame.
+    Each argument may differ from frame to frame. An input that is no sequence then serves for all frames.
 
     Args:
         M: A matrix with a column for each coordinate, or a number that scales all. By default it is 1.
@@ -281,7 +281,8 @@ def debayer(input: Any, /, *, blue_position: _Many[int] | int | DataNode, algori
 def dump_image(input: Any, /, *, suffix: str | PathLike[str] | None = ..., input_layout: Literal['HWC'] | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Passes uint8 RGB or grey images on, and writes each as a plain-text PPM file into the current folder.
 
-    The names are `<index in the batch>-<suffix>-0.ppm`, so each batch replaces the files of another."""
+    The names are `<index in the batch>-<suffix>-0.ppm`, so each batch replaces the files of another. The frames
+    of a sequence stand one below the other."""
 
 def element_extract(input: Any, /, *, element_map: _Many[int] | int, device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Gives the frames in `element_map`, each as an output of its own and without the first axis."""
@@ -385,7 +386,8 @@ def host_decoder(input: Any, /, *, output_type: DALIImageType | None = ..., dtyp
         output_type: The colour space. `ANY_DATA` keeps the file's own channels.
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
-        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines."""
+        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
+            They pay off only where there are few cores for each GPU."""
 
 def host_decoder_crop(input: Any, /, *, output_type: DALIImageType | None = ..., dtype: DALIDataType | None = ..., adjust_orientation: bool | None = ..., hw_decoder_load: float | None = ..., crop: _Many[float] | float | DataNode | None = ..., crop_d: float | DataNode | None = ..., crop_h: float | DataNode | None = ..., crop_w: float | DataNode | None = ..., crop_pos_x: float | DataNode | None = ..., crop_pos_y: float | DataNode | None = ..., crop_pos_z: float | DataNode | None = ..., rounding: Literal['round', 'truncate'] | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., affine: Any = ..., device_memory_padding: Any = ..., device_memory_padding_jpeg2k: Any = ..., host_memory_padding: Any = ..., host_memory_padding_jpeg2k: Any = ..., hybrid_huffman_threshold: Any = ..., jpeg_fancy_upsampling: Any = ..., preallocate_height_hint: Any = ..., preallocate_width_hint: Any = ..., use_fast_idct: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Decodes a window of a given size. The arguments are those of `fn.decoders.image` and `fn.crop`."""
@@ -416,7 +418,8 @@ def image_decoder(input: Any, /, *, output_type: DALIImageType | None = ..., dty
         output_type: The colour space. `ANY_DATA` keeps the file's own channels.
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
-        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines."""
+        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
+            They pay off only where there are few cores for each GPU."""
 
 def image_decoder_crop(input: Any, /, *, output_type: DALIImageType | None = ..., dtype: DALIDataType | None = ..., adjust_orientation: bool | None = ..., hw_decoder_load: float | None = ..., crop: _Many[float] | float | DataNode | None = ..., crop_d: float | DataNode | None = ..., crop_h: float | DataNode | None = ..., crop_w: float | DataNode | None = ..., crop_pos_x: float | DataNode | None = ..., crop_pos_y: float | DataNode | None = ..., crop_pos_z: float | DataNode | None = ..., rounding: Literal['round', 'truncate'] | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., affine: Any = ..., device_memory_padding: Any = ..., device_memory_padding_jpeg2k: Any = ..., host_memory_padding: Any = ..., host_memory_padding_jpeg2k: Any = ..., hybrid_huffman_threshold: Any = ..., jpeg_fancy_upsampling: Any = ..., preallocate_height_hint: Any = ..., preallocate_width_hint: Any = ..., use_fast_idct: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Decodes a window of a given size. The arguments are those of `fn.decoders.image` and `fn.crop`."""
@@ -503,7 +506,8 @@ def multi_paste(first: Any, /, *more: Any, in_ids: Any | DataNode | None = ..., 
         shapes_rel: The same as shares of the sources' extents, rounded up.
         out_anchors: Where the regions go on the canvas. By default it is the top left corner.
         out_anchors_rel: The same as shares of the canvas's extents, rounded down.
-        output_size: The canvas's `(height, width)`. It may be left out if all inputs have one size.
+        output_size: The canvas's `(height, width)`, which the number of channels may follow. It may be left
+            out if all inputs have one size.
         dtype: The result's type, by default the inputs'."""
 
 def mxnet_reader(*, path: _Many[str | PathLike[str]] | str | PathLike[str], index_path: _Many[str | PathLike[str]] | str | PathLike[str] | None = ..., partial_index: bool | None = ..., shuffle_block: int | None = ..., shuffle_window: int | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | None = ..., pad_last_batch: bool | None = ..., random_shuffle: bool | None = ..., shuffle_after_epoch: bool | None = ..., shuffle_after_epoch_seed: int | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., dont_use_mmap: Any = ..., initial_fill: Any = ..., lazy_init: Any = ..., prefetch_queue_depth: Any = ..., read_ahead: Any = ..., skip_cached_images: Any = ..., tensor_init_bytes: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
@@ -581,7 +585,8 @@ def nvjpeg_decoder(input: Any, /, *, output_type: DALIImageType | None = ..., dt
         output_type: The colour space. `ANY_DATA` keeps the file's own channels.
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
-        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines."""
+        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
+            They pay off only where there are few cores for each GPU."""
 
 def nvjpeg_decoder_crop(input: Any, /, *, output_type: DALIImageType | None = ..., dtype: DALIDataType | None = ..., adjust_orientation: bool | None = ..., hw_decoder_load: float | None = ..., crop: _Many[float] | float | DataNode | None = ..., crop_d: float | DataNode | None = ..., crop_h: float | DataNode | None = ..., crop_w: float | DataNode | None = ..., crop_pos_x: float | DataNode | None = ..., crop_pos_y: float | DataNode | None = ..., crop_pos_z: float | DataNode | None = ..., rounding: Literal['round', 'truncate'] | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., affine: Any = ..., device_memory_padding: Any = ..., device_memory_padding_jpeg2k: Any = ..., host_memory_padding: Any = ..., host_memory_padding_jpeg2k: Any = ..., hybrid_huffman_threshold: Any = ..., jpeg_fancy_upsampling: Any = ..., preallocate_height_hint: Any = ..., preallocate_width_hint: Any = ..., use_fast_idct: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Decodes a window of a given size. The arguments are those of `fn.decoders.image` and `fn.crop`."""
@@ -926,6 +931,7 @@ def warp_affine(input: Any, mtx: Any = ..., /, *, matrix: Any | DataNode | None 
     Args:
         matrix: 2 x 3 values, or 3 x 4 for volumes, row by row. They act on `(x, y, z)`, where the first pixel
             spans 0 to 1. They may differ from frame to frame, and may be the second input instead.
+            A sequence there makes a sequence of a single image.
         size: The result's `(height, width)` or `(depth, height, width)`. By default it is the input's.
         inverse_map: Whether the matrix leads from the result to the input, rather than the other way.
         interp_type: `INTERP_NN` or `INTERP_LINEAR`.

@@ -22,7 +22,8 @@ def image(input: Any, /, *, output_type: DALIImageType | None = ..., dtype: DALI
         output_type: The colour space. `ANY_DATA` keeps the file's own channels.
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
-        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines."""
+        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
+            They pay off only where there are few cores for each GPU."""
 
 def image_crop(input: Any, /, *, output_type: DALIImageType | None = ..., dtype: DALIDataType | None = ..., adjust_orientation: bool | None = ..., hw_decoder_load: float | None = ..., crop: _Many[float] | float | DataNode | None = ..., crop_d: float | DataNode | None = ..., crop_h: float | DataNode | None = ..., crop_w: float | DataNode | None = ..., crop_pos_x: float | DataNode | None = ..., crop_pos_y: float | DataNode | None = ..., crop_pos_z: float | DataNode | None = ..., rounding: Literal['round', 'truncate'] | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., affine: Any = ..., device_memory_padding: Any = ..., device_memory_padding_jpeg2k: Any = ..., host_memory_padding: Any = ..., host_memory_padding_jpeg2k: Any = ..., hybrid_huffman_threshold: Any = ..., jpeg_fancy_upsampling: Any = ..., preallocate_height_hint: Any = ..., preallocate_width_hint: Any = ..., use_fast_idct: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Decodes a window of a given size. The arguments are those of `fn.decoders.image` and `fn.crop`."""

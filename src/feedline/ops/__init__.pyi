@@ -220,7 +220,7 @@ class CoordFlip(OperatorObject):
 class CoordTransform(OperatorObject):
     """Computes `M @ point + T` for the points, or colours, that lie along the last axis.
 
-    Each argument may differ from frame to frame.
+    Each argument may differ from frame to frame. An input that is no sequence then serves for all frames.
 
     Args:
         M: A matrix with a column for each coordinate, or a number that scales all. By default it is 1.
@@ -310,7 +310,8 @@ class Debayer(OperatorObject):
 class DumpImage(OperatorObject):
     """Passes uint8 RGB or grey images on, and writes each as a plain-text PPM file into the current folder.
 
-    The names are `<index in the batch>-<suffix>-0.ppm`, so each batch replaces the files of another."""
+    The names are `<index in the batch>-<suffix>-0.ppm`, so each batch replaces the files of another. The frames
+    of a sequence stand one below the other."""
     def __init__(self, *, suffix: str | PathLike[str] | None = ..., input_layout: Literal['HWC'] | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., bytes_per_sample_hint: Any = ...) -> None: ...
 
 class ElementExtract(OperatorObject):
@@ -428,7 +429,8 @@ class HostDecoder(OperatorObject):
         output_type: The colour space. `ANY_DATA` keeps the file's own channels.
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
-        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines."""
+        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
+            They pay off only where there are few cores for each GPU."""
     def __init__(self, *, output_type: DALIImageType | None = ..., dtype: DALIDataType | None = ..., adjust_orientation: bool | None = ..., hw_decoder_load: float | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., affine: Any = ..., device_memory_padding: Any = ..., device_memory_padding_jpeg2k: Any = ..., host_memory_padding: Any = ..., host_memory_padding_jpeg2k: Any = ..., hybrid_huffman_threshold: Any = ..., jpeg_fancy_upsampling: Any = ..., preallocate_height_hint: Any = ..., preallocate_width_hint: Any = ..., use_fast_idct: Any = ..., cache_batch_copy: Any = ..., cache_debug: Any = ..., cache_size: Any = ..., cache_threshold: Any = ..., cache_type: Any = ..., bytes_per_sample_hint: Any = ...) -> None: ...
 
 class HostDecoderCrop(OperatorObject):
@@ -465,7 +467,8 @@ class ImageDecoder(OperatorObject):
         output_type: The colour space. `ANY_DATA` keeps the file's own channels.
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
-        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines."""
+        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
+            They pay off only where there are few cores for each GPU."""
     def __init__(self, *, output_type: DALIImageType | None = ..., dtype: DALIDataType | None = ..., adjust_orientation: bool | None = ..., hw_decoder_load: float | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., affine: Any = ..., device_memory_padding: Any = ..., device_memory_padding_jpeg2k: Any = ..., host_memory_padding: Any = ..., host_memory_padding_jpeg2k: Any = ..., hybrid_huffman_threshold: Any = ..., jpeg_fancy_upsampling: Any = ..., preallocate_height_hint: Any = ..., preallocate_width_hint: Any = ..., use_fast_idct: Any = ..., cache_batch_copy: Any = ..., cache_debug: Any = ..., cache_size: Any = ..., cache_threshold: Any = ..., cache_type: Any = ..., bytes_per_sample_hint: Any = ...) -> None: ...
 
 class ImageDecoderCrop(OperatorObject):
@@ -571,7 +574,8 @@ class MultiPaste(OperatorObject):
         shapes_rel: The same as shares of the sources' extents, rounded up.
         out_anchors: Where the regions go on the canvas. By default it is the top left corner.
         out_anchors_rel: The same as shares of the canvas's extents, rounded down.
-        output_size: The canvas's `(height, width)`. It may be left out if all inputs have one size.
+        output_size: The canvas's `(height, width)`, which the number of channels may follow. It may be left
+            out if all inputs have one size.
         dtype: The result's type, by default the inputs'."""
     def __init__(self, *, in_ids: Any | DataNode | None = ..., in_anchors: Any | DataNode | None = ..., in_anchors_rel: Any | DataNode | None = ..., shapes: Any | DataNode | None = ..., shapes_rel: Any | DataNode | None = ..., out_anchors: Any | DataNode | None = ..., out_anchors_rel: Any | DataNode | None = ..., output_size: _Many[int] | int | DataNode | None = ..., dtype: DALIDataType | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., bytes_per_sample_hint: Any = ...) -> None: ...
 
@@ -1011,6 +1015,7 @@ class WarpAffine(OperatorObject):
     Args:
         matrix: 2 x 3 values, or 3 x 4 for volumes, row by row. They act on `(x, y, z)`, where the first pixel
             spans 0 to 1. They may differ from frame to frame, and may be the second input instead.
+            A sequence there makes a sequence of a single image.
         size: The result's `(height, width)` or `(depth, height, width)`. By default it is the input's.
         inverse_map: Whether the matrix leads from the result to the input, rather than the other way.
         interp_type: `INTERP_NN` or `INTERP_LINEAR`.
@@ -1048,7 +1053,8 @@ class nvJPEGDecoder(OperatorObject):
         output_type: The colour space. `ANY_DATA` keeps the file's own channels.
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
-        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines."""
+        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
+            They pay off only where there are few cores for each GPU."""
     def __init__(self, *, output_type: DALIImageType | None = ..., dtype: DALIDataType | None = ..., adjust_orientation: bool | None = ..., hw_decoder_load: float | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., affine: Any = ..., device_memory_padding: Any = ..., device_memory_padding_jpeg2k: Any = ..., host_memory_padding: Any = ..., host_memory_padding_jpeg2k: Any = ..., hybrid_huffman_threshold: Any = ..., jpeg_fancy_upsampling: Any = ..., preallocate_height_hint: Any = ..., preallocate_width_hint: Any = ..., use_fast_idct: Any = ..., cache_batch_copy: Any = ..., cache_debug: Any = ..., cache_size: Any = ..., cache_threshold: Any = ..., cache_type: Any = ..., bytes_per_sample_hint: Any = ...) -> None: ...
 
 class nvJPEGDecoderCrop(OperatorObject):

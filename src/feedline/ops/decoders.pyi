@@ -23,7 +23,8 @@ class Image(OperatorObject):
         output_type: The colour space. `ANY_DATA` keeps the file's own channels.
         dtype: The result's type. Values are scaled to its range, which for floats is 0 to 1.
         adjust_orientation: Whether to turn the picture as its EXIF orientation says.
-        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines."""
+        hw_decoder_load: With `device="mixed"`, the share of the JPEG files for a GPU's decoding engines.
+            They pay off only where there are few cores for each GPU."""
     def __init__(self, *, output_type: DALIImageType | None = ..., dtype: DALIDataType | None = ..., adjust_orientation: bool | None = ..., hw_decoder_load: float | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., affine: Any = ..., device_memory_padding: Any = ..., device_memory_padding_jpeg2k: Any = ..., host_memory_padding: Any = ..., host_memory_padding_jpeg2k: Any = ..., hybrid_huffman_threshold: Any = ..., jpeg_fancy_upsampling: Any = ..., preallocate_height_hint: Any = ..., preallocate_width_hint: Any = ..., use_fast_idct: Any = ..., cache_batch_copy: Any = ..., cache_debug: Any = ..., cache_size: Any = ..., cache_threshold: Any = ..., cache_type: Any = ..., bytes_per_sample_hint: Any = ...) -> None: ...
 
 class ImageCrop(OperatorObject):

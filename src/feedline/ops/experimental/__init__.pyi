@@ -145,7 +145,7 @@ class WarpPerspective(OperatorObject):
     Args:
         matrix: 3 x 3 values, row by row, that act on `(x, y, 1)`. They may differ from frame to frame, and may
             be the second input instead.
-        size: The result's `(height, width)`. By default it is the input's.
+        size: The result's `(height, width)`, or one value for both. By default it is the input's.
         inverse_map: Whether the matrix leads from the result to the input, rather than the other way.
         pixel_origin: Whether (0, 0) is the first pixel's "corner" or, as in OpenCV, its "center".
         interp_type: `INTERP_NN`, `INTERP_LINEAR` or `INTERP_CUBIC`.
