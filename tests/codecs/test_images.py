@@ -120,6 +120,7 @@ ORDINARY = {
     },
     "tiff fax": lambda: save(PHOTO.convert("1"), "TIFF", compression="group4"),
     "tiff jpeg": lambda: save(PHOTO, "TIFF", compression="jpeg"),
+    "tiff jpeg CMYK": lambda: save(PHOTO.convert("CMYK"), "TIFF", compression="jpeg"),
     "tiff jpeg grey": lambda: save(RGB[..., 0], "TIFF", compression="jpeg"),
     "tiff white is zero": lambda: tiff(RGB[..., 0], photometric="miniswhite"),
     "tiff 1-bit, white is zero": lambda: tiff(RGB[..., 0] > 128, photometric="miniswhite"),
@@ -175,10 +176,10 @@ def test_the_header_foretells_the_shape(kind):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "TIFF CMYK", "AVIF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "TIFF CMYK", "TIFF RGB jpeg", "AVIF"])
 def test_orientation_is_applied_when_asked(format, orientation):
+    options = {"AVIF": {"speed": 10}, "TIFF RGB jpeg": {"compression": "jpeg"}}.get(format, {})
     format, mode = f"{format} RGB".split()[:2]
-    options = {"speed": 10} if format == "AVIF" else {}
     data = save(PHOTO.convert(mode), format, exif=exif(orientation), **options)
     stored = decode(save(PHOTO.convert(mode), format, **options))
     shown = by_pillow(save(stored, "PNG", exif=exif(orientation)))

@@ -1,5 +1,6 @@
 """The first page of a TIFF, through libtiff."""
 
+import functools
 import struct
 
 import numpy as np
@@ -21,8 +22,8 @@ SIGNATURE = rb"II[*+]\0|MM\0[*+]"
 _WIDTH, _HEIGHT, _BITS, _COMPRESSION, _PHOTOMETRIC, _SAMPLES, _PLANAR = 256, 257, 258, 259, 262, 277, 284
 _COLOUR_MAP, _TILE_WIDTH, _TILE_HEIGHT, _SAMPLE_FORMAT, _DEPTH, _TILE_DEPTH = 320, 322, 323, 339, 32997, 32998
 _PIECES = ((273, 279), (324, 325))  # offsets and sizes of strips, and of tiles
-_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK = 0, 1, 2, 3, 5
-_JPEG_COMPRESSIONS = (6, 7)
+_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
+_OLD_JPEG, _JPEG = 6, 7
 
 
 def _photometric(tags: Tags) -> int:
@@ -31,7 +32,16 @@ def _photometric(tags: Tags) -> int:
 
 def _is_rendered(tags: Tags) -> bool:
     """Whether libtiff turns the samples into 8-bit RGBA for us."""
-    return _photometric(tags) > _PALETTE or tags.value(_COMPRESSION, 1) in _JPEG_COMPRESSIONS
+    return _photometric(tags) > _PALETTE or tags.value(_COMPRESSION, 1) in (_OLD_JPEG, _JPEG)
+
+
+@functools.cache
+def _renders_jpeg() -> bool:
+    """Later versions of imagecodecs ignore `asrgb` for JPEG data, and give the stored samples."""
+    import imagecodecs
+
+    grey = imagecodecs.tiff_encode(np.zeros((8, 8), np.uint8), compression="jpeg")
+    return imagecodecs.tiff_decode(grey, asrgb=True).ndim == 3
 
 
 def probe(data: memoryview) -> ImageInfo:
@@ -61,6 +71,8 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
         for offsets, sizes in (map(tags.values, pair) for pair in _PIECES):
             if len(offsets) == len(sizes) and (offsets + sizes > len(data)).any():
                 raise truncated(NAME)
+        if tags.value(_COMPRESSION, 1) == _JPEG and not _renders_jpeg():
+            return _jpeg_samples(data, info, tags)
         return _rendered(data, info) if _is_rendered(tags) else _samples(data, info, tags)
     except struct.error:
         raise truncated(NAME) from None
@@ -74,6 +86,16 @@ def _rendered(data: memoryview, info: ImageInfo) -> np.ndarray:
     if info.orientation in (3, 4, 7, 8):
         pixels = pixels[::-1]
     return pixels[..., ::3] if info.channels == 2 else pixels[..., : info.channels]
+
+
+def _jpeg_samples(data: memoryview, info: ImageInfo, tags: Tags) -> np.ndarray:
+    if _photometric(tags) > _YCBCR:
+        raise unsupported(NAME, f"JPEG data in the colour space {_photometric(tags)}")
+    pixels = _samples(data, info, tags)
+    if _photometric(tags) == _CMYK and pixels.shape[2:] == (4,):
+        left = 255 - pixels.astype(np.uint16)
+        return (left[..., :3] * left[..., 3:] // 255).astype(np.uint8)
+    return pixels
 
 
 def _samples(data: memoryview, info: ImageInfo, tags: Tags) -> np.ndarray:
