@@ -23,7 +23,8 @@ SETTINGS = tuple(field.name for field in fields(Settings))
 
 
 def _count(name: str, value: Any, least: int = 1) -> int:
-    if not isinstance(value, numbers.Real) or value % 1 or int(value) < least:  # `total / gpus` is a float
+    is_whole = isinstance(value, numbers.Real) and float(value).is_integer()  # `total / gpus` is a float
+    if not is_whole or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
     return int(value)
 

@@ -50,7 +50,7 @@ def _both_ways(function: str) -> tuple[Callable[[DataNode, Any], DataNode], ...]
 class _NotIterable(type):
     """Hides `__iter__` from `isinstance(x, Iterable)`, by which programs tell several outputs from one."""
 
-    @property
+    @property  # type: ignore[misc]
     def __dict__(cls) -> Any:  # type: ignore[override]
         return MappingProxyType({**vars(type)["__dict__"].__get__(cls), "__iter__": None})
 

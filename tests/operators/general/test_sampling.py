@@ -57,3 +57,9 @@ def test_tiny_parameters_give_zeros_and_ones():
 def test_bad_arguments_are_named(graph, message):
     with pytest.raises(RuntimeError, match=rf"fn\.random\..*{message}"):
         build(graph).run()
+
+
+@pytest.mark.parametrize(("shape", "layout"), [(None, "S"), (5, "NS"), ((1, 2), "")])
+def test_picks_keep_the_names_of_the_axes_that_remain(shape, layout):
+    picks = apply(lambda library, a: library.fn.random.choice(a, shape=shape), [np.ones((2, 3))], "NS")
+    assert picks.layout() == layout

@@ -1,6 +1,5 @@
 """The JAX iterator with the interface of CLU's peekable iterators, which T5X and Pax expect."""
 
-import functools
 import inspect
 import threading
 from collections.abc import Callable
@@ -24,7 +23,6 @@ __all__ = ["DALIGenericPeekableIterator", "peekable_data_iterator"]
 class DALIGenericPeekableIterator(DALIGenericIterator):
     """Can show the next step without taking it. All steps must have the same shapes and types."""
 
-    @functools.wraps(DALIGenericIterator.__init__)
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self._turn = threading.RLock()
         self._peeked: dict[str, Any] | None = None
