@@ -27,9 +27,11 @@ def with_channels(shapes: np.ndarray, channels: int) -> np.ndarray:
 
 def _copied_channels(matrices: np.ndarray) -> tuple[int, ...]:
     """The input channel of each output channel, if one matrix does no more than copy them."""
-    picks = matrices[0, :, :-1].argmax(axis=1)
-    is_copy = len(matrices) == 1 and (matrices[0] == np.eye(matrices.shape[2])[picks]).all()
-    return tuple(picks.tolist()) if is_copy else ()
+    if len(matrices) > 1:
+        return ()
+    rows = matrices[0].tolist()
+    is_copy = all(1 in row[:-1] and row.count(0) == len(row) - 1 for row in rows)
+    return tuple(row.index(1) for row in rows) if is_copy else ()
 
 
 class ColourMatrix(Computed):

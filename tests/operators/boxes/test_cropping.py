@@ -138,3 +138,14 @@ def test_ssd_crops_are_distributed_as_in_dali():
 def test_bad_arguments_are_named(boxes, arguments, message):
     with pytest.raises(RuntimeError, match=f"fn.random_bbox_crop.*{message}"):
         run("random_bbox_crop", boxes, **arguments)
+
+
+def test_the_frames_of_a_sequence_share_an_ssd_crop():
+    videos = np.random.default_rng(0).integers(0, 256, (4, 2, 20, 30, 3), np.uint8)
+    whole, *frames = (
+        run("ssd_random_crop", data, *some_boxes(), seed=1)[0]
+        for data in (Node(videos, "FHWC"), Node(videos[:, 0], "HWC"), Node(videos[:, 1], "HWC"))
+    )
+    assert any(video.shape != videos[0].shape for video in whole)
+    for video, *own in zip(whole, *frames, strict=True):
+        np.testing.assert_array_equal(video, own)

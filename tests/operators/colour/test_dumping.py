@@ -30,3 +30,10 @@ def test_the_files_are_dalis_but_for_spaces(tmp_path, monkeypatch):
 def test_other_images_are_refused():
     with pytest.raises(ValueError, match="the number of channels must be 1 or 3"):
         apply(DUMP, images(channels=4), "HWC")
+
+
+def test_frames_stand_one_below_the_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    video = images("FHWC")[0]
+    apply(DUMP, [video], "FHWC", **ONE_BATCH)
+    assert_all_equal([np.array(Image.open(path)) for path in tmp_path.iterdir()], [np.vstack(video)])

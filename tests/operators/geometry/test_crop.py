@@ -151,3 +151,9 @@ def test_padding_cannot_add_frames_or_channels_without_limit(axis):
 @pytest.mark.dali
 def test_an_empty_mean_or_std_is_left_out():
     assert_same_as_dali(call("crop_mirror_normalize", mean=[], std=[]), samples(), "HWC")
+
+
+def test_an_empty_axis_does_not_hide_an_oversized_window():
+    hollow = call("slice", shape=[10**9, 10**9, 0], axis_names="HWC", out_of_bounds_policy="wrap")
+    with pytest.raises(ValueError, match="max_pixels"):
+        apply(hollow, samples(), "HWC")

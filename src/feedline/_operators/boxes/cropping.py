@@ -157,14 +157,14 @@ def ssd_random_crop(
     Args:
         num_attempts: How many windows to draw before drawing another outcome.
     """
-    images = laid_out(data, ("HWC",))
+    images = laid_out(data, ("HWC", "FHWC"))
     corners, counts = _read_corners(boxes, BoxLayout("xyXY"))
     rules = _Rules((0.3, 1.0), (0.5, 2.0) * 3, needs_box=True)
     options = 0.0, 0.1, 0.3, 0.5, 0.7, 0.9, kernels.NO_CROP
     found = _search(context, rules, options, corners, counts, num_attempts, _MOST_ATTEMPTS)
     starts, ends = np.zeros_like(images.shapes), images.shapes.copy()
     for edges, shares in ((starts, found.starts), (ends, found.starts + found.lengths)):
-        edges[:, :2] = shares[:, ::-1] * images.shapes[:, :2] + 0.5
+        edges[:, -3:-1] = shares[:, ::-1] * images.shapes[:, -3:-1] + 0.5
     kept = as_batch(read_labels(labels, counts)[found.indices], found.counts, labels)
     return images.crop(starts, ends - starts), as_batch(found.boxes, found.counts), kept
 

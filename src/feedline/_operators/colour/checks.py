@@ -22,6 +22,8 @@ def require_numbers(dtype: np.dtype, name: str = "the input") -> np.dtype:
 
 def require_channels(images: Batch, *counts: int) -> None:
     channels = images.shapes[:, -1]
+    if set(channels.tolist()).issubset(counts):
+        return
     refuse(
         np.not_equal.outer(channels, counts).all(axis=1),
         lambda sample: (

@@ -1,5 +1,6 @@
 """Writes images to files, to look at what a pipeline does."""
 
+import math
 import os
 import threading
 from pathlib import Path
@@ -22,15 +23,16 @@ def dump_image(
 ) -> Batch:
     """Passes uint8 RGB or grey images on, and writes each as a plain-text PPM file into the current folder.
 
-    The names are `<index in the batch>-<suffix>-0.ppm`, so each batch replaces the files of another.
+    The names are `<index in the batch>-<suffix>-0.ppm`, so each batch replaces the files of another. The frames
+    of a sequence stand one below the other.
     """
-    laid_out(input, (input_layout,))
+    laid_out(input, (input_layout, "FHWC"))
     require_type(input, "uint8")
     require_channels(input, 1, 3)
 
     def dump(index: int) -> None:
         image = input.sample(index)
-        height, width, channels = image.shape
+        height, (width, channels) = math.prod(image.shape[:-2]), image.shape[-2:]
         text = _WORDS.take(image).reshape(height, width * channels).view(np.uint8)
         text[:, -1:] = ord("\n")
         # Batches in flight write the same names at once.

@@ -182,7 +182,7 @@ def refuse_oversized(context: Context, shapes: np.ndarray, before: np.ndarray, l
     Frames and channels count only by the factor by which they grow beyond four.
     """
     limit = context.settings.max_pixels
-    if math.prod(shapes.max(axis=0, initial=0).tolist()) <= limit:
+    if math.prod(shapes.max(axis=0, initial=1).tolist()) <= limit:
         return
     is_free = np.array([name in "CF" for name in layout.ljust(shapes.shape[1])], np.bool_)
     pixels, earlier = (
