@@ -118,3 +118,20 @@ def test_signed_bytes_serve_as_paths_and_as_files(numbered_files):
     assert bytes(read[0]) == content and (arrays(decoded)[0] == 5).all()
     if sys.version_info >= (3, 12):
         assert memoryview(decoded[0]).shape == (6, 8, 3)
+
+
+def test_a_subclass_may_use_everyday_private_names():
+    class Mine(Pipeline):
+        def __init__(self):
+            super().__init__(1, 1)
+            self._options = {"value": 1}
+            self._setup()
+
+        def _setup(self):
+            self._options["value"] += 1
+
+        def define_graph(self):
+            return self._options["value"]
+
+    pipe = Mine()
+    assert ints(pipe.run()[0]) == [pipe._options["value"]] == [2]

@@ -238,7 +238,7 @@ class Loader:
         """The step at this place, and its mask."""
         if not self._samples:
             self._pipeline._prefetch()
-            result = self._scheduler.next(self._pipeline._setup, skip_empty=False)
+            result = self._scheduler.next(self._pipeline._own_iter_setup, skip_empty=False)
             return result, ~result.stand_ins
         if not epochs.stretch(place.position):
             raise StopIteration

@@ -38,7 +38,7 @@ class Reading:
 
     def take(self, epochs: Epochs, place: Place) -> Result:
         """The batch of the step at this place."""
-        scheduler, setup = self._pipeline._built(), self._pipeline._setup
+        scheduler, setup = self._pipeline._built(), self._pipeline._own_iter_setup
         has_sources = bool(scheduler.feeds or setup)  # these may be changed between epochs, so they wait
         is_guessed = self._coming == (epochs, place) and scheduler.dictated is self._tickets
         if not is_guessed or not (place.position or scheduler.in_flight):
@@ -56,7 +56,7 @@ class Reading:
                 self._coming = epochs, epochs.next_step(epochs.after(place))
 
     def _next(self, may_restart: bool) -> Result:
-        scheduler, setup = self._pipeline._built(), self._pipeline._setup
+        scheduler, setup = self._pipeline._built(), self._pipeline._own_iter_setup
         scheduler.fill(setup)
         if may_restart and not scheduler.in_flight:  # a source tells only now that its last epoch has ended
             scheduler.reset()

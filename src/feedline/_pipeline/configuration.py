@@ -179,7 +179,7 @@ class Configuration:
             **{name: value for name, value in asdict(self._settings).items() if value != defaults[name]},
         }
 
-    def _options(self) -> Options:
+    def _scheduler_options(self) -> Options:
         if self._max_batch_size is None:
             raise ValueError("the pipeline needs a batch_size")
         return Options(

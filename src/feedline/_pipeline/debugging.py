@@ -77,7 +77,7 @@ class DebugPipeline(Pipeline):
     def _make_scheduler(self) -> Stepper:
         from feedline._runtime.stepping import Stepper
 
-        return Stepper(self._options(), self._run_function, self._feed_late)
+        return Stepper(self._scheduler_options(), self._run_function, self._feed_late)
 
     def _run_function(self) -> Graph:
         self._is_running = True

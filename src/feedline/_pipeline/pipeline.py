@@ -155,7 +155,7 @@ class Pipeline(Configuration):
 
         graph = self._traced()
         self._deliver = Delivery(graph, self._gpu, *self._expected_outputs, self._settings.pin_memory)
-        scheduler = Scheduler(graph, replace(self._options(), card=self._deliver.card))
+        scheduler = Scheduler(graph, replace(self._scheduler_options(), card=self._deliver.card))
         if self._checkpoint is not None:
             check_fit(self._checkpoint, scheduler)
             scheduler.restore(self._checkpoint["state"])
@@ -204,7 +204,7 @@ class Pipeline(Configuration):
     # Running
 
     @property
-    def _setup(self) -> Callable[[], None] | None:
+    def _own_iter_setup(self) -> Callable[[], None] | None:
         is_overridden = getattr(self.iter_setup, "__func__", None) is not Pipeline.iter_setup
         return self.iter_setup if is_overridden else None
 
@@ -222,7 +222,7 @@ class Pipeline(Configuration):
     def _feed_together(self, inputs: dict[str, Any]) -> None:
         """All or none, since a batch left in one queue would meet the next call's batch in another."""
         puts = [self._accept(name, data) for name, data in inputs.items()]
-        if self.empty() and not self._setup:
+        if self.empty() and not self._own_iter_setup:
             for node, feed in self._built().feeds.items():
                 if node.name not in inputs:
                     feed.is_ready(needed=True)
@@ -235,7 +235,7 @@ class Pipeline(Configuration):
         self._prefetch()
 
     def _prefetch(self) -> None:
-        self._built().fill(self._setup)
+        self._built().fill(self._own_iter_setup)
 
     def share_outputs(self, cuda_stream: Any = None) -> Any:
         """Waits for the oldest batch that was started, and returns it as `run` does."""
@@ -248,7 +248,7 @@ class Pipeline(Configuration):
 
     def outputs(self, cuda_stream: Any = None) -> Any:
         """`release_outputs` and `share_outputs` in one."""
-        result = self._built().next(self._setup)
+        result = self._built().next(self._own_iter_setup)
         return lend(self._deliver(result.outputs or []), cuda_stream)
 
     def output_stream(self) -> None:

@@ -173,7 +173,7 @@ class _DaliBaseIterator(Counting):
         scheduler = pipe._built()
         taken = scheduler.taken
         try:
-            return scheduler.next(pipe._setup, skip_empty=self._size < 0)
+            return scheduler.next(pipe._own_iter_setup, skip_empty=self._size < 0)
         except Exception as error:
             if scheduler.taken == taken and not isinstance(error, StopIteration):
                 raise

@@ -47,7 +47,7 @@ class Recipe:
         self.feeds = _feeds(graph)
         self.options = options | {name: value for name, value in overrides.items() if value not in (None, -1)}
         self.options["device_id"] = None
-        Pipeline(**self.options)._options()  # checks them
+        Pipeline(**self.options)._scheduler_options()  # checks them
 
     @property
     def batch_size(self) -> int:
