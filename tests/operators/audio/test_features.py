@@ -161,3 +161,12 @@ def test_features_can_be_cropped_padded_and_transposed():
 def test_errors(name, sample, options, error, words):
     with pytest.raises(error, match=words):
         apply(lambda _, x: getattr(fn, name)(x, **options), [sample])
+
+
+@pytest.mark.parametrize("axis, nfft", [(0, 16), (-1, 6), (1, None)])
+def test_spectra_are_scipys_whether_or_not_the_samples_have_one_shape(axis, nfft):
+    alike = np.random.default_rng(0).random((2, 5, 9), np.float32)
+    for batch in (list(alike), [alike[0], alike[1, :3]]):
+        got = arrays(apply(lambda _, x: fn.power_spectrum(x, nfft=nfft, axis=axis), batch))
+        for one, signal in zip(got, batch, strict=True):
+            np.testing.assert_allclose(one, np.abs(scipy.fft.rfft(signal, nfft, axis)) ** 2, atol=1e-4)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from feedline._core.batch import Batch, Strided
+from feedline._core.batch import Batch, Dense, Strided
 from feedline._core.errors import DataError, refuse
 from feedline._kernels import spectra
 from feedline._kernels.variants import variant
@@ -16,6 +16,7 @@ from feedline._tape.tape import Tape
 
 FLOAT = np.dtype(np.float32)
 _LARGEST_FFT = 1 << 24
+_BINS_AT_ONCE = 1 << 19  # up to here, one call for a batch beats sharing its samples among workers
 
 
 def refuse_below(least: float, **arguments: float | None) -> None:
@@ -39,8 +40,16 @@ def _check(power: int, nfft: int | None) -> None:
 
 
 def _magnitudes(values: np.ndarray, size: int | None, axis: int, power: int) -> np.ndarray:
-    bins = np.fft.rfft(values, size, axis)
-    return np.abs(bins) if power == 1 else np.square(bins.real) + np.square(bins.imag)
+    # NumPy takes several rows at once only if it need not pad them, and stays in float32 only if it scales.
+    length, size = values.shape[axis], size or values.shape[axis]
+    if length < size:
+        shape = list(values.shape)
+        shape[axis] = size
+        values, signal = np.zeros(shape, FLOAT), values
+        values.swapaxes(axis, 0)[:length] = signal.swapaxes(axis, 0)
+    magnitudes = np.abs(np.fft.rfft(values, size, axis, norm="forward"))
+    magnitudes *= size
+    return magnitudes if power == 1 else np.square(magnitudes, out=magnitudes)
 
 
 def _suits_kernel(size: int) -> bool:
@@ -65,6 +74,9 @@ def power_spectrum(
     shapes = signal.shapes.copy()
     shapes[:, axis] = (nfft or shapes[:, axis]) // 2 + 1
     refuse_large(context, shapes, "spectrum")
+    if isinstance(signal, Dense) and len(signal) * shapes[0].prod() <= _BINS_AT_ONCE:
+        values = signal.array.astype(FLOAT, copy=False)
+        return Dense(_magnitudes(values, nfft, axis % signal.ndim + 1, power), signal.layout)
 
     def transform(_: int, values: np.ndarray, out: np.ndarray) -> None:
         out[...] = _magnitudes(values, nfft, axis, power)
