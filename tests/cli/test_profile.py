@@ -16,6 +16,10 @@ def make(root):
 def loader(root):
     return feedline.Loader(make(root))
 
+@pipeline_def(batch_size=4, debug=True)
+def stepwise():
+    return fn.random.uniform()
+
 def broken():
     return 1 / 0
 
@@ -57,6 +61,7 @@ def test_a_loader_in_a_module_gives_json(profile):
         ("absent.py:make", 2, "no script 'absent.py'"),
         ("train.py:maek", 2, "did you mean 'make'"),
         ("train.py:number", 2, "not a pipeline"),
+        ("train.py:stepwise", 1, "debug=True"),
         ("train.py:broken", 1, "return 1 / 0"),
     ],
 )

@@ -59,7 +59,9 @@ def test_a_mask_tints_its_classes():
 
 def test_a_clip_is_a_strip_from_its_first_frame_to_its_last():
     clip = np.broadcast_to(np.arange(15, dtype=np.uint8)[:, None, None], (3, 15, 8, 8))
-    assert np.asarray(tile((clip, "CFHW", {})).picture)[0, ::224, 0].tolist() == list(range(0, 15, 2))
+    row = np.asarray(tile((clip, "CFHW", {})).picture)[0]
+    assert row[::226, 0].tolist() == list(range(0, 15, 2))
+    assert np.ptp(row[224::226], axis=1).all()  # coloured lines part the grey frames
 
 
 @pytest.mark.parametrize(

@@ -125,3 +125,18 @@ def test_version_1_of_both_formats_opens_and_gives_the_batches_that_it_gave(numb
     assert [output.as_array().tolist() for output in pipe.run()] == json.loads(
         (SAMPLES / "batch-1.json").read_text()
     )
+
+
+def test_version_1_with_branches_opens_and_decides_as_python_does():
+    def stored(x):
+        if x < 0:
+            return -x
+        if x % 2 == 0 and not x > 4:
+            x = x * 10
+        elif x == 1 or x == 7:
+            x = x + 100
+        return x + 1 if x > 5 else x
+
+    numbers = np.arange(-2, 9, dtype=np.int32)
+    (result,) = Pipeline.deserialize(filename=SAMPLES / "branches-1.json").run(x=numbers)
+    assert result.as_array().tolist() == list(map(stored, numbers))

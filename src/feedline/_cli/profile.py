@@ -28,6 +28,7 @@ def _take_batch(pipeline: Pipeline) -> bool:
 
 
 def _measure(pipeline: Pipeline, seconds: float, step: float, spans: list[Span] | None) -> dict[str, Any]:
+    pipeline._traced()  # refuses debug mode, which measures nothing
     scheduler = pipeline._built()
     scheduler.dictate(None)  # a Loader in the script may have taken the readers over
     if all(_take_batch(pipeline) for _ in range(_WARM_UP)):

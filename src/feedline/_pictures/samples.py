@@ -5,6 +5,7 @@ from PIL import Image
 
 SIDE = 224  # of a tile, in pixels
 _FRAMES = 8  # of a clip or a volume, evenly spaced
+_SEAM, _SEAM_COLOUR = 2, (90, 160, 255)
 _SHORTEST_SOUND = 512
 _LETTERS = 60  # of a text
 _WINDOW, _DECIBELS = 512, 80
@@ -65,7 +66,9 @@ def frame_pictures(frames: np.ndarray) -> list[Image.Image]:
 
 
 def strip(pictures: list[Image.Image]) -> Image.Image:
-    return Image.fromarray(np.hstack([np.asarray(picture) for picture in pictures]))
+    """Side by side, with a line between them that is not mistaken for a part of one."""
+    line = np.full((pictures[0].height, _SEAM, 3), _SEAM_COLOUR, np.uint8)
+    return Image.fromarray(np.hstack([part for each in pictures for part in (line, np.asarray(each))][1:]))
 
 
 def _heat_map(levels: np.ndarray) -> Image.Image:

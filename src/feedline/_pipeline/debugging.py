@@ -93,8 +93,15 @@ class DebugPipeline(Pipeline):
 
     def _traced(self) -> Graph:
         raise RuntimeError(
-            "with debug=True there is no fixed graph to serialise, draw or give to a Loader; turn it off for that"
+            "with debug=True there is no fixed graph to serialise, draw, profile or give to a Loader; "
+            "turn it off for that"
         )
+
+    def _repr_svg_(self) -> None:
+        return None
+
+    def explain(self) -> None:
+        self._traced()
 
     def _adopt(self, node: Node, outputs: list[DataNode]) -> list[DataNode]:
         if not self._is_running:

@@ -4,9 +4,11 @@ import sys
 from typing import Any
 
 from feedline._core.cores import usable_cores
-from feedline._graph.nodes import Edge
+from feedline._graph.nodes import Edge, Node
 from feedline._plan.description import stored_edges
+from feedline._runtime.feeds.parallel import ParallelIndexedFeed, ParallelStreamFeed
 from feedline._runtime.scheduler import Scheduler
+from feedline._runtime.stepping import Stepper
 from feedline._schema.operator import Kind
 
 _REASON = "jpeg_library: "  # counters that start so say why
@@ -49,14 +51,41 @@ def _missed_fast_paths(scheduler: Scheduler, counts: dict[str, int]) -> list[str
     return missed
 
 
+def _does_more_than_read(reader: Node) -> bool:
+    """Its time goes to decoding or to a user's code, which faster storage would not change."""
+    return "video" in reader.operator.name or reader.operator.name == "readers.dataset"
+
+
+def _advice_on_python(scheduler: Scheduler, title: str) -> str:
+    """Empty unless these operators run Python for their samples."""
+    operators = {node.title: node.operator for node in scheduler.plan.graph.nodes()}
+    chain = [operators.get(each) for each in title.split(" > ")]
+    if chain[0] and chain[0].name == "readers.dataset":
+        return "that is the data set's own code, so try more num_workers, and leave decoding to fn.decoders"
+    if chain[0] and chain[0].prepare:
+        return "it runs your own code, so try built-in operators, Numba or more num_workers"
+    if all(each and each.kind is Kind.SAMPLES for each in chain):
+        return "it runs Python for each sample, so try it on smaller inputs, or in more processes"
+    return ""
+
+
 def _bottleneck(scheduler: Scheduler, stats: dict[str, Any]) -> str:
     seconds, operators, threads = stats["seconds"], stats["operators"], scheduler.options.threads
+    if isinstance(scheduler, Stepper):
+        return "With debug=True each operator runs alone and nothing is prefetched; turn it off to measure."
     if not seconds:
         return "Too few batches have been delivered to tell."
     waited, in_sources = stats["waited_seconds"] / seconds, stats["source_seconds"] / seconds
     if waited + in_sources < _HARDLY:
         return f"The pipeline keeps up: its consumer waited only {waited + in_sources:.0%} of the time."
     if in_sources > waited:
+        if any(
+            isinstance(feed, ParallelIndexedFeed | ParallelStreamFeed) for feed in scheduler.feeds.values()
+        ):
+            return (
+                f"The consumer waits {in_sources:.0%} of the time for external sources; "
+                "try more py_num_workers, and leave decoding to fn.decoders."
+            )
         return (
             f"External sources take {in_sources:.0%} of the time, on the consumer's thread; "
             "try parallel=True or readers.dataset, and leave decoding to fn.decoders."
@@ -64,6 +93,12 @@ def _bottleneck(scheduler: Scheduler, stats: dict[str, Any]) -> str:
     if scheduler.delegation:
         return f"The consumer waits {waited:.0%} of the time for the cluster; try more workers, or a faster network."
     work, planning = (sum(each[part] for each in operators.values()) for part in ("work", "planning"))
+    title = max(operators, key=lambda name: operators[name]["work"], default="")
+    most = operators[title]["work"] if title else 0
+    blame = f"{title} takes {most / (work or 1):.0%} of the threads' time"
+    # More threads seldom help Python code, so it is set against the others' work per thread.
+    if most > max((work - most) / threads, planning) and (advice := _advice_on_python(scheduler, title)):
+        return f"{blame}; {advice}."
     is_idle = max(work / threads, planning) < seconds * min(waited, 0.5)
     if planning > work / threads and not is_idle:
         return f"Planning in Python takes {planning / stats['batches'] * 1e3:.2f} ms a batch; try larger batches."
@@ -72,21 +107,13 @@ def _bottleneck(scheduler: Scheduler, stats: dict[str, Any]) -> str:
     if is_idle:
         if stats.get("remote_reads"):
             return "The threads wait for remote storage; try the disk cache, or more requests in flight."
-        return "The threads are often idle, so a few slow samples hold batches up; try a higher prefetch_queue_depth."
-    title = max(operators, key=lambda name: operators[name]["work"])
-    plain = {
-        node.title
-        for stage in scheduler.plan.stages
-        for node in stage.nodes
-        if node.operator.kind is Kind.SAMPLES
-    }
-    if set(title.split(" > ")) <= plain or "function" in title:
-        advice = "it runs Python, so try built-in operators, Numba or worker processes"
-    elif threads < usable_cores():
-        advice = f"try num_threads={usable_cores()}, which this process has the cores for"
-    else:
-        advice = "all cores are in use, so try smaller inputs, more cores or more machines"
-    return f"{title} takes {operators[title]['work'] / work:.0%} of the threads' time; {advice}."
+        return (
+            "The threads are often idle: other programs take the cores, or a few slow samples hold batches up; "
+            "for those, try a higher prefetch_queue_depth."
+        )
+    if threads < usable_cores():
+        return f"{blame}; try num_threads={usable_cores()}, which this process has the cores for."
+    return f"{blame}; all cores are in use, so try smaller inputs, more cores or more machines."
 
 
 def statistics(scheduler: Scheduler) -> dict[str, Any]:
@@ -97,6 +124,7 @@ def statistics(scheduler: Scheduler) -> dict[str, Any]:
         (pace.latest - pace.first) / 1e9,
     )
     titles = sorted({*work, *planning}, key=lambda title: -work.get(title, 0) - planning.get(title, 0))
+    readers = {node.title for node in scheduler.readers if not _does_more_than_read(node)}
     stats = {
         "batches": pace.batches,
         "samples": pace.samples,
@@ -104,8 +132,7 @@ def statistics(scheduler: Scheduler) -> dict[str, Any]:
         "samples_per_second": pace.samples / seconds if seconds else 0.0,
         "waited_seconds": pace.waited / 1e9,
         "source_seconds": pace.in_sources / 1e9,
-        "reading_seconds": sum(work.get(title, 0) for title in {node.title for node in scheduler.readers})
-        / 1e9,
+        "reading_seconds": sum(work.get(title, 0) for title in readers) / 1e9,
         "operators": {
             title: {"work": work.get(title, 0) / 1e9, "planning": planning.get(title, 0) / 1e9}
             for title in titles

@@ -3,6 +3,8 @@
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 _LIGHT, _STRIDE = (
@@ -57,6 +59,16 @@ class Meter:
         self.own.work += duration
         if on_this_thread:
             self.own.mark += duration
+
+    @contextmanager
+    def working(self, operator: str) -> Iterator[None]:
+        """Counts as work a block in which this thread runs a user's code, or waits for processes that do."""
+        start, cpu = time.perf_counter_ns(), time.thread_time_ns()
+        try:
+            yield
+        finally:
+            self.worked(operator, time.perf_counter_ns() - start, on_this_thread=False)
+            self.own.mark += time.thread_time_ns() - cpu
 
     def note(self, name: str, start: int) -> int:
         """The time since `start`, which a trace shows as a span of this thread."""

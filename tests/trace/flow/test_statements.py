@@ -205,8 +205,27 @@ def python_only(x):
     return x + count
 
 
+def changes_in_place(x):
+    views, scale = [x], np.ones((), np.int32)
+    if x > 2:
+        views += [x + 1]
+        scale *= 5
+    else:
+        views += [x - 1]
+    return views[-1] * scale
+
+
+def captures(x):
+    y = x
+    if x > 2:
+        match [x + 5]:
+            case [y]:
+                pass
+    return y
+
+
 FUNCTIONS = [chain, nested, early_returns, partial_returns, returns_in_a_loop, logic, choices, structures]
-FUNCTIONS += [outer_variables, set_and_return, callables, python_only]
+FUNCTIONS += [outer_variables, set_and_return, callables, python_only, changes_in_place, captures]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -261,6 +280,19 @@ def test_a_long_chain(tmp_path):
     assert traced(function) == by_python(function)
 
 
+def defines(x):
+    if x > 0:
+
+        def step(value):
+            return value + 1
+    else:
+
+        def step(value):
+            return value - 1
+
+    return step(x)
+
+
 def unset(x):
     if x > 0:
         y = x
@@ -300,6 +332,7 @@ def breaks(x):
         (unset, RuntimeError, r"'y' gets no value in the `else` branch of the condition at .*statements.py"),
         (one_return, RuntimeError, "the other needs a `return` too"),
         (strings, TypeError, "'mode' differs between the branches"),
+        (defines, TypeError, "'step' differs between the branches"),
         (escapes, ValueError, "exists only for the samples that take one branch"),
         (breaks, TypeError, "`break` at .* depends on a node"),
         (lambda x: (x, x) if x > 0 else (x,), ValueError, "a tuple of 2 and a tuple of 1"),

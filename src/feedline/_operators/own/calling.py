@@ -3,6 +3,7 @@
 import multiprocessing
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -124,9 +125,10 @@ class Call:
             answers = self._in_processes([list(map(task, share)) for share in shares], False)
             rows = [row for answer in answers for row in answer]
         elif serial:
-            for index in range(context.size):
-                self._check_running()
-                call(index)
+            with self._working():
+                for index in range(context.size):
+                    self._check_running()
+                    call(index)
         else:
             context.map(call)
         return self._gather(rows)
@@ -139,10 +141,14 @@ class Call:
                 samples: list[Any] = [([each[at] for each in batches], {}, seeds[at]) for at in range(size)]
                 (columns,) = self._in_processes([samples], True)
             else:
-                columns = self.function.on_batch(None, self.count, batches, size)
+                with self._working():
+                    columns = self.function.on_batch(None, self.count, batches, size)
         except DataError as error:
             raise lost_batch(error, size) from None
         return self._gather(list(zip(*columns, strict=True)))
+
+    def _working(self) -> AbstractContextManager[None]:
+        return self.context.engine.meter.working(self.context.operator)
 
     def _check_running(self) -> None:
         if self.context.engine.workers.stopped:
@@ -152,8 +158,9 @@ class Call:
         hands = _hands(self.context.shared, self.function, self.num_workers, self.start_method)
         with hands.turns:
             replies = [hands.team.submit(self.count, share, is_batch) for share in shares]
-        for reply in replies:
-            hands.team.wait(reply, self._check_running)
+        with self._working():
+            for reply in replies:
+                hands.team.wait(reply, self._check_running)
         return [reply.result() for reply in replies]
 
     def _gather(self, rows: list[Any]) -> list[Stored]:

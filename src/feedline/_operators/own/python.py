@@ -94,7 +94,8 @@ def stacked_function(
     """Calls a function with one array for each whole batch."""
     arrays = [function.export(np.array(batch.stack(), order="C")) for batch in inputs]
     try:
-        returned = function.function(*arrays)
+        with context.engine.meter.working(context.operator):
+            returned = function.function(*arrays)
     except DataError as error:
         raise lost_batch(error, context.size) from None
     outputs = [np.array(as_array(each)) for each in outputs_of(returned, num_outputs)]

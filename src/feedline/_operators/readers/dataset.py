@@ -52,10 +52,11 @@ class Items(Table):
         return batches
 
     def _fetch_all(self, context: Context, places: list[int]) -> list[Any]:
-        nesting = context.settings.max_nesting
+        nesting, working = context.settings.max_nesting, context.engine.meter.working(context.operator)
         with context.shared.resource(("dataset", id(self._fetch.dataset)), threading.Lock):
             if self._team is None:  # few data sets are written for several threads
-                return self._fetch(np.ndarray.copy, places, nesting)
+                with working:
+                    return self._fetch(np.ndarray.copy, places, nesting)
             if not self._team.is_usable:
                 self._team = start_team(self._fetch, self._team.size, self._start_method)
             team: Team = self._team
@@ -65,8 +66,9 @@ class Items(Table):
             replies = [
                 team.submit(places[cut], nesting, seeds[cut] if has_own_generators else None) for cut in cuts
             ]
-        for reply in replies:
-            team.wait(reply)
+        with working:
+            for reply in replies:
+                team.wait(reply)
         return [result for reply in replies for result in reply.result()]
 
     def close(self) -> None:

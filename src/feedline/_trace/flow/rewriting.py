@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T", bound=ast.AST)
 _SCOPES = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef
+_BINDERS = ast.FunctionDef, ast.ClassDef, ast.MatchAs, ast.MatchStar  # they assign without an `ast.Name`
 _FRAME = "<frame>"
 
 
@@ -77,11 +78,13 @@ def _is_plain(node: ast.expr) -> bool:
 
 
 def _targets(statement: ast.If) -> list[ast.Name | ast.Attribute | ast.Subscript]:
-    return [
-        node
-        for node in _walk([statement])
-        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
-    ]
+    targets: list[ast.Name | ast.Attribute | ast.Subscript] = []
+    for node in _walk([statement]):
+        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            targets.append(node)
+        elif isinstance(node, _BINDERS) and node.name:
+            targets.append(_name(node.name))
+    return targets
 
 
 class Rewriter(ast.NodeTransformer):
@@ -195,10 +198,9 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.AST]:
         if isinstance(node.target, ast.Name) and node.target.id in self._merged:
-            return [
-                _placed(ast.Expr(_helper("usable", _name(node.target.id))), node),
-                self.generic_visit(node),
-            ]
+            name = node.target.id
+            own = _method(_FRAME, "unshared", _helper("usable", _name(name)))
+            return [_placed(ast.Assign([ast.Name(name, ast.Store())], own), node), self.generic_visit(node)]
         return [self.generic_visit(node)]
 
     def visit_Name(self, node: ast.Name) -> ast.expr:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
 
 from feedline._trace.data_node import DataNode
 from feedline._trace.flow.branches import NO, YES, branch_of, choose, merge
@@ -61,6 +64,10 @@ class Frame:
 
     def __exit__(self, *_: object) -> None:
         stack.branch = self._branch
+
+    def unshared(self, value: Any) -> Any:
+        """What `+=` and its like may change in place without the other branches seeing it."""
+        return copy.copy(value) if self.tracing and isinstance(value, list | dict | np.ndarray) else value
 
     def leave(self, value: Any) -> Any:
         """What to return."""
