@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import signal
 
 import numpy as np
 import pytest
@@ -18,6 +19,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+# A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PEERS = {
     "dali": "nvidia.dali",

@@ -25,19 +25,29 @@ def test_working_alone_changes_no_batch(alone):
     np.testing.assert_array_equal(pull(build(small_crops), 5)[0], usual)
 
 
-def test_an_interrupt_while_working_alone_loses_no_batch(alone, monkeypatch):
-    (usual,) = pull(build(small_crops), 3)
+@pytest.mark.parametrize("graph", [small_crops, lambda: fn.random.uniform(shape=[3]) * 2])
+@pytest.mark.parametrize(("owner", "name"), [(Meter, "planned"), (Job, "run_here")])
+def test_an_interrupt_while_working_alone_loses_no_batch(alone, monkeypatch, graph, owner, name):
+    (usual,) = pull(build(graph), 4)
     alone()
-    pipe, original = build(small_crops), Meter.planned
+    pipe, original = build(graph), getattr(owner, name)
+    (first,) = pull(pipe)
 
     def interrupt(*_):
-        monkeypatch.setattr(Meter, "planned", original)
+        monkeypatch.setattr(owner, name, original)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Meter, "planned", interrupt)
+    monkeypatch.setattr(owner, name, interrupt)
     with pytest.raises(KeyboardInterrupt):
         pipe.run()
-    np.testing.assert_array_equal(pull(pipe, 3)[0], usual)
+    np.testing.assert_array_equal([*first, *pull(pipe, 3)[0]], usual)
+
+
+def test_closing_while_a_batch_is_awaited_says_so(monkeypatch):
+    pipe = build(small_crops)
+    monkeypatch.setattr(pipe._scheduler, "_wait", lambda _: pipe.close())
+    with pytest.raises(RuntimeError, match="closed"):
+        pipe.run()
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ class Result:
 
 class Job:
     held_up = ""  # by what, if it waits for another machine
+    is_started = False  # a driver has it
 
     def __init__(self, program: Program, tickets: Tickets, fed: Fed, on_error: str) -> None:
         self._program, self.tickets, self.fed, self._on_error = program, tickets, fed, on_error
@@ -46,40 +47,40 @@ class Job:
         self.done = threading.Lock()  # held until the outcome is there
         self.done.acquire()
         crew.start(lambda: self._run(crew), in_flight)
+        self.is_started = True
 
     def run_here(self, crew: Crew) -> None:
-        """Does all of it on this thread. If that is interrupted, a driver starts afresh."""
-        self.done.acquire()
-        crew.engine.workers.own.is_alone = True
+        """Does all of it on this thread. An interrupt leaves the job as if it had never begun."""
         try:
-            self._run(crew)
+            crew.engine.workers.own.is_alone = True
+            self.outcome = self._make(crew)
+        except Exception as error:
+            self.outcome = error
         finally:
             crew.engine.workers.own.is_alone = False
-            if not isinstance(interrupt := self.outcome, Result | Exception):
-                self.outcome = None
-                self.start(crew, 1)
-                if interrupt is not None:
-                    raise interrupt
 
     @property
     def doing(self) -> str:
         return self._evaluation.doing if self._evaluation else ""
 
     def _run(self, crew: Crew) -> None:
-        meter, start = crew.engine.meter, time.perf_counter_ns()
         try:
-            meter.start_batch()
-            result = self._evaluate(crew, self.tickets)
-            if result.errors and self._on_error == "skip" and not self.fed.batches:
-                result = self._replace_lost(crew, result)
-            crew.engine.pool.tick()
-            meter.planned("outputs")
-            meter.note("batch", start)
-            self.work, self.planning = meter.own.work, meter.own.planning
-            self.outcome = result
+            self.outcome = self._make(crew)
         except BaseException as error:  # it travels to the caller like a result
             self.outcome = error
         self.done.release()
+
+    def _make(self, crew: Crew) -> Result:
+        meter, start = crew.engine.meter, time.perf_counter_ns()
+        meter.start_batch()
+        result = self._evaluate(crew, self.tickets)
+        if result.errors and self._on_error == "skip" and not self.fed.batches:
+            result = self._replace_lost(crew, result)
+        crew.engine.pool.tick()
+        meter.planned("outputs")
+        meter.note("batch", start)
+        self.work, self.planning = meter.own.work, meter.own.planning
+        return result
 
     def _evaluate(self, crew: Crew, tickets: Tickets) -> Result:
         self._evaluation = evaluation = Evaluation(

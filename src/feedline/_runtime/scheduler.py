@@ -212,11 +212,15 @@ class Scheduler:
                 self.fill(setup, needed=True)
             if not self._jobs:
                 raise StopIteration
-            self._wait(self._jobs[0])
-            job = self._jobs.popleft()
+            try:
+                self._wait(self._jobs[0])
+                job = self._jobs.popleft()
+            except IndexError:  # another thread has emptied the queue
+                raise RuntimeError("the pipeline was closed") from None
             self.taken += 1
             self._delivered, result, job.outcome = job.state, job.outcome, None
-            if self.options.depth > 1 and not self.feeds and not setup:
+            # Making a batch here would give an interrupt the time to lose the one in hand.
+            if self.options.depth > 1 and not self.feeds and not setup and not self.pace.is_better_alone:
                 self.fill()  # nobody can tell, so the queue stays full while the caller is away
             if not isinstance(result, Result):
                 assert result is not None
@@ -255,6 +259,8 @@ class Scheduler:
             )
 
         if job.outcome is None:
+            if not job.is_started:  # `run_here` was interrupted
+                job.start(self._crew, 1)
             patience, start = self._patience(), time.perf_counter_ns()
             while not job.done.acquire(timeout=POLL):
                 if not self._close_crew.alive:
