@@ -28,7 +28,9 @@ def test_affinity_quotas_and_ranks_count(monkeypatch, tmp_path, allowed, ranks, 
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(cores, "_CGROUPS", tmp_path)
     monkeypatch.setattr(cores, "_MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(os, "cpu_count", lambda: 64)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(allowed), raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 512)  # of the host, of which the container has 64
+    monkeypatch.setattr(
+        os, "sched_getaffinity", lambda process: range(64 if process else allowed), raising=False
+    )
     monkeypatch.setenv("LOCAL_WORLD_SIZE", ranks)
     assert cores.usable_cores() == expected

@@ -37,10 +37,16 @@ def _local_ranks() -> int:
     return max(next((int(count) for count in counts if count.isdecimal()), 1), 1)
 
 
+def _cores_of(process: int) -> int:
+    try:
+        return len(os.sched_getaffinity(process))
+    except (AttributeError, OSError):
+        return os.cpu_count() or 1
+
+
 def usable_cores() -> int:
     """Its share of those that affinity and quotas leave to the ranks of this machine."""
-    machine, ranks = os.cpu_count() or 1, _local_ranks()
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else machine
+    allowed, machine, ranks = _cores_of(0), _cores_of(1), _local_ranks()  # process 1 has a container's cores
     # A launcher that has pinned this rank to its share of the machine has done the dividing.
     own = allowed if allowed * ranks <= machine else allowed // ranks
     return max(min([own, *(math.ceil(quota) // ranks for quota in _quotas())]), 1)
