@@ -116,7 +116,7 @@ def namespace_files(api):
             else:
                 parts.append(stub(name, operator))
         imports += NOT_OPERATORS.get(module, "")
-        yield path.with_suffix(".pyi"), "\n".join([parts[0] + imports, *parts[1:]])
+        yield path.with_suffix(".pyi"), "\n".join([parts[0] + imports, *parts[1:]]).removesuffix("\n") + "\n"
         imports = "".join(sorted((imports + NAMESPACE).splitlines(keepends=True)))
         yield path.with_suffix(".py"), MODULE.format(name=module.removeprefix("feedline."), imports=imports)
 
