@@ -23,7 +23,11 @@ from feedline._schema.table import OrderOptions
 RECORD = Path(__file__).parents[1] / ".pytest_cache" / "arguments"
 _ORDER = inspect.signature(OrderOptions).parameters
 _FILLED_BY_THE_RUNTIME = ("_conditional.merge", "_given")
-_HAVE_ONE_VALUE = {("readers.video", "channels"), ("readers.video_resize", "channels")}
+_HAVE_ONE_VALUE = {
+    ("dump_image", "input_layout"),
+    ("readers.video", "channels"),
+    ("readers.video_resize", "channels"),
+}
 
 
 def owner(operator, name):

@@ -1,10 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 
-from feedline._codecs import images
 from feedline._core.batch import Dense, Stored
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import refuse
-from feedline._operators.file_bytes import as_bytes
+from feedline._operators.decoders.decoding import decode
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
@@ -25,16 +26,10 @@ def peek_image_shape(
 
     `image_type` is the decoder's `output_type`. With `ANY_DATA`, the channels are those of the file.
     """
-    encoded = as_bytes(encoded)
     if dtype.itemsize < 4:
         raise ValueError(f"dtype must have 32 or 64 bits to hold a size, and {dtype} does not")
-    shapes = np.empty((len(encoded), 3), np.int64)
-
-    def peek(sample: int) -> None:
-        info = images.probe(encoded.sample(sample), max_pixels=_NO_LIMIT)
-        shapes[sample] = images.output_shape(info, image_type, adjust_orientation)
-
-    context.map(peek)
+    context.settings = replace(context.settings, max_pixels=_NO_LIMIT)
+    shapes = decode(context, encoded, image_type, np.dtype(np.uint8), adjust_orientation).shapes
     result = shapes.astype(dtype)
     refuse(result != shapes, lambda sample: f"the shape {shapes[sample].tolist()} does not fit in {dtype}")
     return Dense(result)
