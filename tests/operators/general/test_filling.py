@@ -22,6 +22,7 @@ def test_filled_tensors_equal_dalis(shapes):
                 for options in ({}, {"dtype": half})
             ),
             fn.full(2.5),
+            fn.cat(x, fn.ones_like(x), axis=1),
             fn.full(np.array([[1], [2]], np.int16), shape=[3, 2, 4], layout="XYZ"),
             fn.full(np.array([1, 2], np.int16), shape=[2, 1]),
             fn.full_like(x, 2.5),

@@ -4,12 +4,13 @@ import numpy as np
 
 from feedline._core.batch import Batch, Dense, Stored, Strided, are_equal
 from feedline._core.errors import refuse
+from feedline._kernels.filling import fill_words
 from feedline._operators.general.axes import checked_layout
 from feedline._operators.general.random import asked_shapes
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import Outline, operator
-from feedline._tape.deferred import Deferred
+from feedline._tape.deferred import Deferred, write
 from feedline._tape.elementwise import cast
 from feedline._tape.tape import Tape
 from feedline._tape.views import reshape
@@ -46,7 +47,11 @@ class _Filled(Deferred):
         return _Filled(self.number, shapes, self.dtype, self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        tape.add_python(lambda _, out: out.fill(self.number), target)
+        if target.is_packed:
+            pattern = np.full(8 // self.dtype.itemsize, self.number, self.dtype).view(np.int64).item()
+            tape.add(fill_words, target.addresses, self.shapes.prod(axis=1) * self.dtype.itemsize, pattern)
+        else:
+            write(self._place(tape), tape, target)
 
 
 def _filled(number: int, shapes: np.ndarray, dtype: np.dtype, layout: str) -> Batch:
