@@ -9,12 +9,12 @@ from feedline._core.batch import Batch, Dense, Stored, Strided
 from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
 from feedline._kernels.levels import LUMA, WORK, contrast_changer, range_stretcher
-from feedline._operators.colour.checks import require_channels
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.checks import require_channels
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
-from feedline._tape.copy import row_addresses
 from feedline._tape.steps import Computed, around
+from feedline._tape.tables import row_addresses
 from feedline._tape.tape import Tape
 
 

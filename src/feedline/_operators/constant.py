@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline._core.batch import Dense, Stored
 from feedline._core.rounding import saturate
-from feedline._operators.general.axes import checked_layout
+from feedline._operators.common.axes import checked_layout
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 

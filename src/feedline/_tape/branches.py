@@ -10,9 +10,9 @@ import numpy as np
 
 from feedline._core.batch import Batch, Dense, Sources, Stored, Strided
 from feedline._kernels.queue import SCRATCH_ORIGIN, run_row
-from feedline._tape.copy import row_addresses
 from feedline._tape.deferred import Deferred, scratch_like, write
 from feedline._tape.elementwise import is_small
+from feedline._tape.tables import row_addresses
 from feedline._tape.tape import Step, Tape
 
 

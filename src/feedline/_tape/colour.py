@@ -7,15 +7,9 @@ import numpy as np
 from feedline._core.batch import Batch, Strided
 from feedline._kernels.colour_matrix import Form, mixer, picker
 from feedline._kernels.lookup import looker
-from feedline._tape.copy import row_addresses
 from feedline._tape.steps import Computed
+from feedline._tape.tables import sample_tables
 from feedline._tape.tape import Tape
-
-
-def sample_tables(tables: np.ndarray, tape: Tape) -> np.ndarray | int:
-    """The address of each sample's table, from an array with one per sample or one for all."""
-    tables = np.ascontiguousarray(tables)
-    return tape.table(tables) if len(tables) == 1 else row_addresses(tables, tape)
 
 
 def with_channels(shapes: np.ndarray, channels: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from feedline._core.batch import Strided
 from feedline._kernels.convert import BLOCK, LARGEST_GROUP, Form, converter
 from feedline._kernels.jit import Kernel
+from feedline._tape.tables import row_addresses
 from feedline._tape.tape import Tape
 
 _STREAMED_BYTES = 8 << 20  # a batch this large leaves the cache before anything reads it
@@ -57,12 +58,6 @@ def copy(
         kernel, constants, _ = _suit(model.tobytes(), count * is_lasting, options)
     table = 0 if terms is None else tape.table(terms) if len(terms) == 1 else row_addresses(terms, tape)
     tape.add(kernel, source.addresses, target.addresses, row_addresses(geometry, tape), table, constants)
-
-
-def row_addresses(table: np.ndarray, tape: Tape) -> np.ndarray:
-    """The address of each row of a C-contiguous array, which the tape keeps alive."""
-    start, step = tape.table(table), table.nbytes // len(table)
-    return np.arange(start, start + step * len(table), step)
 
 
 class _Options(NamedTuple):

@@ -23,8 +23,9 @@ from feedline._kernels.elementwise import (
     is_instruction,
 )
 from feedline._tape.convert import affine_terms
-from feedline._tape.copy import Conversion, copy, row_addresses
+from feedline._tape.copy import Conversion, copy
 from feedline._tape.deferred import Deferred, place, scratch_like
+from feedline._tape.tables import row_addresses
 from feedline._tape.tape import Tape
 from feedline._tape.views import place_packed
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided, packed_strides
 from feedline._kernels.regions import fill_boxes
-from feedline._tape.colour import sample_tables
 from feedline._tape.deferred import Deferred, write
+from feedline._tape.tables import sample_tables
 from feedline._tape.tape import Tape
 
 

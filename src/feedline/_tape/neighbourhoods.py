@@ -11,8 +11,8 @@ from feedline._core.batch import Batch, Strided
 from feedline._kernels.borders import BORDERS
 from feedline._kernels.fourier_filter import correlate_spectra
 from feedline._kernels.neighbourhoods import CONSTANT_BORDER, LANES, Form, Reduction, reducer, work_size
-from feedline._tape.colour import sample_tables
 from feedline._tape.steps import Computed
+from feedline._tape.tables import sample_tables
 from feedline._tape.tape import Tape
 from feedline._tape.views import place_packed
 

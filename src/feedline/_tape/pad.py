@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from feedline._core.batch import Batch, Strided
 from feedline._kernels.borders import BORDERS, extender
-from feedline._tape.copy import copy, row_addresses
+from feedline._tape.copy import copy
 from feedline._tape.deferred import Deferred, place, write
+from feedline._tape.tables import row_addresses
 from feedline._tape.tape import Tape
 
 

@@ -11,7 +11,9 @@ from feedline._core.batch import Batch, Strided
 from feedline._core.errors import refuse
 from feedline._kernels import signals
 from feedline._kernels.variants import variant
-from feedline._operators.audio.spectra import FLOAT, refuse_below, refuse_large
+from feedline._operators.common.checks import refuse_below
+from feedline._operators.common.dtypes import FLOAT
+from feedline._operators.common.limits import refuse_large
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 from feedline._tape.elementwise import cast

@@ -8,28 +8,17 @@ from feedline._core.batch import Batch, Dense, Strided
 from feedline._core.errors import DataError, refuse
 from feedline._kernels import spectra
 from feedline._kernels.variants import variant
+from feedline._operators.common.checks import refuse_below
+from feedline._operators.common.dtypes import FLOAT
+from feedline._operators.common.limits import refuse_large
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 from feedline._tape.elementwise import cast
 from feedline._tape.steps import Computed
 from feedline._tape.tape import Tape
 
-FLOAT = np.dtype(np.float32)
 _LARGEST_FFT = 1 << 24
 _BINS_AT_ONCE = 1 << 19  # up to here, one call for a batch beats sharing its samples among workers
-
-
-def refuse_below(least: float, **arguments: float | None) -> None:
-    for name, value in arguments.items():
-        if value is not None and not value >= least:
-            raise ValueError(f"{name} must be at least {least}, not {value}")
-
-
-def refuse_large(context: Context, shapes: np.ndarray, what: str) -> None:
-    """Fails the samples whose float32 results would pass the pipeline's `max_record_bytes`."""
-    limit = context.settings.max_record_bytes
-    is_large = 4 * shapes.prod(axis=1, dtype=np.float64) > limit
-    refuse(is_large, lambda _: f"the {what} would pass max_record_bytes={limit}")
 
 
 def _check(power: int, nfft: int | None) -> None:

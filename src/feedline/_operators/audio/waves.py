@@ -10,7 +10,8 @@ from feedline._core.batch import Batch, Ragged, Sample, Stored, Strided
 from feedline._core.rounding import saturate
 from feedline._kernels import signals
 from feedline._kernels.variants import variant
-from feedline._operators.audio.spectra import FLOAT, refuse_below
+from feedline._operators.common.checks import refuse_below
+from feedline._operators.common.dtypes import FLOAT
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator

@@ -17,7 +17,7 @@ from feedline._operators.boxes.lists import (
     read_rows,
     refuse_rows,
 )
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import INPUT_COUNT, operator

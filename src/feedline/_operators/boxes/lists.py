@@ -4,8 +4,7 @@ import numpy as np
 
 from feedline._core.batch import Stored
 from feedline._core.errors import SampleErrors, refuse
-from feedline._core.rows import split_rows
-from feedline._operators.warps.frames import divided, flattened
+from feedline._operators.common.rows import divided, flattened, split_rows
 
 
 def read_rows(batch: Stored, width: int, name: str = "boxes") -> tuple[np.ndarray, np.ndarray]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from feedline._core.batch import Stored
 from feedline._operators.boxes.lists import BoxLayout, as_batch, per_row, read_extents, read_labels, read_rows
+from feedline._operators.common.rows import divided
 from feedline._operators.warps.affine import turned_sizes
-from feedline._operators.warps.frames import divided
 from feedline._operators.warps.matrices import turning
 from feedline._schema.arguments import Column
 from feedline._schema.operator import INPUT_COUNT, operator

@@ -7,8 +7,8 @@ import numpy as np
 from feedline._core.batch import Batch, Stored, Strided
 from feedline._core.memory import allocate
 from feedline._kernels.points import Form, transformer
+from feedline._operators.common.frames import Numbers, as_sequences, is_per_frame, rows, sized_rows
 from feedline._operators.warps import matrices
-from feedline._operators.warps.frames import Numbers, as_sequences, is_per_frame, rows, sized_rows
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
 from feedline._tape.deferred import Deferred, write

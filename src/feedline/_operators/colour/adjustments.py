@@ -4,14 +4,14 @@ import numpy as np
 
 from feedline._core.batch import Batch
 from feedline._core.enums import DALIImageType
-from feedline._operators.colour.checks import columns, require_channels, require_numbers
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.checks import columns, require_channels, require_numbers
+from feedline._operators.common.dtypes import BYTE
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
 from feedline._tape.colour import ColourMatrix
 
 _LAYOUTS = ("HWC", "FHWC", "DHWC")
-_UINT8 = np.dtype(np.uint8)
 _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
 # What a matrix in RGB is made of: the luma, the chroma, and the chroma turned by a right angle.
 _PARTS = (
@@ -118,7 +118,7 @@ def hsv(
     hue: Column[float] = 0.0,
     saturation: Column[float] = 1.0,
     value: Column[float] = 1.0,
-    dtype: np.dtype = _UINT8,
+    dtype: np.dtype = BYTE,
 ) -> Batch:
     """Turns the hue of RGB images by degrees, and multiplies their saturation and value. See `color_twist`.
 

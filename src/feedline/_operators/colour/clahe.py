@@ -4,8 +4,8 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided
 from feedline._kernels.clahe import adaptive_equalizer, lab_converter, lab_tables, work_size
-from feedline._operators.colour.checks import require, require_channels, require_type
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.checks import require, require_channels, require_type
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.operator import operator
 from feedline._tape.convert import convert
 from feedline._tape.steps import Computed

@@ -4,8 +4,9 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided
 from feedline._kernels.demosaic import METHODS, Form, demosaicer, work_size
-from feedline._operators.colour.checks import per_axis, require, require_channels, require_type
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.axes import per_axis
+from feedline._operators.common.checks import require, require_channels, require_type
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
 from feedline._tape.colour import with_channels

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from feedline._core.batch import Batch, Stored
-from feedline._operators.colour.checks import require_channels, require_type
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.checks import require_channels, require_type
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 

@@ -6,15 +6,16 @@ from feedline._core.batch import Batch, Strided
 from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
 from feedline._kernels.regions import grid_masker
-from feedline._operators.colour.checks import columns, fail, require
-from feedline._operators.general.axes import chosen_axes
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.axes import chosen_axes
+from feedline._operators.common.checks import columns, fail, require
+from feedline._operators.common.generators import generator_from
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
-from feedline._tape.colour import sample_tables
 from feedline._tape.erased import Erased
 from feedline._tape.steps import Computed
+from feedline._tape.tables import sample_tables
 from feedline._tape.tape import Tape
 
 _IMAGES = ("HWC", "CHW", "HW", "FHWC", "FCHW", "CFHW", "FHW", "DHWC", "CDHW", "DHW", "FDHWC", "FCDHW")
@@ -159,7 +160,7 @@ def random_erasing(
     def add_noise(sample: int, image: np.ndarray) -> None:
         box = image[tuple(slice(start, start + size) for start, size in boxes[sample, 0].T.tolist())]
         if box.size:
-            generator = np.random.Generator(np.random.SFC64(int(draws[sample, 3] * 2**53)))
+            generator = generator_from(draws[sample, 3])
             box[...] = saturate(
                 box + noise_stddev * generator.standard_normal(box.shape, np.float32), box.dtype
             )

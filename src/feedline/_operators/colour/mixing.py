@@ -5,7 +5,7 @@ import numpy as np
 from feedline._core.batch import Batch, Dense, Stored, Strided
 from feedline._core.errors import refuse
 from feedline._kernels.variates import beta_variates
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator

@@ -7,8 +7,8 @@ import numpy as np
 from feedline._codecs.colour import YCBCR
 from feedline._core.batch import Batch
 from feedline._core.enums import DALIImageType
-from feedline._operators.colour.checks import require_channels, require_type
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.checks import require_channels, require_type
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.operator import operator
 from feedline._tape.colour import ColourMatrix
 

@@ -7,15 +7,15 @@ import numpy as np
 from feedline._core.batch import Batch, Strided
 from feedline._core.rounding import saturate
 from feedline._kernels.lookup import EQUALIZER_WORK, equalizer
-from feedline._operators.colour.checks import require_type
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.checks import require_type
+from feedline._operators.common.dtypes import FLOAT
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.operator import operator
 from feedline._tape.colour import Lookup
 from feedline._tape.convert import convert
 from feedline._tape.steps import Computed, around
 from feedline._tape.tape import Tape
 
-_FLOAT = np.dtype(np.float32)
 _LARGEST_KEY = 65535
 
 
@@ -26,7 +26,7 @@ def lookup_table(
     keys: tuple[int, ...] = (),
     values: tuple[float, ...] = (),
     default_value: float = 0.0,
-    dtype: np.dtype = _FLOAT,
+    dtype: np.dtype = FLOAT,
 ) -> Batch:
     """Replaces each integer that is among `keys` with its partner in `values`, and others with `default_value`.
 

@@ -14,8 +14,8 @@ from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.extras import require
 from feedline._core.memory import address_of
 from feedline._core.rounding import saturate
-from feedline._operators.audio.spectra import FLOAT
-from feedline._operators.file_bytes import as_bytes
+from feedline._operators.common.dtypes import FLOAT
+from feedline._operators.common.file_bytes import as_bytes
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator

@@ -14,11 +14,12 @@ from feedline._core.batch import Batch, Stored, Strided
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError, SampleErrors
 from feedline._core.memory import address_of
-from feedline._operators.file_bytes import as_bytes
+from feedline._operators.common.file_bytes import as_bytes
 from feedline._schema.context import Context
 from feedline._tape.branches import narrow
-from feedline._tape.copy import copy, row_addresses
+from feedline._tape.copy import copy
 from feedline._tape.deferred import Coarser, Deferred
+from feedline._tape.tables import row_addresses
 from feedline._tape.tape import Tape
 
 _OUTPUTS = {

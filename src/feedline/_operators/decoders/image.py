@@ -4,6 +4,7 @@ import numpy as np
 
 from feedline._core.batch import Batch, Stored
 from feedline._core.enums import DALIImageType
+from feedline._operators.common.dtypes import BYTE
 from feedline._operators.decoders.decoding import decode
 from feedline._operators.geometry.slice import Corner, Corners, slice_window
 from feedline._operators.geometry.windows import Rounding, positioned_window, random_window, refuse_outside
@@ -11,7 +12,6 @@ from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
-_BYTE = np.dtype(np.uint8)
 _HINTS = (
     "affine",
     "device_memory_padding",
@@ -33,7 +33,7 @@ def image(
     input: Stored,
     *,
     output_type: DALIImageType = DALIImageType.RGB,
-    dtype: np.dtype = _BYTE,
+    dtype: np.dtype = BYTE,
     adjust_orientation: bool = True,
     hw_decoder_load: float = 0.0,
 ) -> Batch:
@@ -55,7 +55,7 @@ def image_crop(
     input: Stored,
     *,
     output_type: DALIImageType = DALIImageType.RGB,
-    dtype: np.dtype = _BYTE,
+    dtype: np.dtype = BYTE,
     adjust_orientation: bool = True,
     hw_decoder_load: float = 0.0,
     crop: Column[tuple[float, ...]] | None = None,
@@ -82,7 +82,7 @@ def image_random_crop(
     input: Stored,
     *,
     output_type: DALIImageType = DALIImageType.RGB,
-    dtype: np.dtype = _BYTE,
+    dtype: np.dtype = BYTE,
     adjust_orientation: bool = True,
     hw_decoder_load: float = 0.0,
     random_area: tuple[float, ...] = (0.08, 1.0),
@@ -106,7 +106,7 @@ def image_slice(
     shape_input: Stored | None = None,
     *,
     output_type: DALIImageType = DALIImageType.RGB,
-    dtype: np.dtype = _BYTE,
+    dtype: np.dtype = BYTE,
     adjust_orientation: bool = True,
     hw_decoder_load: float = 0.0,
     axes: RaggedColumn[tuple[int, ...]] | None = None,

@@ -6,11 +6,10 @@ import numpy as np
 
 from feedline._core.batch import Stored, repeat_row
 from feedline._core.errors import DataError, refuse
+from feedline._operators.common.dtypes import BYTE
 from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
-
-_BYTE = np.dtype(np.uint8)
 
 
 def _chunks(offsets: Any, sizes: Any, length: int) -> list[tuple[int, int]]:
@@ -38,7 +37,7 @@ def inflate(
     data: Stored,
     *,
     shape: Column[tuple[int, ...]],
-    dtype: np.dtype = _BYTE,
+    dtype: np.dtype = BYTE,
     algorithm: Literal["LZ4", "lz4"] = "LZ4",
     chunk_offsets: RaggedColumn[tuple[int, ...]] | None = None,
     chunk_sizes: RaggedColumn[tuple[int, ...]] | None = None,
@@ -56,7 +55,7 @@ def inflate(
     """
     from imagecodecs import Lz4Error, lz4_decode
 
-    if data.ndim != 1 or data.dtype != _BYTE:
+    if data.ndim != 1 or data.dtype != BYTE:
         raise TypeError(f"the input must be 1-D uint8, not {data.ndim}-D {data.dtype}")
     shapes = shape if isinstance(shape, np.ndarray) else repeat_row(shape, len(data))
     if layout and len(layout) != shapes.shape[1]:
@@ -84,7 +83,7 @@ def inflate(
 
     def decompress(sample: int) -> None:
         source: Any = np.ascontiguousarray(data.sample(sample))
-        out = result.sample(sample).reshape(-1).view(_BYTE)
+        out = result.sample(sample).reshape(-1).view(BYTE)
         chunks = _chunks(offsets[sample], sizes[sample], len(source))
         for (start, end), target in zip(
             chunks, out.reshape(len(chunks), -1) if out.size else (), strict=False

@@ -3,7 +3,7 @@ import numpy as np
 from feedline._core.batch import Ragged, Stored
 from feedline._core.rounding import saturate
 from feedline._formats.npy import view_array
-from feedline._operators.file_bytes import as_bytes
+from feedline._operators.common.file_bytes import as_bytes
 from feedline._operators.readers.array_listing import refuse_mixed
 from feedline._schema.context import Context
 from feedline._schema.operator import operator

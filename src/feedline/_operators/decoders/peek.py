@@ -5,11 +5,11 @@ import numpy as np
 from feedline._core.batch import Dense, Stored
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import refuse
+from feedline._operators.common.dtypes import INT64
 from feedline._operators.decoders.decoding import decode
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
-_INT64 = np.dtype(np.int64)
 _NO_LIMIT = 1 << 128  # nothing is decoded, and the size of an outsized image is worth knowing
 
 
@@ -19,7 +19,7 @@ def peek_image_shape(
     encoded: Stored,
     *,
     adjust_orientation: bool = True,
-    dtype: np.dtype = _INT64,
+    dtype: np.dtype = INT64,
     image_type: DALIImageType = DALIImageType.RGB,
 ) -> Dense:
     """Gives the height, width and channels that decoding an image would give, from its headers alone.

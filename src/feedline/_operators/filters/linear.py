@@ -7,21 +7,22 @@ import numpy as np
 
 from feedline._core.batch import Batch
 from feedline._core.errors import refuse
-from feedline._operators.colour.checks import fail, per_axis, require, require_numbers
+from feedline._operators.common.axes import per_axis
+from feedline._operators.common.checks import fail, require, require_numbers
+from feedline._operators.common.dtypes import FLOAT
+from feedline._operators.common.frames import frame_counts, is_per_frame, require_frames
 from feedline._operators.filters.windows import LARGEST_WINDOW, anchored, border_named, spatial_axes
-from feedline._operators.warps.frames import frame_counts, is_per_frame, require_frames
 from feedline._schema.arguments import RaggedColumn
 from feedline._schema.operator import operator
 from feedline._tape.elementwise import cast
 from feedline._tape.neighbourhoods import Weights, correlated, separable_sum
 
-_FLOAT = np.dtype(np.float32)
 _LARGEST_DERIVATIVE = 31
 
 
 def _result_type(data: Batch, dtype: np.dtype | None) -> np.dtype:
     require_numbers(data.dtype)
-    if dtype is not None and dtype not in (data.dtype, _FLOAT):
+    if dtype is not None and dtype not in (data.dtype, FLOAT):
         raise ValueError(f"dtype must be FLOAT or the input's type, which is {data.dtype}, not {dtype}")
     return data.dtype if dtype is None else dtype
 
@@ -53,7 +54,7 @@ def filter(
     rank = axes.stop - axes.start
     if mode.lower() not in ("same", "valid"):
         raise ValueError(f"mode must be 'same' or 'valid', not {mode!r}")
-    if filter.dtype != _FLOAT:
+    if filter.dtype != FLOAT:
         raise TypeError(f"filter must be float32, not {filter.dtype}")
     _check_rank(filter, "filter", rank, data)
     windows, shapes = filter.shapes[:, -rank:], data.shapes
@@ -74,7 +75,7 @@ def filter(
         )
     else:
         anchors = anchored(per_axis(anchor, "anchor", rank), windows)
-    real = _FLOAT if data.dtype != np.float64 else data.dtype
+    real = FLOAT if data.dtype != np.float64 else data.dtype
     return correlated(data, axes, cast(filter, real), anchors, border, fill_value, shapes, dtype)
 
 

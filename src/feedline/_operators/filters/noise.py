@@ -6,14 +6,15 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided
 from feedline._core.rounding import saturate
-from feedline._operators.colour.checks import (
+from feedline._operators.common.checks import (
     columns,
     require,
     require_channels,
     require_numbers,
     require_type,
 )
-from feedline._operators.geometry.layouts import laid_out
+from feedline._operators.common.generators import generator_from
+from feedline._operators.common.layouts import laid_out
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
@@ -34,12 +35,7 @@ def _spoilt(
 
     def run(sample: int, source: np.ndarray, target: np.ndarray) -> None:
         if source.size:
-            spoil(
-                np.random.Generator(np.random.SFC64(int(seeds[sample] * 2**53))),
-                source,
-                target,
-                *rows[sample],
-            )
+            spoil(generator_from(seeds[sample]), source, target, *rows[sample])
 
     def plan(tape: Tape, source: Strided, target: Strided) -> None:
         tape.add_python(run, source, target)

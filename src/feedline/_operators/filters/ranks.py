@@ -2,9 +2,10 @@
 
 from feedline._core.batch import Batch
 from feedline._kernels.neighbourhoods import Reduction
-from feedline._operators.colour.checks import per_axis, require, require_numbers
+from feedline._operators.common.axes import per_axis
+from feedline._operators.common.checks import require, require_numbers
+from feedline._operators.common.layouts import laid_out
 from feedline._operators.filters.windows import LARGEST_WINDOW, anchored, border_named, spatial_axes
-from feedline._operators.geometry.layouts import laid_out
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
 from feedline._tape.neighbourhoods import ranked

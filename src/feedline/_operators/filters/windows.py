@@ -3,7 +3,7 @@
 import numpy as np
 
 from feedline._core.batch import Batch
-from feedline._operators.colour.checks import fail
+from feedline._operators.common.checks import fail
 
 LARGEST_WINDOW = 8191  # the kernel keeps as many rows
 

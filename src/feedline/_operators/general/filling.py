@@ -5,7 +5,8 @@ import numpy as np
 from feedline._core.batch import Batch, Dense, Stored, Strided, are_equal
 from feedline._core.errors import refuse
 from feedline._kernels.filling import fill_words
-from feedline._operators.general.axes import checked_layout
+from feedline._operators.common.axes import checked_layout
+from feedline._operators.common.dtypes import INT
 from feedline._operators.general.random import asked_shapes
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
@@ -15,7 +16,6 @@ from feedline._tape.elementwise import cast
 from feedline._tape.tape import Tape
 from feedline._tape.views import reshape
 
-_INT = np.dtype(np.int32)
 _SMALL_SAMPLE = 4096  # elements; NumPy has filled a batch of these before a tape is planned
 
 
@@ -80,7 +80,7 @@ def _declare(name: str, number: int) -> None:
         context: Context,
         *,
         shape: Column[tuple[int, ...]] | None = None,
-        dtype: np.dtype = _INT,
+        dtype: np.dtype = INT,
         layout: str = "",
     ) -> Batch:
         shapes = asked_shapes(context, None, shape)

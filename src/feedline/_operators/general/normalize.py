@@ -9,7 +9,8 @@ from feedline._core.errors import SampleErrors
 from feedline._core.rounding import saturate
 from feedline._kernels.signals import standardise
 from feedline._kernels.variants import variant
-from feedline._operators.general.axes import chosen_axes
+from feedline._operators.common.axes import chosen_axes
+from feedline._operators.common.dtypes import FLOAT
 from feedline._schema.arguments import PerSample
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
@@ -17,8 +18,6 @@ from feedline._tape.convert import convert
 from feedline._tape.elementwise import cast
 from feedline._tape.steps import Computed, around
 from feedline._tape.tape import Tape
-
-_FLOAT = np.dtype(np.float32)
 
 
 class Statistic:
@@ -39,7 +38,7 @@ class Statistic:
 def _per_sample(given: Any, count: int) -> list[np.ndarray] | None:
     if given is None:
         return None
-    return given.samples() if isinstance(given, Stored) else [np.asarray(given, _FLOAT)] * count
+    return given.samples() if isinstance(given, Stored) else [np.asarray(given, FLOAT)] * count
 
 
 def _reduced_axes(data: Batch, named: list[int], given: dict[str, list[np.ndarray]]) -> tuple[int, ...]:
@@ -77,7 +76,7 @@ def normalize(
     epsilon: float = 0.0,
     scale: float = 1.0,
     shift: float = 0.0,
-    dtype: np.dtype = _FLOAT,
+    dtype: np.dtype = FLOAT,
 ) -> Batch:
     """`scale * (x - mean) / sqrt(stddev ** 2 + epsilon) + shift`; where the root is 0, just `shift`.
 
@@ -114,7 +113,7 @@ def normalize(
         kernel = variant(standardise, reduced[-1] == data.ndim - 1, 2)
         tape.add(kernel, source.addresses, target.addresses, extents, tape.table(terms))
 
-    return cast(Computed(cast(data, _FLOAT), data.shapes, plan), dtype)
+    return cast(Computed(cast(data, FLOAT), data.shapes, plan), dtype)
 
 
 def _in_numpy(
@@ -146,10 +145,10 @@ def _in_numpy(
         return [np.asarray(total / (count - lost) if count > lost else total * 0) for total, count in pairs]
 
     def as_floats(values: list[np.ndarray]) -> list[np.ndarray]:
-        return [value.astype(_FLOAT).reshape(() if value.size == 1 else value.shape) for value in values]
+        return [value.astype(FLOAT).reshape(() if value.size == 1 else value.shape) for value in values]
 
     centres = as_floats(means or average(samples.__getitem__, 0))
-    centred = each(lambda index: np.subtract(samples[index], centres[index], dtype=_FLOAT))
+    centred = each(lambda index: np.subtract(samples[index], centres[index], dtype=FLOAT))
     if deviations:
         variances = [np.square(value, dtype=np.float64) for value in deviations]
     else:
@@ -160,6 +159,6 @@ def _in_numpy(
         values = centred[index]
         values *= gains[index]
         values += shift
-        return values if dtype == _FLOAT else saturate(values, dtype)
+        return values if dtype == FLOAT else saturate(values, dtype)
 
     return Ragged(each(finish), data.layout)

@@ -5,14 +5,13 @@ import math
 import numpy as np
 
 from feedline._core.batch import Batch, Dense, Stored, Strided
-from feedline._operators.general.pad import c_cast
-from feedline._operators.geometry.windows import refuse_oversized
+from feedline._operators.common.dtypes import FLOAT, c_cast
+from feedline._operators.common.limits import refuse_oversized
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 from feedline._tape.deferred import Deferred, place
 from feedline._tape.tape import Tape
 
-_FLOAT = np.dtype(np.float32)
 _FEW_CLASSES = 1 << 15  # up to here, one label per sample is not worth a step on the workers
 
 
@@ -26,7 +25,7 @@ def one_hot(
     axis_name: str | None = None,
     on_value: float = 1.0,
     off_value: float = 0.0,
-    dtype: np.dtype = _FLOAT,
+    dtype: np.dtype = FLOAT,
 ) -> Batch:
     """Adds an axis of `num_classes` elements that holds `on_value` at each label and `off_value` elsewhere.
 

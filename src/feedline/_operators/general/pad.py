@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from feedline._core.batch import Batch, Dense, Stored
-from feedline._operators.general.axes import chosen_axes
-from feedline._operators.geometry.windows import refuse_oversized
+from feedline._operators.common.axes import chosen_axes
+from feedline._operators.common.dtypes import c_cast
+from feedline._operators.common.limits import refuse_oversized
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
@@ -53,13 +54,6 @@ def pad(
             row[tuple(map(slice, sample.shape))] = sample
         return Dense(out, data.layout)
     return padding.pad(data, np.zeros_like(shapes), shapes, fill.reshape(-1, 1))
-
-
-def c_cast(numbers: Column[float], dtype: np.dtype) -> np.ndarray:
-    """Cuts fractions off and lets integers wrap, so that -1 fills uint8 with 255."""
-    with np.errstate(all="ignore"):
-        values = np.asarray(numbers, np.float64 if dtype == np.float64 or dtype.kind != "f" else np.float32)
-        return (values.astype(np.int64) if dtype.kind in "iu" else values).astype(dtype)
 
 
 def _per_axis(values: Column[tuple[int, ...]] | None, default: int, count: int, name: str) -> np.ndarray:

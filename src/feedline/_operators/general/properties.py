@@ -7,13 +7,12 @@ import numpy as np
 
 from feedline._core.batch import Dense, Ragged
 from feedline._core.rounding import saturate
+from feedline._operators.common.dtypes import INT64
 from feedline._schema.operator import Outline, operator
-
-_INT64 = np.dtype(np.int64)
 
 
 @operator("shapes")
-def shapes(data: Outline, *, dtype: np.dtype = _INT64) -> Dense:
+def shapes(data: Outline, *, dtype: np.dtype = INT64) -> Dense:
     """The shape of each sample. `data.shape()` does the same."""
     return Dense(saturate(data.shapes, dtype))
 

@@ -7,14 +7,15 @@ import numpy as np
 from feedline._core.batch import Batch, Dense, Ragged, Strided, repeat_row
 from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
-from feedline._operators.geometry.windows import refuse_oversized
+from feedline._operators.common.dtypes import FLOAT, INT
+from feedline._operators.common.generators import generator_from
+from feedline._operators.common.limits import refuse_oversized
 from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
 from feedline._schema.operator import Outline, operator
 from feedline._tape.deferred import Deferred
 from feedline._tape.tape import Tape
 
-_FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
 _FEW = 1024  # numbers per sample; more come from a faster generator, on the workers
 
 # Makes results from standard draws, which have a row for each of the samples that the slice picks.
@@ -29,7 +30,7 @@ def uniform(
     range: Column[tuple[float, ...]] | None = None,
     values: RaggedColumn[tuple[float, ...]] | None = None,
     shape: Column[tuple[int, ...]] | None = None,
-    dtype: np.dtype = _FLOAT,
+    dtype: np.dtype = FLOAT,
 ) -> Batch:
     """Draws numbers evenly from `range`, which is [-1, 1) by default, or picks them from `values`.
 
@@ -63,7 +64,7 @@ def normal(
     mean: Column[float] = 0.0,
     stddev: Column[float] = 1.0,
     shape: Column[tuple[int, ...]] | None = None,
-    dtype: np.dtype = _FLOAT,
+    dtype: np.dtype = FLOAT,
 ) -> Batch:
     """Draws normally distributed numbers, and rounds and saturates them to `dtype`.
 
@@ -73,7 +74,7 @@ def normal(
     def shaper(draws: np.ndarray, samples: slice) -> np.ndarray:
         draws *= _of(stddev, samples)
         draws += _of(mean, samples)
-        return draws.astype(dtype) if dtype == _FLOAT else saturate(draws, dtype)
+        return draws.astype(dtype) if dtype == FLOAT else saturate(draws, dtype)
 
     return _generate(context, shape_like, shape, dtype, shaper, is_normal=True)
 
@@ -85,7 +86,7 @@ def coin_flip(
     *,
     probability: Column[float] = 0.5,
     shape: Column[tuple[int, ...]] | None = None,
-    dtype: np.dtype = _INT,
+    dtype: np.dtype = INT,
 ) -> Batch:
     """Draws 1 with the given `probability`, and 0 otherwise.
 
@@ -199,7 +200,7 @@ class _Noise(Deferred):
         if out.size <= _FEW:
             flat[:] = self.few[sample, : out.size]
         else:
-            generator = np.random.Generator(np.random.SFC64(int(self.seeds[sample] * 2**53)))
+            generator = generator_from(self.seeds[sample])
             draw = generator.standard_normal if self.is_normal else generator.random
             for start in range(0, out.size, self._PIECE):
                 piece = flat[start : start + self._PIECE]

@@ -9,12 +9,12 @@ import numpy as np
 from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
-from feedline._core.rows import differ_only_in_rows, join_rows
-from feedline._operators.general.axes import chosen_axes
+from feedline._operators.common.axes import chosen_axes
+from feedline._operators.common.dtypes import FLOAT
+from feedline._operators.common.rows import differ_only_in_rows, join_rows
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
-_FLOAT = np.dtype(np.float32)
 _SMALL_BATCH = 1 << 17  # elements; NumPy has reduced these before the workers wake
 _LONG_ROW = 1024  # elements; NumPy's inner loops pay off at about this length
 _MOST_NARROW_ROWS = 4096  # sums of so many 16-bit integers fit in 32 bits, and float32 loses little
@@ -67,7 +67,7 @@ def _fold(function: np.ufunc, values: np.ndarray, axes: tuple[int, ...], **optio
 def _total(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     """Sums in 64 bits. The first and longest pass is in 32, over so few rows that next to nothing is lost."""
     wide = {"f": np.float64, "i": np.int64}.get(values.dtype.kind, np.uint64)
-    narrow = np.float32 if values.dtype == _FLOAT else np.int32 if values.itemsize <= 2 else None
+    narrow = np.float32 if values.dtype == FLOAT else np.int32 if values.itemsize <= 2 else None
     if (
         narrow
         and axes
@@ -99,7 +99,7 @@ def _average(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
 
 
 def _real(data: Stored) -> np.dtype:
-    return data.dtype if data.dtype == np.float64 else _FLOAT
+    return data.dtype if data.dtype == np.float64 else FLOAT
 
 
 def _extreme(context: Context, function: np.ufunc, data: Stored, axes: list[int], keep_dims: bool) -> Stored:

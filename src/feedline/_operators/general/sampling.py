@@ -5,17 +5,14 @@ import numpy as np
 from feedline._core.batch import Batch, Dense, Ragged, Stored
 from feedline._core.errors import refuse
 from feedline._kernels.variates import beta_variates
+from feedline._operators.common.dtypes import FLOAT
+from feedline._operators.common.generators import generator_from
 from feedline._operators.general.random import asked_shapes
 from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
 from feedline._schema.operator import Outline, operator
 
-_FLOAT = np.dtype(np.float32)
 _FEW = 1024  # numbers per sample; more come from a generator of the sample's own
-
-
-def _generator(draw: float) -> np.random.Generator:
-    return np.random.Generator(np.random.SFC64(int(draw * 2**53)))
 
 
 def _running_totals(p: RaggedColumn[tuple[float, ...]], counts: np.ndarray) -> list[np.ndarray]:
@@ -72,7 +69,7 @@ def choice(
 
     def pick(index: int) -> None:
         size = int(sizes[index])
-        own = draws[index, :size] if size <= _FEW else _generator(draws[index, 0]).random(size)
+        own = draws[index, :size] if size <= _FEW else generator_from(draws[index, 0]).random(size)
         picks = picked(own, index).reshape(shapes[index])
         results[index] = np.asarray(a.sample(index).take(picks, axis=0)) if a.ndim else picks
 
@@ -92,7 +89,7 @@ def beta(
     alpha: Column[float] = 1.0,
     beta: Column[float] = 1.0,
     shape: Column[tuple[int, ...]] | None = None,
-    dtype: np.dtype = _FLOAT,
+    dtype: np.dtype = FLOAT,
 ) -> Batch:
     """Draws numbers from 0 to 1 whose density goes with `x ** (alpha - 1) * (1 - x) ** (beta - 1)`.
 
@@ -113,7 +110,7 @@ def beta(
 
     def draw(index: int) -> None:
         results[index] = (
-            _generator(draws[index])
+            generator_from(draws[index])
             .beta(both[index, 0], both[index, 1], shapes[index].tolist())
             .astype(dtype)
         )

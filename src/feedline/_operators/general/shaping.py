@@ -4,7 +4,7 @@ import numpy as np
 
 from feedline._core.batch import Batch, Dense, Stored, repeat_row
 from feedline._core.errors import refuse
-from feedline._operators.general.axes import checked_layout, chosen_axes, same_for_all
+from feedline._operators.common.axes import checked_layout, chosen_axes, same_for_all
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
 from feedline._tape import views

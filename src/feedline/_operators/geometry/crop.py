@@ -7,8 +7,9 @@ import numpy as np
 from feedline._core.batch import Batch
 from feedline._core.errors import refuse
 from feedline._kernels.convert import LARGEST_GROUP
+from feedline._operators.common.dtypes import FLOAT
+from feedline._operators.common.layouts import VOLUMES_FIRST, laid_out
 from feedline._operators.geometry.flip import flip_flags
-from feedline._operators.geometry.layouts import VOLUMES_FIRST, laid_out
 from feedline._operators.geometry.windows import (
     Numbers,
     Rounding,
@@ -22,8 +23,6 @@ from feedline._schema.context import Context
 from feedline._schema.operator import operator
 from feedline._tape.convert import Converted, affine_terms, convert
 from feedline._tape.copy import Conversion
-
-_FLOAT = np.dtype(np.float32)
 
 
 @operator("crop")
@@ -91,7 +90,7 @@ def crop_mirror_normalize(
     std: Column[tuple[float, ...]] = (1.0,),
     scale: float = 1.0,
     shift: float = 0.0,
-    dtype: np.dtype = _FLOAT,
+    dtype: np.dtype = FLOAT,
     output_layout: str = "CHW",
     pad_output: bool = False,
 ) -> Batch:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from feedline._core.batch import Batch
-from feedline._operators.geometry.layouts import SEQUENCES_FIRST, laid_out
+from feedline._operators.common.layouts import SEQUENCES_FIRST, laid_out
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
 from feedline._tape.convert import convert

@@ -7,9 +7,10 @@ import numpy as np
 from feedline._core.batch import Batch, Dense
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import refuse
-from feedline._operators.geometry.layouts import IMAGES, SEQUENCES_FIRST, laid_out
+from feedline._operators.common.layouts import IMAGES, SEQUENCES_FIRST, laid_out
+from feedline._operators.common.limits import refuse_oversized
 from feedline._operators.geometry.sizes import Mode, Region, output_sizes, region_of_interest, requested_size
-from feedline._operators.geometry.windows import Rounding, positioned_window, random_window, refuse_oversized
+from feedline._operators.geometry.windows import Rounding, positioned_window, random_window
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator

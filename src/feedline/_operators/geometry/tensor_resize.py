@@ -7,8 +7,7 @@ import numpy as np
 from feedline._core.batch import Batch
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import refuse
-from feedline._operators.colour.checks import per_axis
-from feedline._operators.general.axes import chosen_axes
+from feedline._operators.common.axes import chosen_axes, per_axis
 from feedline._operators.geometry.resize import HINTS, resize
 from feedline._operators.geometry.sizes import Mode, region_of_interest
 from feedline._schema.arguments import Column

@@ -1,6 +1,5 @@
 """Where crop windows lie, and what happens to those that reach outside their samples."""
 
-import math
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -10,6 +9,7 @@ from feedline._core.batch import Batch
 from feedline._core.errors import refuse
 from feedline._core.memory import address_of
 from feedline._kernels import windows as kernels
+from feedline._operators.common.limits import refuse_oversized
 from feedline._schema.context import Context
 from feedline._tape.pad import extend, pad
 
@@ -174,25 +174,3 @@ def padded(batch: Batch, starts: np.ndarray, shapes: np.ndarray, fill: tuple[flo
         limits = np.iinfo(batch.dtype)
         values = [int(min(max(value, limits.min), limits.max)) for value in np.nan_to_num(values).tolist()]
     return pad(batch, starts, shapes, np.array(values, batch.dtype), channel_axis)
-
-
-def refuse_oversized(context: Context, shapes: np.ndarray, before: np.ndarray, layout: str) -> None:
-    """Fails the samples that would grow past the pipeline's `max_pixels`.
-
-    Frames and channels count only by the factor by which they grow beyond four.
-    """
-    limit = context.settings.max_pixels
-    if math.prod(shapes.max(axis=0, initial=1).tolist()) <= limit:
-        return
-    is_free = np.array([name in "CF" for name in layout.ljust(shapes.shape[1])], np.bool_)
-    pixels, earlier = (
-        np.where(is_free, np.maximum(rows / np.maximum(before, 4), 1), rows).prod(axis=1)
-        for rows in (shapes, before)
-    )
-    refuse(
-        (pixels > limit) & (pixels > earlier),
-        lambda sample: (
-            f"a result of shape {tuple(shapes[sample].tolist())} has more than max_pixels={limit}. "
-            "Ask for a smaller one, or raise that limit of the pipeline."
-        ),
-    )

@@ -11,13 +11,13 @@ from feedline._core.enums import ELEMENT_TYPES
 from feedline._core.errors import DataError, SampleErrors, refuse
 from feedline._core.memory import address_of
 from feedline._kernels.users import Form, batch_caller, filling_kernel, free_all, returning_kernel
-from feedline._operators.geometry.windows import refuse_oversized
+from feedline._operators.common.limits import refuse_oversized
 from feedline._operators.own.calling import lost_batch, sample_seeds
 from feedline._schema.context import Context
 from feedline._schema.operator import INPUT_COUNT, operator
 from feedline._sources.steps import UserFunction
-from feedline._tape.copy import row_addresses
 from feedline._tape.deferred import Deferred, write
+from feedline._tape.tables import row_addresses
 from feedline._tape.tape import Tape
 from feedline._tape.views import place_packed
 

@@ -14,8 +14,9 @@ from feedline._formats import storage
 from feedline._formats.listing import FileTable
 from feedline._formats.npy import Header
 from feedline._kernels.array_files import read_runs, swap_bytes
-from feedline._tape.copy import copy, row_addresses
+from feedline._tape.copy import copy
 from feedline._tape.deferred import Deferred
+from feedline._tape.tables import row_addresses
 from feedline._tape.tape import Tape
 
 # A gap of up to this many bytes is read over: it costs less than another request, and skips no whole page.

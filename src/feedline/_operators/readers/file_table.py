@@ -13,11 +13,10 @@ from feedline._formats.listing import FileTable
 from feedline._formats.storage import Request
 from feedline._formats.whole_files import read_whole_file
 from feedline._kernels import files
+from feedline._operators.common.dtypes import BYTE
 from feedline._operators.readers.read_ahead import BUDGET, MOST_SINGLE_SAMPLES, ReadAhead
 from feedline._schema.context import Context
 from feedline._schema.table import Table
-
-_BYTES = np.dtype(np.uint8)
 
 
 def _copy(data: np.ndarray) -> np.ndarray:
@@ -68,7 +67,7 @@ class Files(Table):
         mean = int(results[:, 1].sum()) // count + 64
         self._typical_size = 1 << mean.bit_length()  # few sizes, so that the pool can reuse arenas
         self._is_size_known = True
-        return Strided(results[:, 0], results[:, 1:], np.ones((count, 1), np.int64), _BYTES, "", owners, True)
+        return Strided(results[:, 0], results[:, 1:], np.ones((count, 1), np.int64), BYTE, "", owners, True)
 
     def _download(self, context: Context, positions: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         ahead = ReadAhead.of(context.shared, self, context.settings.max_record_bytes)

@@ -6,7 +6,7 @@ from feedline._core.batch import Ragged, Stored
 from feedline._core.errors import DataError, SampleErrors, refuse
 from feedline._formats import storage
 from feedline._formats.listing import from_paths
-from feedline._operators.file_bytes import as_bytes
+from feedline._operators.common.file_bytes import as_bytes
 from feedline._operators.readers.file_table import Files
 from feedline._schema.context import Context
 from feedline._schema.operator import operator

@@ -12,7 +12,7 @@ from feedline._core.errors import DataError
 from feedline._formats import storage
 from feedline._formats.listing import from_paths
 from feedline._formats.nemo import Utterance, read_manifest
-from feedline._operators.audio.spectra import FLOAT
+from feedline._operators.common.dtypes import FLOAT
 from feedline._operators.decoders.audio import Decoding
 from feedline._operators.readers.file_table import Files
 from feedline._schema.context import Context

@@ -15,8 +15,9 @@ from feedline._formats.listing import FileTable
 from feedline._formats.storage.common import NO_LIMIT
 from feedline._kernels import files
 from feedline._kernels.array_files import read_head
+from feedline._operators.common.limits import refuse_oversized
 from feedline._operators.geometry.slice import Corners, slice_window
-from feedline._operators.geometry.windows import Numbers, cut, refuse_outside, refuse_oversized
+from feedline._operators.geometry.windows import Numbers, cut, refuse_outside
 from feedline._operators.readers.array_listing import refuse_mixed
 from feedline._operators.readers.array_windows import ArrayFiles, ArrayWindows
 from feedline._operators.readers.read_ahead import MOST_SINGLE_SAMPLES, ReadAhead

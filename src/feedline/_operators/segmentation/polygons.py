@@ -6,7 +6,7 @@ import numpy as np
 
 from feedline._core.batch import Stored
 from feedline._core.errors import SampleErrors, refuse
-from feedline._core.rows import differ_only_in_rows, join_rows, split_rows
+from feedline._operators.common.rows import differ_only_in_rows, join_rows, split_rows
 from feedline._schema.operator import operator
 
 

@@ -9,7 +9,7 @@ from feedline._codecs.video.clips import Clip, Clips, Look
 from feedline._codecs.video.cursor import Cursor
 from feedline._core.batch import Batch, Stored
 from feedline._core.errors import DataError
-from feedline._operators.file_bytes import as_bytes
+from feedline._operators.common.file_bytes import as_bytes
 from feedline._operators.video.sampling import MOST_FRAMES, PadMode, padded, require_positive
 from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context

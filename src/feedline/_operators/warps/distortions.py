@@ -8,10 +8,7 @@ from feedline._core.batch import Batch, Stored, repeat_row
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import SampleErrors
 from feedline._core.memory import address_of, allocate
-from feedline._operators.geometry.layouts import laid_out
-from feedline._operators.warps import matrices
-from feedline._operators.warps.affine import one_matrix
-from feedline._operators.warps.frames import (
+from feedline._operators.common.frames import (
     Numbers,
     as_sequences,
     frame_counts,
@@ -19,6 +16,9 @@ from feedline._operators.warps.frames import (
     require_frames,
     sized_rows,
 )
+from feedline._operators.common.layouts import laid_out
+from feedline._operators.warps import matrices
+from feedline._operators.warps.affine import one_matrix
 from feedline._operators.warps.sampling import taps_of, warp, whole_sizes
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context

@@ -8,9 +8,10 @@ from feedline._core.batch import Batch, Sources, Stored, Strided, are_equal
 from feedline._core.errors import SampleErrors, refuse
 from feedline._core.rounding import saturate
 from feedline._kernels import pasting as kernels
-from feedline._operators.geometry.layouts import laid_out
-from feedline._operators.geometry.windows import refuse_oversized
-from feedline._operators.warps.frames import Numbers, flattened, is_per_frame
+from feedline._operators.common.frames import Numbers, is_per_frame
+from feedline._operators.common.layouts import laid_out
+from feedline._operators.common.limits import refuse_oversized
+from feedline._operators.common.rows import flattened
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator

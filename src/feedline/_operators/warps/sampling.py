@@ -8,7 +8,7 @@ from feedline._core.batch import Batch
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
-from feedline._operators.geometry.windows import refuse_oversized
+from feedline._operators.common.limits import refuse_oversized
 from feedline._schema.context import Context
 from feedline._tape.convert import convert
 from feedline._tape.warp import Map, Sampling, Warped

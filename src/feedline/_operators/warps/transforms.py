@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from feedline._core.batch import Dense, Ragged, Stored
+from feedline._operators.common.frames import Numbers, frame_counts, is_per_frame, rows, sized_rows
 from feedline._operators.warps import matrices
-from feedline._operators.warps.frames import Numbers, frame_counts, is_per_frame, rows, sized_rows
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator

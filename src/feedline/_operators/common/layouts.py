@@ -1,4 +1,4 @@
-"""The layouts that geometric operators take."""
+"""The layouts that operators on images and volumes take."""
 
 from feedline._core.batch import Batch
 

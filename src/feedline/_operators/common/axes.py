@@ -1,4 +1,4 @@
-"""Arguments that choose axes or name them."""
+"""Arguments that choose axes, name them, or hold a value for each."""
 
 from collections.abc import Sequence
 
@@ -40,3 +40,13 @@ def same_for_all(rows: Sequence[int] | np.ndarray, argument: str) -> list[int]:
     if (rows != rows[0]).any():
         raise ValueError(f"{argument} must be the same for all samples of a batch")
     return rows[0].tolist()
+
+
+def per_axis(argument: Sequence[float] | np.ndarray, name: str, axes: int) -> np.ndarray:
+    """A row per sample, or one for all, and a column per axis. A lone value holds for every axis."""
+    if isinstance(argument, np.ndarray) and argument.dtype == object:
+        return np.concatenate([per_axis(row, name, axes) for row in argument])
+    rows = np.array(argument, ndmin=2)
+    if rows.shape[1] not in (1, axes):
+        raise ValueError(f"{name} must have one value, or one for each of {axes} axes, not {rows.shape[1]}")
+    return rows if rows.shape[1] == axes else rows.repeat(axes, axis=1)

@@ -1,4 +1,4 @@
-"""Checks of inputs and arguments that the colour and filter operators share."""
+"""Checks of inputs and arguments."""
 
 from collections.abc import Callable, Sequence
 
@@ -57,11 +57,7 @@ def columns(*arguments: Column[float]) -> Sequence[np.ndarray]:
     return list(table)
 
 
-def per_axis(argument: Sequence[float] | np.ndarray, name: str, axes: int) -> np.ndarray:
-    """A row per sample, or one for all, and a column per axis. A lone value holds for every axis."""
-    if isinstance(argument, np.ndarray) and argument.dtype == object:
-        return np.concatenate([per_axis(row, name, axes) for row in argument])
-    rows = np.array(argument, ndmin=2)
-    if rows.shape[1] not in (1, axes):
-        raise ValueError(f"{name} must have one value, or one for each of {axes} axes, not {rows.shape[1]}")
-    return rows if rows.shape[1] == axes else rows.repeat(axes, axis=1)
+def refuse_below(least: float, **arguments: float | None) -> None:
+    for name, value in arguments.items():
+        if value is not None and not value >= least:
+            raise ValueError(f"{name} must be at least {least}, not {value}")

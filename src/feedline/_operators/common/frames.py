@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline._core.batch import Batch, Dense, Ragged, Stored, Strided, are_equal, packed_strides
+from feedline._core.batch import Batch, Dense, Stored
 from feedline._core.errors import refuse
-from feedline._core.memory import address_of
-from feedline._kernels.pasting import join_pieces
+from feedline._operators.common.rows import flattened
 from feedline._tape.pad import extend
 from feedline._tape.views import NEW_AXIS, with_axes
 
@@ -54,29 +53,6 @@ def as_sequences(batch: Batch, *values: Any) -> Batch:
     stills = with_axes(batch, [NEW_AXIS, *range(batch.ndim)], batch.layout and "F" + batch.layout)
     shapes = np.column_stack([frames, batch.shapes])
     return extend(stills, np.zeros_like(shapes), shapes, "edge")
-
-
-def flattened(batch: Stored) -> np.ndarray:
-    """The elements of all samples, one after another."""
-    if isinstance(batch, Dense):
-        return batch.array.ravel()
-    if not (isinstance(batch, Strided) and batch.is_packed):
-        return np.concatenate(batch.arrays if isinstance(batch, Ragged) else batch.samples(), axis=None)
-    addresses, sizes = np.ascontiguousarray(batch.addresses), batch.shapes.prod(axis=1) * batch.dtype.itemsize
-    joined = np.empty(sizes.sum(), np.uint8)
-    join_pieces(address_of(joined), address_of(addresses), address_of(sizes), len(batch))
-    return joined.view(batch.dtype)
-
-
-def divided(elements: np.ndarray, shapes: np.ndarray, layout: str = "") -> Stored:
-    """The reverse of `flattened`."""
-    elements = np.ascontiguousarray(elements)
-    if are_equal(shapes):
-        return Dense(elements.reshape(len(shapes), *shapes[0].tolist()), layout)
-    strides = packed_strides(shapes, elements.itemsize)
-    sizes = strides[:, 0] * shapes[:, 0]
-    addresses = sizes.cumsum() - sizes + address_of(elements)
-    return Strided(addresses, shapes, strides, elements.dtype, layout, elements, False)
 
 
 def rows(name: str, value: Any, frames: np.ndarray | None) -> np.ndarray:

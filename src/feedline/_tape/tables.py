@@ -1,0 +1,17 @@
+"""Hands a step each sample's part of an array."""
+
+import numpy as np
+
+from feedline._tape.tape import Tape
+
+
+def row_addresses(table: np.ndarray, tape: Tape) -> np.ndarray:
+    """The address of each row of a C-contiguous array, which the tape keeps alive."""
+    start, step = tape.table(table), table.nbytes // len(table)
+    return np.arange(start, start + step * len(table), step)
+
+
+def sample_tables(tables: np.ndarray, tape: Tape) -> np.ndarray | int:
+    """The address of each sample's table, from an array with one per sample or one for all."""
+    tables = np.ascontiguousarray(tables)
+    return tape.table(tables) if len(tables) == 1 else row_addresses(tables, tape)
