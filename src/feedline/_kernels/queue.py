@@ -19,7 +19,7 @@ MUTEX, HEAD, STOPPED, PYTHON, CLOCK, RUN_CHUNK, SLEEPER_COUNT, SLEEPERS = range(
 NEXT, CURSOR, UNFINISHED, COUNT, CHUNK, URGENT, DONE, FAILED, SPANS = range(0, 72, 8)
 SCRATCH, SCRATCH_SIZE, STEP_COUNT, STEPS = range(72, 104, 8)
 # A step. A kernel of 0 stands for Python code, which gets the whole chunk.
-KERNEL, LEAD, ROWS, ROW_SIZE, ADDRESS_MASK, ELAPSED, STEP_SIZE = range(0, 56, 8)
+KERNEL, ROWS, ROW_SIZE, ADDRESS_MASK, ELAPSED, STEP_SIZE = range(0, 48, 8)
 # What a worker is doing.
 ON_TAPE, ON_STEP, ON_SAMPLE, NOW = range(0, 32, 8)
 
@@ -90,9 +90,6 @@ def run_chunk(queue: int, tape: int, worker: int, activity: int, start: int, sto
         rows, row_size, mask = i64(step + ROWS), i64(step + ROW_SIZE), i64(step + ADDRESS_MASK)
         for sample in range(start, stop):
             _relocate(rows + sample * row_size, row_size >> 3, mask, scratch)
-        if i64(step + LEAD):
-            call(i64(step + LEAD), (rows + start * row_size, row_size, stop - start))
-            atomic_add(step + ELAPSED, _lap(queue, activity))
     for sample in range(start, stop):
         for number in range(i64(tape + STEP_COUNT)):
             step = steps + number * STEP_SIZE

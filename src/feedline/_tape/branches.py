@@ -121,7 +121,6 @@ def _splice(branch: Tape, places: np.ndarray, tape: Tape) -> None:
     tape.scratch_size = max(tape.scratch_size, branch.scratch_size)
     tape.keep(branch)
     for step in branch.steps:
-        assert step.lead is None, "a branch has no chunks of its own"
         rows = np.zeros(tape.count, np.int64)
         rows[places] = row_addresses(step.rows, branch)
         tape.operator = step.operator

@@ -25,7 +25,6 @@ Recover = Callable[[int, int, dict[str, int]], None]
 class Step:
     kernel: Kernel
     rows: np.ndarray
-    lead: Kernel | None
     recover: Recover | None
     operator: str
 
@@ -41,7 +40,7 @@ class Tape:
     def __init__(self, count: int, threads: int, urgent: bool = False) -> None:
         self.count, self.urgent = count, urgent
         chunks = max(threads, -(-count // LARGEST_CHUNK))
-        self.chunk = max(1, -(-count // chunks))  # sample i is number `i % chunk` of its chunk
+        self.chunk = max(1, -(-count // chunks))
         self.steps: list[Step] = []
         self.scratch_size = SLACK
         self.operator = ""  # takes the blame for the steps that are added next
@@ -72,15 +71,11 @@ class Tape:
         self._held.append(array)
         return address_of(array)
 
-    def add(
-        self, kernel: Kernel, *arguments: Any, lead: Kernel | None = None, recover: Recover | None = None
-    ) -> None:
+    def add(self, kernel: Kernel, *arguments: Any, recover: Recover | None = None) -> None:
         """Calls `kernel` for every sample.
 
         An argument is an integer, an array with one per sample, or a 2-D array that fills several
         parameters. A kernel that returns other than 0 hands the sample to `recover`, with the GIL.
-        `lead(rows, row_size, count)` is called once per chunk, before any step of the tape, with the
-        address of this step's int64 arguments for the chunk's first sample.
         """
         width = len(kernel.parameters)
         cells = np.empty(self.count * width + MOST_ARGUMENTS, np.int64)  # the last row is read past its end
@@ -93,7 +88,7 @@ class Tape:
                 rows[:, column] = argument
                 column += 1
         assert column == width, f"{kernel.function.__name__} takes {width} arguments, not {column}"
-        self.steps.append(Step(kernel, rows, lead, recover, self.operator))
+        self.steps.append(Step(kernel, rows, recover, self.operator))
 
     def add_python(self, function: Callable[..., None], *batches: Strided) -> None:
         """Calls `function(sample, *arrays)` with the GIL, on views of up to four batches, scratch ones too."""

@@ -77,9 +77,8 @@ class Workers:
         """Runs a tape to its end, and returns the samples that failed."""
         steps: list[int] = []
         for step in tape.steps:
-            kernel, lead = step.kernel, step.lead.address if step.lead else 0
-            steps += kernel.address, lead, address_of(step.rows), 8 * step.rows.shape[1]
-            steps += kernel.address_mask, 0
+            kernel, rows = step.kernel, step.rows
+            steps += kernel.address, address_of(rows), 8 * rows.shape[1], kernel.address_mask, 0
         return self._run(tape, steps, None)
 
     def map(self, function: Callable[[int], None], tape: Tape) -> dict[int, Failure]:
