@@ -210,6 +210,7 @@ class Decoder:
         outcomes, future, parameters = np.zeros(count, np.uint32), np.zeros(1, np.int64), _new(_PARAMETERS)
         library.call("DecoderDecode", self._handle, windows, pictures, count, parameters, future)
         try:
+            library.call("FutureWaitForAll", int(future[0]))
             library.call("FutureGetProcessingStatus", int(future[0]), outcomes, np.array([count]))
         finally:
             library.call("FutureDestroy", int(future[0]))
