@@ -59,6 +59,12 @@ def test_bytes_are_resized_as_in_dali(dtype):
     assert_as_dali("tensor_resize", tensors("HWC", np.uint8), sizes=[20, 30, 3], dtype=dtype, atol=1)
 
 
+def test_a_tensor_that_keeps_its_size_still_gets_the_type():
+    data = tensors("HW", np.uint8)
+    want = [sample.astype(np.float64) for sample in data.samples]
+    assert_close(run("tensor_resize", data, scales=1, dtype="types.FLOAT64"), want)
+
+
 def test_modes_leave_the_other_axes_alone():
     got = run("tensor_resize", tensors("HWC"), sizes=10, axis_names="HW", mode="not_larger")
     assert [each.shape for each in got] == [(6, 10, 3), (10, 3, 3), (4, 10, 3)]

@@ -99,6 +99,11 @@ def test_padding_and_floats(videos):
     assert (epoch(fn.experimental.readers.video, **options)[0][0][3] == [1, 2, 3]).all()
 
 
+def test_doubles_are_refused(videos):
+    with pytest.raises(ValueError, match="dtype must be UINT8 or FLOAT, not float64"):
+        epoch(filenames=videos[1], sequence_length=1, dtype=types.FLOAT64)
+
+
 def test_video_resize_is_the_reader_and_resize(videos):
     def graph():
         options, size = {"filenames": videos[0], "sequence_length": 2}, fn.random.uniform(values=[16.0, 20.0])

@@ -62,6 +62,11 @@ def test_regions_of_a_batch_are_pasted_as_in_dali(layout, dtype, arguments):
     assert_as_dali("multi_paste", images(layout, dtype), in_ids=ints(IDS), output_size=sizes, **arguments)
 
 
+def test_regions_can_be_pasted_as_doubles():
+    data = noise((3, 9, 8, 2))
+    assert_close(run("multi_paste", Node(data, "HWC"), dtype="types.FLOAT64"), data.astype(np.float64))
+
+
 def test_each_frame_is_pasted_as_an_image_is():
     video, shapes, places, starts = images("FHWC"), pairs(12, 2), pairs(0.5, 1), pairs(9)
     options = {"in_ids": ints(IDS), "output_size": [40, 50], "in_anchors": starts, "dtype": "types.FLOAT"}

@@ -125,7 +125,7 @@ def _resample(
     """Shows the tensor to `fn.resize` as a sequence of images or volumes."""
     changed = np.flatnonzero(((shapes != batch.shapes) | (starts != 0) | (ends != shapes)).any(axis=0))
     if not len(changed):
-        return batch if dtype in (None, batch.dtype) else convert(batch, dtype=dtype)
+        return batch if dtype is None or dtype == batch.dtype else convert(batch, dtype=dtype)
     first, stop = int(changed[0]), int(changed[-1]) + 1
     if stop - first > 3:
         raise ValueError(

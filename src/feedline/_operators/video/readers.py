@@ -193,7 +193,7 @@ def video(
     """
     if channels != 3:
         raise ValueError(f"channels must be 3, not {channels}; use fn.color_space_conversion for grey")
-    if dtype not in (None, np.uint8, np.float32):
+    if dtype is not None and dtype not in (np.uint8, np.float32):
         raise ValueError(f"dtype must be UINT8 or FLOAT, not {dtype}")
     if normalized and dtype != np.float32:
         raise ValueError("normalized=True needs dtype=types.FLOAT")

@@ -128,7 +128,7 @@ def multi_paste(
     table[:, kernels.STRIDE], table[:, kernels.ROWS] = source[:, 2] * pixel, sizes[:, 0]
     table[:, kernels.BYTES] = sizes[:, 1] * pixel
     pasted = _Pasted(sources, result_shapes, table, counts * canvases[:, 0])
-    result = pasted if dtype in (None, first.dtype) else convert(pasted, dtype=dtype)
+    result = pasted if dtype is None or dtype == first.dtype else convert(pasted, dtype=dtype)
     result.sources = names
     return result
 
