@@ -10,8 +10,7 @@ from feedline._core.memory import address_of, allocate
 from feedline._core.settings import Settings
 from feedline._core.shared import Shared
 from feedline._formats.listing import FileTable
-from feedline._formats.storage import Request
-from feedline._formats.whole_files import read_whole_file
+from feedline._formats.storage import Request, fetch
 from feedline._kernels import files
 from feedline._operators.common.dtypes import BYTE
 from feedline._operators.readers.read_ahead import BUDGET, MOST_SINGLE_SAMPLES, ReadAhead
@@ -83,7 +82,7 @@ class Files(Table):
         results = cells[1:].reshape(count, 2)
 
         def read_in_python(sample: int, *_: object) -> None:
-            data = read_whole_file(self.source(int(positions[sample])), limit)
+            data = fetch(Request(self.source(int(positions[sample]))), limit).result()
             owners.append(data)
             results[sample] = address_of(data), len(data)
 
