@@ -5,9 +5,16 @@ import typing as _typing
 
 from feedline import data_node, fn, ops, pipeline, tensors, types
 from feedline._core.errors import DataError
+from feedline._core.version import VERSION as _VERSION
+from feedline.data_node import newaxis
 from feedline.pipeline import OperatorConcurrency, Pipeline, StreamPolicy, pipeline_def
 
-__version__ = "0.1.0"
+if _typing.TYPE_CHECKING:
+    from feedline._check.run import check as check
+    from feedline._trace.functions import operator as operator
+    from feedline.loader import Loader as Loader
+
+__version__ = _VERSION
 __all__ = [
     "DataError",
     "OperatorConcurrency",
@@ -27,7 +34,6 @@ __all__ = [
 _LAZY = {
     "Loader": "feedline.loader",
     "check": "feedline._check.run",
-    "newaxis": "feedline._trace.indexing",
     "operator": "feedline._trace.functions",
 }
 _LAZY_MODULES = (

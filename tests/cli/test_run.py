@@ -1,4 +1,7 @@
+import importlib.metadata
+
 import pytest
+from packaging.version import Version
 
 from tests.support.programs import python
 
@@ -49,6 +52,15 @@ def test_other_nvidia_packages_and_the_users_sitecustomize_still_work(tmp_path):
 def test_what_we_lack_is_never_taken_from_an_installed_dali(tmp_path, module):
     (tmp_path / "train.py").write_text(f"import nvidia.dali.{module}")
     assert module in python("-m", "feedline", "run", tmp_path / "train.py", status=1).stderr.splitlines()[-1]
+
+
+def test_a_program_that_asks_for_dalis_version_gets_that_of_the_api(tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import feedline; print(feedline.__version__); import nvidia.dali.fn; print(nvidia.dali.__version__)"
+    )
+    own, as_dali = python("-m", "feedline", "run", tmp_path / "train.py").stdout.split()
+    assert own == importlib.metadata.version("feedline")
+    assert (Version(as_dali).release, Version(as_dali).local) == ((2, 4, 0), f"feedline.{own}")
 
 
 def test_a_missing_script_is_named():

@@ -32,7 +32,11 @@ class _Alias:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = importlib.import_module(_our_name(module.__name__))
+        sys.modules[module.__name__] = ours = importlib.import_module(_our_name(module.__name__))
+        if module.__name__ == _DALI:
+            from feedline._core.version import AS_DALI
+
+            vars(ours)["__version__"] = AS_DALI
 
 
 class _EmptyNamespace:

@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-import feedline
+from feedline._core.version import VERSION
 
 _COMMANDS = ("check", "compile", "demo", "index", "preview", "profile", "run")
 
@@ -20,6 +20,6 @@ class _LazyGroup(click.Group):
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(feedline.__version__)
+@click.version_option(VERSION)
 def main() -> None:
     """Fast, dependable data loading for deep learning."""

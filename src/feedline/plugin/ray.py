@@ -15,8 +15,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import feedline
 from feedline._core.extras import require
+from feedline._core.version import VERSION
 from feedline._loader.executor import Connection, Executor
 from feedline._loader.outpost import Outpost, Reply, Request
 from feedline._runtime.waiting import POLL
@@ -41,8 +41,8 @@ class _Actor:
     def open(self, key: int, version: str, shipped: bytes, threads: int) -> tuple[str, Portable | None]:
         name = f"process {os.getpid()} on {socket.gethostname()}"
         try:
-            if version != feedline.__version__:
-                raise RuntimeError(f"the trainer has feedline {version}, and a worker {feedline.__version__}")
+            if version != VERSION:
+                raise RuntimeError(f"the trainer has feedline {version}, and a worker {VERSION}")
             self._outposts[key] = Outpost(shipped, threads)
         except Exception as error:
             return name, Portable(error)
@@ -181,9 +181,7 @@ class _Connection(Connection):
         executor = self._executor
         if worker not in self._openings:
             self._openings = {each: opening for each, opening in self._openings.items() if not each.is_lost}
-            opened = worker.actor.open.remote(
-                self._key, feedline.__version__, self._shipped, executor._threads
-            )
+            opened = worker.actor.open.remote(self._key, VERSION, self._shipped, executor._threads)
             self._openings[worker] = opened, opened.future()
         if not (future := self._openings[worker][1]).done():
             return False
