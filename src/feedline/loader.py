@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from feedline._core.checks import integer
 from feedline._core.enums import PipelineAPIType
 from feedline._loader.batches import Presentation
 from feedline._loader.epochs import Epochs, Lanes, Place
@@ -25,13 +25,6 @@ from feedline._runtime.job import Result
 from feedline._trace.scope import warn
 
 __all__ = ["Loader"]
-
-
-def _integer(name: str, value: Any, least: int, below: int = 1 << 63) -> int:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) < below:
-        limit = f" and less than {below}" if below < 1 << 63 else ""
-        raise ValueError(f"{name} must be an integer of at least {least}{limit}, not {value!r}")
-    return int(value)
 
 
 class Loader:
@@ -84,11 +77,11 @@ class Loader:
             raise ValueError("give both rank and world_size, or neither")
         self._given_rank = None
         if world_size is not None:
-            world_size = _integer("world_size", world_size, 1)
-            self._given_rank = _integer("rank", rank, 0, world_size), world_size
+            world_size = integer("world_size", world_size, 1)
+            self._given_rank = integer("rank", rank, 0, world_size), world_size
         self._pipeline, self._scheduler = pipeline, pipeline._built()
         self._framework, self._last_batch = framework, last_batch
-        self._given_seed = None if seed is None else _integer("seed", seed, 0)
+        self._given_seed = None if seed is None else integer("seed", seed, 0)
         mask = last_batch == "pad" if mask is None else mask
         self._present = Presentation(pipeline._traced().outputs, framework, mask, ragged)
         self._choose_order(shuffle, weights, samples_per_epoch)
@@ -116,7 +109,7 @@ class Loader:
             raise ValueError("weighted samples are always shuffled; leave out shuffle=False")
         self._samples = self._length = common_length(self._scheduler) if readers else 0
         if samples_per_epoch is not None:
-            self._length = _integer("samples_per_epoch", samples_per_epoch, 1, 1 << 47)
+            self._length = integer("samples_per_epoch", samples_per_epoch, 1, 1 << 47)
         tables, orders = [each.table for each in readers], [each.order.options for each in readers]
         self._weights = None if weights is None else Weights.of(weights, self._samples, tables)
         if shuffle is None:
@@ -158,7 +151,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next loop. If a loaded state is in that epoch, its place is kept."""
-        epoch = _integer("epoch", epoch, 0)
+        epoch = integer("epoch", epoch, 0)
         if self._next_start is None or self._next_start.epoch != epoch:
             self._place = self._next_start = Place(epoch, 0)
 

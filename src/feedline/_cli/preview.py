@@ -9,7 +9,7 @@ import numpy as np
 
 from feedline._cli.scripts import load_pipeline, takes_pipeline, users_errors
 from feedline._core.nested import leaves
-from feedline._graph.nodes import Edge, Graph, Node, Output
+from feedline._graph.nodes import Edge, Graph, Output
 from feedline._pictures.sheets import Section, as_page, as_picture
 from feedline._pictures.tiles import Part, Tile, sample_tile
 from feedline._pipeline.pipeline import Pipeline
@@ -26,14 +26,10 @@ def _lineage(edge: Edge) -> Iterator[Edge]:
         edge = edge.node.inputs[0]
 
 
-def _argument(node: Node, name: str) -> Any:
-    return node.arguments.get(name, node.operator.arguments[name].default)
-
-
 def _undoing(edge: Edge) -> tuple[np.ndarray, np.ndarray] | None:
     for node, _ in _lineage(edge):
         if spread := {"crop_mirror_normalize": "std", "normalize": "stddev"}.get(node.operator.name):
-            terms = [_argument(node, name) for name in ("mean", spread, "scale", "shift")]
+            terms = [node.argument(name) for name in ("mean", spread, "scale", "shift")]
             if {"mean", spread} & node.argument_inputs.keys() or any(term is None for term in terms):
                 return None
             mean, deviation, scale, shift = (np.ravel(term) for term in terms)
@@ -44,11 +40,11 @@ def _undoing(edge: Edge) -> tuple[np.ndarray, np.ndarray] | None:
 def _box_form(edge: Edge) -> str | None:
     for node, _ in _lineage(edge):
         if node.operator.name == "box_encoder":
-            return None if _argument(node, "offset") else "centre"
+            return None if node.argument("offset") else "centre"
         if layout := node.arguments.get("bbox_layout"):
             return _BOX_LAYOUTS.get(layout)
         if "ltrb" in node.operator.arguments:
-            return "xywh" if _argument(node, "ltrb") is False else "ltrb"
+            return "xywh" if node.argument("ltrb") is False else "ltrb"
     return "ltrb"
 
 

@@ -23,6 +23,13 @@ def leaves(tree: Any, is_leaf: Callable[[Any], bool] = _is_never_leaf) -> Iterat
             yield from leaves(part, is_leaf)
 
 
+def rebuilt(like: list[Any] | tuple[Any, ...], parts: list[Any]) -> Any:
+    """A list, tuple or named tuple, whichever `like` is."""
+    if isinstance(like, list):
+        return parts
+    return type(like)(*parts) if hasattr(like, "_fields") else tuple(parts)
+
+
 def map_leaves(
     function: Callable[[Any], Any], tree: Any, is_leaf: Callable[[Any], bool] = _is_never_leaf
 ) -> Any:
@@ -31,10 +38,7 @@ def map_leaves(
         return function(tree)
     if isinstance(tree, dict):
         return {key: map_leaves(function, part, is_leaf) for key, part in tree.items()}
-    parts = [map_leaves(function, part, is_leaf) for part in tree]
-    if isinstance(tree, list):
-        return parts
-    return type(tree)(*parts) if hasattr(tree, "_fields") else tuple(parts)
+    return rebuilt(tree, [map_leaves(function, part, is_leaf) for part in tree])
 
 
 @dataclass(slots=True)
@@ -49,3 +53,10 @@ class Nested:
 
     def take(self, indices: np.ndarray) -> Nested:
         return Nested(map_leaves(lambda part: Stored.take(part, indices), self.tree), len(indices))
+
+
+def map_value(function: Callable[[Any], Stored], value: Any) -> Stored | Nested:
+    """`function` of a batch, or of each part of a `Nested` one."""
+    if isinstance(value, Nested):
+        return Nested(map_leaves(function, value.tree), value.count)
+    return function(value)

@@ -44,6 +44,10 @@ class Node:
         choices = [branch.choice for branch in (self.branch, *self.merges) if branch]
         return (*(edge.node for edge in self.edges), *choices)
 
+    def argument(self, name: str) -> Any:
+        """The constant that was given, or else the default."""
+        return self.arguments.get(name, self.operator.arguments[name].default)
+
     def wants_in(self, index: int) -> Branch | None:
         """The branch whose samples it takes from an input."""
         return self.merges[index] if self.merges else self.branch
@@ -61,8 +65,7 @@ class Node:
     def is_serial(self) -> bool:
         if not callable(serial := self.operator.is_serial):
             return serial
-        defaults = {name: argument.default for name, argument in self.operator.arguments.items()}
-        return serial({**defaults, **self.arguments, INPUT_COUNT: len(self.inputs)})
+        return serial({**self.operator.defaults, **self.arguments, INPUT_COUNT: len(self.inputs)})
 
     @property
     def whereabouts(self) -> str:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from feedline._core.batch import Batch, Dense, Ragged, Stored
-from feedline._core.nested import Nested
-from feedline._runtime.evaluation import map_value
+from feedline._core.nested import Nested, map_value
 from feedline._tape.convert import Converted
 from feedline._tape.copy import Conversion
 from feedline._tape.deferred import Deferred

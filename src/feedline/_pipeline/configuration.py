@@ -9,6 +9,7 @@ import threading
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
+from feedline._core.checks import integer
 from feedline._core.cores import usable_cores
 from feedline._core.enums import CPU_ONLY_DEVICE_ID
 from feedline._core.settings import Settings
@@ -24,9 +25,7 @@ SETTINGS = tuple(field.name for field in fields(Settings))
 
 def _count(name: str, value: Any, least: int = 1) -> int:
     is_whole = isinstance(value, numbers.Real) and float(value).is_integer()  # `total / gpus` is a float
-    if not is_whole or value < least:
-        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
-    return int(value)
+    return integer(name, int(value) if is_whole else value, least)
 
 
 def _seconds(name: str, value: Any) -> float | None:

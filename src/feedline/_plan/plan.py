@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from feedline._core.errors import OperatorValueError
 from feedline._core.shared import Shared
 from feedline._graph.nodes import Edge, Graph, Node, check_visible
-from feedline._plan.rewrites import REWRITES
+from feedline._plan.rewrites import share_equal_nodes
 from feedline._schema.operator import Kind
 
 _LONGEST_FUSION = 24  # operators; planning a tape recurses through them, and each takes scratch memory
@@ -131,8 +131,7 @@ def _stages(nodes: list[Node], outputs: tuple[Edge, ...]) -> tuple[Stage, ...]:
 
 
 def make_plan(graph: Graph, seed: int) -> Plan:
-    for rewrite in REWRITES:
-        graph = rewrite(graph)
+    graph = share_equal_nodes(graph)
     nodes, outputs = graph.nodes(), tuple(graph.output_edges)
     named: dict[str, Node] = {}
     reader_of: dict[Node, Node] = {}

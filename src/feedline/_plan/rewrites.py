@@ -45,6 +45,3 @@ def share_equal_nodes(graph: Graph) -> Graph:
         replacements[node] = known.setdefault(_fingerprint(rewired), rewired)
     outputs = map_leaves(lambda output: replace(output, edge=moved(output.edge)), graph.outputs)
     return Graph(outputs, tuple(replacements[node] for node in graph.sinks))
-
-
-REWRITES = (share_equal_nodes,)

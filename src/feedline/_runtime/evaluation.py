@@ -1,6 +1,6 @@
 """Computes one batch: runs the stages of a plan on its tickets."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from feedline._core.batch import Batch, Dense, Sources, Stored, Strided
 from feedline._core.errors import DataError, SampleErrors, explained
-from feedline._core.nested import Nested, leaves, map_leaves
+from feedline._core.nested import Nested, leaves, map_value
 from feedline._core.settings import Settings
 from feedline._core.tickets import Tickets
 from feedline._gpu.card import Card
@@ -314,14 +314,6 @@ def _sources(values: Mapping[Edge, Any], edges: Iterable[Edge]) -> Sources | Non
         if sources := getattr(values[edge], "sources", None):
             return sources
     return None
-
-
-def map_value(function: Callable[[Any], Stored], value: Any) -> Stored | Nested:
-    return (
-        Nested(map_leaves(function, value.tree), value.count)
-        if isinstance(value, Nested)
-        else function(value)
-    )
 
 
 def packed(batch: Stored, crew: Crew) -> Stored:

@@ -10,12 +10,12 @@ import numpy as np
 
 from feedline._core.batch import Ragged, Stored
 from feedline._core.errors import DataError
-from feedline._core.nested import Nested, leaves
+from feedline._core.nested import Nested, leaves, map_value
 from feedline._core.tickets import Tickets
 from feedline._gpu.resident import Resident
 from feedline._kernels.philox import uniform
 from feedline._runtime.crew import Crew
-from feedline._runtime.evaluation import Evaluation, Fed, Program, map_value, packed
+from feedline._runtime.evaluation import Evaluation, Fed, Program, packed
 
 _MOST_ATTEMPTS = 64
 _STAND_IN_KEY = 0x57A2D

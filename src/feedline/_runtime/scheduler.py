@@ -12,14 +12,14 @@ import numpy as np
 
 from feedline._core.batch import Dense, Stored
 from feedline._core.errors import OperatorTypeError
-from feedline._core.nested import Nested
+from feedline._core.nested import Nested, map_value
 from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Edge, Graph, Node
 from feedline._kernels.jit import is_compiling
 from feedline._plan.plan import make_plan, node_seeds
 from feedline._runtime.bad_samples import BadSamples
 from feedline._runtime.crew import Crew
-from feedline._runtime.evaluation import Fed, Program, Value, map_value
+from feedline._runtime.evaluation import Fed, Program, Value
 from feedline._runtime.feeds.opening import open_feed
 from feedline._runtime.foresight import Foresight
 from feedline._runtime.intake import Intake, Setup

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from feedline._core.batch import Stored
-from feedline._core.nested import Nested
+from feedline._core.nested import Nested, map_value
 from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Edge, Graph, Node, Output, check_visible
 from feedline._plan.plan import Stage, make_plan, node_seeds
-from feedline._runtime.evaluation import Evaluation, Fed, map_value, packed
+from feedline._runtime.evaluation import Evaluation, Fed, packed
 from feedline._runtime.feed import Feed
 from feedline._runtime.feeds.opening import open_feed
 from feedline._runtime.intake import Setup

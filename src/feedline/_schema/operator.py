@@ -72,6 +72,10 @@ class Operator:
     def title(self) -> str:
         return self.name[1:] if self.name.startswith("_") else f"fn.{self.name}"
 
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {name: argument.default for name, argument in self.arguments.items()}
+
     def input(self, index: int) -> Input:
         return self.inputs[min(index, len(self.inputs) - 1)]
 
@@ -112,11 +116,10 @@ def operator(
     """Declares an operator, and leaves the function as it is.
 
     `outputs` is a count, or a function of the arguments that gives it, or the keys of a dict of outputs.
-    `hints` are tuning arguments to
-    accept and ignore. `random` gives each node a seed. Nodes that are not `pure` are never merged or
-    dropped. `mixes_samples` says that a sample's result depends on others of its batch. A `serial` node must
-    see one batch at a time, in order. An operator that runs users' code has `prepare`, which gets the given
-    arguments before the pipeline has any threads.
+    `hints` are tuning arguments to accept and ignore. `random` gives each node a seed. Nodes that are not
+    `pure` are never merged or dropped. `mixes_samples` says that a sample's result depends on others of its
+    batch. A `serial` node must see one batch at a time, in order. An operator that runs users' code has
+    `prepare`, which gets the given arguments before the pipeline has any threads.
     """
 
     def declare(function: F) -> F:

@@ -8,8 +8,8 @@ import numpy as np
 from feedline._core.batch import Dense, Ragged, Sources, Stored
 from feedline._core.enums import ELEMENT_TYPES
 from feedline._core.memory import Pool
-from feedline._core.nested import Nested, leaves
-from feedline._sources.values import PYTHON_NUMBERS, Leaf, Path, place, rebuilt
+from feedline._core.nested import Nested, leaves, rebuilt
+from feedline._sources.values import PYTHON_NUMBERS, Leaf, Path, place
 
 _STRUCTURES = (list, tuple, dict)
 _WORTH_STACKING = 1 << 13  # bytes of a sample; copying a smaller one is cheaper than keeping track of it

@@ -12,6 +12,7 @@ import numpy as np
 
 from feedline._core.enums import ELEMENT_TYPES
 from feedline._core.extras import require
+from feedline._core.nested import rebuilt
 
 Path = tuple[Any, ...]  # the keys that lead from a sample to one of its parts
 Who = int | str | None  # a sample's index or name; None for a whole batch
@@ -43,13 +44,6 @@ def place(sample: Who, path: Path = ()) -> str:
     """Names a part of a sample, or of the whole batch, in a message."""
     whole = f"sample {sample}" if isinstance(sample, int) else sample or "the batch"
     return f"part {''.join(f'[{key!r}]' for key in path)} of {whole}" if path else whole
-
-
-def rebuilt(like: list[Any] | tuple[Any, ...], parts: list[Any]) -> Any:
-    """A list, tuple or named tuple, whichever `like` is."""
-    if isinstance(like, list):
-        return parts
-    return type(like)(*parts) if hasattr(like, "_fields") else tuple(parts)
 
 
 @dataclass(frozen=True)

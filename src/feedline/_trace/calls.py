@@ -153,12 +153,9 @@ def _add_node(
     _check_counts(operator, inputs, arguments)
     nodes = [as_node(each) for each in inputs]
     own = {name: value for name, value in arguments.items() if name not in COMMON_ARGUMENTS}
-    declared = operator.outputs
-    if callable(declared):
-        defaults = {name: argument.default for name, argument in operator.arguments.items()}
-        made = declared(defaults | own | {INPUT_COUNT: len(nodes)})
-    else:
-        made = declared
+    made = operator.outputs
+    if callable(made):
+        made = made(operator.defaults | own | {INPUT_COUNT: len(nodes)})
     names, count = (made, len(made)) if isinstance(made, tuple) else ((), made)
     edges = tuple(each._edge for each in nodes)
     argument_edges = {name: value._edge for name, value in own.items() if isinstance(value, DataNode)}

@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Iterator
 from typing import Any
 
+from feedline._core.checks import integer
 from feedline._core.enums import DALIDataType, dali_dtype
 from feedline._core.errors import explained
 from feedline._sources.kinds import SourceKind, source_kind
@@ -173,6 +174,4 @@ def _dtype(value: Any) -> int | None:
 
 
 def _ndim(value: Any) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < 0:
-        raise ValueError(f"ndim must be an integer of at least 0, not {value!r:.80}")
-    return int(value)
+    return integer("ndim", value, 0)

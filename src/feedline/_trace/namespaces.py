@@ -25,7 +25,7 @@ def signature(operator: Operator) -> inspect.Signature:
         else make(each.name, make.POSITIONAL_ONLY, default=make.empty if each.is_required else None)
         for each in operator.inputs
     ]
-    defaults = {name: argument.default for name, argument in operator.arguments.items()}
+    defaults = operator.defaults
     defaults |= COMMON_ARGUMENTS | {hint: None for hint in operator.hints if hint not in defaults}
     return inspect.Signature(
         parameters + [make(name, make.KEYWORD_ONLY, default=value) for name, value in defaults.items()]

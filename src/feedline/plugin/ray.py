@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import logging
-import numbers
 import os
 import socket
 import threading
@@ -15,6 +14,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from feedline._core.checks import integer
 from feedline._core.extras import require
 from feedline._core.version import VERSION
 from feedline._loader.executor import Connection, Executor
@@ -74,12 +74,6 @@ class _Worker:
         return any(start < overdue for start in self.asked.values()), len(self.asked), self.last_asked
 
 
-def _count(name: str, value: Any) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be an integer of at least 1, not {value!r}")
-    return int(value)
-
-
 class RayExecutor(Executor):
     """Starts `workers` actors, each with `threads` CPUs, on the cluster that `ray.init` has connected to.
 
@@ -99,8 +93,8 @@ class RayExecutor(Executor):
         resend_after: float = 10.0,
         **actor_options: Any,
     ) -> None:
-        workers, self._threads = _count("workers", workers), _count("threads", threads)
-        self._in_flight = 2 * workers + 1 if in_flight is None else _count("in_flight", in_flight)
+        workers, self._threads = integer("workers", workers, 1), integer("threads", threads, 1)
+        self._in_flight = 2 * workers + 1 if in_flight is None else integer("in_flight", in_flight, 1)
         if not isinstance(resend_after, int | float) or not resend_after > 0:
             raise ValueError(f"resend_after must be a number of seconds above 0, not {resend_after!r}")
         if taken := [name for name in _OUR_OPTIONS if name in actor_options]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.errors import explained
+from feedline._core.nested import map_value
 from feedline._graph.nodes import Node
-from feedline._runtime.evaluation import map_value
 from feedline._runtime.feed import Feed, Pulled
 from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.waiting import POLL, Patience

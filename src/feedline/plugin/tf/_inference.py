@@ -35,7 +35,7 @@ class _Case:
         """None for an argument that is a node."""
         if name in self.node.argument_inputs or name not in self.node.operator.arguments:
             return None
-        return self.node.arguments.get(name, self.node.operator.arguments[name].default)
+        return self.node.argument(name)
 
     def varies(self, *parts: str) -> bool:
         """Whether an argument with one of these in its name is a node."""

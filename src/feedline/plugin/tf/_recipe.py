@@ -71,9 +71,8 @@ class Recipe:
         nodes = Graph(_on_host(edges)).nodes()
         used = dict.fromkeys([*edges, *(edge for node in nodes for edge in node.edges)])
         attempts = [{edge: edge for edge in used if edge.node.branch is None}]
-        if len(attempts[0]) < len(
-            used
-        ):  # first all branches at once, which a condition may be there to prevent
+        if len(attempts[0]) < len(used):
+            # First all branches at once. That may fail, since a condition may be there to prevent it.
             copies = _unconditional(nodes)
             attempts.insert(0, {edge: Edge(copies[edge.node], edge.slot) for edge in used})
         for stand_ins in attempts:
