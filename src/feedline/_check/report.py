@@ -15,6 +15,7 @@ import numpy as np
 from feedline._check.media import is_media
 from feedline._check.records import record_kind
 from feedline._check.targets import Target
+from feedline._check.text import printable
 from feedline._check.verdicts import Verdict
 from feedline._formats.listing import DEFAULT_FILE_FILTERS, FileTable, PathLike, matcher
 from feedline._formats.storage import is_url
@@ -28,11 +29,6 @@ _is_taken = matcher(DEFAULT_FILE_FILTERS, case_sensitive=False)  # by `readers.f
 class BadFile(NamedTuple):
     path: str
     cause: str
-
-
-def printable(text: str) -> str:
-    """Control characters in a name, which a terminal would obey, become escapes."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _cell(text: str) -> str:

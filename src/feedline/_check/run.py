@@ -9,6 +9,7 @@ from feedline._check.records import RecordListing
 from feedline._check.report import Report
 from feedline._check.supervisor import Job, Supervisor
 from feedline._codecs.video.container import is_video
+from feedline._core.cores import usable_cores
 from feedline._core.settings import Settings
 from feedline._formats.labels import LabelType
 from feedline._formats.list_layout import LabelColumns
@@ -54,7 +55,7 @@ def check(
         for group in _groups(found):
             report._extend(group)
             count = report.checked - done
-            workers = min(processes or _cores(), max(-(-count // _FILES_PER_PROCESS), _videos(group)))
+            workers = min(processes or usable_cores(), max(-(-count // _FILES_PER_PROCESS), _videos(group)))
             options = {"limits": limits, "scans": count >= workers * _FILES_PER_SCANNER}
             jobs = _jobs(group, done, max(1, min(_MOST_PER_JOB, count // (4 * max(workers, 1)))))
             with contextlib.closing(Supervisor(jobs, options, timeout).run(workers)) as results:
@@ -84,10 +85,6 @@ def _groups(found: Iterable[targets.Target]) -> Iterator[list[targets.Target]]:
 def _videos(group: Sequence[targets.Target]) -> int:
     """Among the first files of each target. One is worth a process of its own."""
     return sum(is_video(each.table.path(n)) for each in group for n in range(min(len(each.table), 64)))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _jobs(found: Sequence[targets.Target], first: int, size: int) -> Iterator[Job]:

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from feedline._check import run
-from feedline._check.report import printable, refuse_overwriting
+from feedline._check.report import refuse_overwriting
+from feedline._check.text import printable
 from feedline._core.settings import Settings
 from feedline._formats.labels import LabelType
 from feedline._formats.storage import is_url

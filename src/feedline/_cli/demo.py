@@ -1,6 +1,5 @@
 """`feedline demo`."""
 
-import os
 import tempfile
 import time
 from pathlib import Path
@@ -11,38 +10,19 @@ from PIL import Image
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from feedline._cli.folders import files_below
 from feedline._cli.photos import MEAN, STD, training_recipe, write_photos
 
 _BATCH, _COLUMNS, _ROWS = 64, 8, 4
 _GENERATED, _LEAST_IMAGES = 128, 6400
-_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".gif",
-    ".avif",
-    ".jp2",
-    ".ppm",
-    ".pgm",
-)
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif", ".jp2")
+_SUFFIXES += (".pnm", ".ppm", ".pgm", ".pbm")
 
 
 def _find_images(folder: Path) -> list[str]:
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [
-            os.path.join(parent, name)
-            for name in names
-            if name.lower().endswith(_SUFFIXES) and name[0] != "."
-        ]
-    if not found:
+    if not (found := list(files_below(str(folder), _SUFFIXES))):
         raise click.ClickException(f"there are no images in {folder} or below it")
-    return sorted(found)
+    return found
 
 
 def _contact_sheet(batch: np.ndarray) -> Image.Image:

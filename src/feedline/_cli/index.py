@@ -4,29 +4,20 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import click
 
+from feedline._check.text import printable
+from feedline._core.cores import usable_cores
+
 if TYPE_CHECKING:
     from feedline._codecs.jpeg.store import IndexStore
 
 _NAME = "feedline.index"
+_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
 _AT_ONCE = 1024  # files
-
-
-def _jpeg_files(folder: str) -> Iterator[str]:
-    from feedline._formats.listing import is_clutter
-
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        is_new = (real := os.path.realpath(parent)) not in seen  # links may form a loop
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if is_new and not is_clutter(name))
-        paths = (os.path.join(parent, name) for name in sorted(names) if is_new and not name.startswith("._"))
-        yield from (path for path in paths if path.lower().endswith((".jpg", ".jpeg", ".jpe", ".jfif")))
 
 
 def _add(path: str, store: IndexStore) -> int:
@@ -46,10 +37,10 @@ def _add(path: str, store: IndexStore) -> int:
 
 
 def _index_photos(folder: str, output: str, budget: int) -> None:
-    from feedline._check.report import printable
+    from feedline._cli.folders import files_below
     from feedline._codecs.jpeg.store import IndexStore
 
-    paths, store = _jpeg_files(folder), IndexStore(budget)
+    paths, store = files_below(folder, _SUFFIXES), IndexStore(budget)
     if not (group := list(itertools.islice(paths, _AT_ONCE))):
         raise click.ClickException(printable(f"there are no JPEG files in {folder}"))
     try:
@@ -57,7 +48,7 @@ def _index_photos(folder: str, output: str, budget: int) -> None:
     except (OSError, ValueError) as error:
         raise click.ClickException(printable(f"{error}. --output chooses another file")) from None
     total = size = 0
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         while group and store.is_growing:
             total, size = total + len(group), size + sum(pool.map(_add, group, itertools.repeat(store)))
             group = list(itertools.islice(paths, _AT_ONCE))

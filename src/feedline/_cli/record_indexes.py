@@ -2,6 +2,7 @@
 
 import click
 
+from feedline._check.text import printable
 from feedline._core.errors import DataError
 from feedline._formats.records.kinds import write_index
 from feedline._formats.storage import RemoteError
@@ -11,12 +12,8 @@ def index_records(path: str, index: str | None = None, kind: str | None = None) 
     try:
         written, count = write_index(path, index, kind)
     except (DataError, RemoteError, ImportError) as error:
-        raise click.ClickException(_printable(str(error))) from None
-    click.echo(_printable(f"{written}: {count:,} samples"), err=True)
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+        raise click.ClickException(printable(str(error))) from None
+    click.echo(printable(f"{written}: {count:,} samples"), err=True)
 
 
 def _command(name: str, kind: str, default: str) -> click.Command:
