@@ -1,4 +1,6 @@
+import copy
 import ctypes
+import pickle
 
 import numpy as np
 import pytest
@@ -23,6 +25,21 @@ def test_no_view_of_a_batch_is_a_copy(numbered_files):
     )
     assert {view.ctypes.data for view in views} == {batch.data_ptr()}
     assert [sample.source_info() for sample in batch] == numbered_files[:4]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda batch: pickle.loads(pickle.dumps(batch))])
+def test_a_copy_of_a_batch_has_memory_of_its_own(numbered_files, duplicate):
+    def graph():
+        images = fn.decoders.image(numbered(numbered_files, 4)[0])
+        return images, fn.crop(images, crop_h=2, crop_w=fn.external_source(lambda: np.float32([1, 2, 3, 4])))
+
+    for batch in build(graph).run():
+        twin = duplicate(batch)
+        assert (twin.shape(), twin.layout()) == (batch.shape(), "HWC")
+        assert [sample.source_info() for sample in twin] == numbered_files[:4]
+        for index in range(4):
+            assert np.array_equal(twin.at(index), batch.at(index))
+            assert not np.shares_memory(twin.at(index), batch.at(index))
 
 
 @pytest.mark.dali

@@ -262,6 +262,18 @@ class TensorListCPU:
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies and pickles get the values. The batch itself may hold only their addresses."""
+        old = self._batch
+        batch: Stored
+        if isinstance(old, Dense):
+            batch = Dense(old.array, old.layout)
+        else:
+            batch = Ragged(old.samples(), old.layout, old.dtype, old.ndim)
+        if old.sources:
+            batch.sources = list(map(old.sources, range(len(old)))).__getitem__
+        return TensorListCPU, (batch,)
+
     def __repr__(self) -> str:
         return f"TensorListCPU(dtype={self.dtype}, layout={self.layout()!r}, shape={self.shape()})"
 
