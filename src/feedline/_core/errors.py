@@ -64,6 +64,8 @@ _WITH_CONTEXT: dict[type[BaseException], type[Exception]] = {
 
 def explained(error: BaseException, before: str, after: str = "") -> BaseException:
     """The error with context around its message. One of any other kind keeps its type and gets a note."""
+    if isinstance(error, StopIteration):  # it would pass for the end of the epoch
+        error = RuntimeError("it raised StopIteration").with_traceback(error.__traceback__)
     if type(error) in _WITH_CONTEXT:
         message = f"{before}: {error}" + (f"\n{after}" if after else "")
         wider = _WITH_CONTEXT[type(error)](message)

@@ -174,6 +174,14 @@ def test_mistakes_are_named(arguments, message):
         apply(lambda _, x: fn.python_function(x, **arguments), IMAGES)
 
 
+@pytest.mark.parametrize("arguments", [{}, {"batch_processing": True}, {"num_workers": 1}], ids=str)
+def test_a_stray_stop_iteration_does_not_pass_for_the_end_of_the_epoch(arguments):
+    pipe = build(lambda: fn.python_function(fn.zeros(), function=lambda _: next(iter(())), **arguments))
+    with pytest.raises(RuntimeError, match=r"fn\.python_function.*raised StopIteration"):
+        pipe.run()
+    pipe.close()
+
+
 def test_code_is_not_serialised():
     with pytest.raises(TypeError, match=r"fn\.python_function: function is Python's own"):
         build(lambda: fn.python_function(function=lambda: 1)).serialize()
