@@ -1,7 +1,6 @@
 import importlib.metadata
 
 import pytest
-from packaging.version import Version
 
 from tests.support.programs import python
 
@@ -60,7 +59,7 @@ def test_a_program_that_asks_for_dalis_version_gets_that_of_the_api(tmp_path):
     )
     own, as_dali = python("-m", "feedline", "run", tmp_path / "train.py").stdout.split()
     assert own == importlib.metadata.version("feedline")
-    assert (Version(as_dali).release, Version(as_dali).local) == ((2, 4, 0), f"feedline.{own}")
+    assert as_dali == f"2.4.0+feedline.{own}"
 
 
 def test_a_missing_script_is_named():

@@ -143,3 +143,23 @@ def test_epoch_size_counts_padding_as_in_dali(numbered_files, padded):
         return build(lambda: tuple(numbered(numbered_files, 4, library, **options)), 5, library).epoch_size()
 
     assert size(feedline) == size(dali())
+
+
+def test_a_sink_runs_though_no_output_needs_it():
+    seen = []
+
+    def graph():
+        Pipeline.current().add_sink(fn.python_function(fn.ones(), function=lambda one: seen.append(1) or one))
+        return fn.zeros()
+
+    build(graph, 3, prefetch_queue_depth=1).run()
+    assert seen == [1, 1, 1]
+
+
+def test_the_feed_count_fills_the_queue_and_an_input_is_a_node_or_a_name():
+    pipe = build(lambda: fn.external_source(name="x"), 1, prefetch_queue_depth=3)
+    for number in range(pipe.input_feed_count("x")):
+        pipe.feed_input("x", np.int32([number]))
+    assert ints(pull(pipe, 3)[0]) == [0, 1, 2]
+    with pytest.raises(TypeError, match="as a node or by name, not 0"):
+        pipe.feed_input(0, np.int32([0]))

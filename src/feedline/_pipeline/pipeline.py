@@ -286,6 +286,8 @@ class Pipeline(Configuration):
 
     def _feed(self, wanted: DataNode | str) -> tuple[Node, Feed] | None:
         """None for a node that no output needs."""
+        if not isinstance(wanted, DataNode | str):
+            raise TypeError(f"give the external_source to feed as a node or by name, not {wanted!r:.80}")
         feeds = self._built().feeds
         for node, feed in feeds.items():
             if is_meant(node, wanted):

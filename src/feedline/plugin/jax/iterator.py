@@ -16,6 +16,8 @@ from feedline.plugin._outputs import by_name, dense_memory, dense_output, output
 from feedline.plugin.base_iterator import _DaliBaseIterator
 from feedline.plugin.jax._placement import BatchSplit, in_place, stacked
 
+__all__ = ["DALIGenericIterator", "data_iterator"]
+
 
 class DALIGenericIterator(_DaliBaseIterator):
     """Each step is one dict, from the names in `output_map` to JAX arrays.

@@ -1,3 +1,5 @@
+"""The iterators whose steps hold PyTorch's tensors."""
+
 import math
 from collections.abc import Sequence
 from typing import Any

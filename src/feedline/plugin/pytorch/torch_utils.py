@@ -11,6 +11,8 @@ from feedline._tensors.frameworks import TensorList, memory_of, to_torch, whole
 from feedline._tensors.host import TensorCPU
 from feedline.plugin._counting import IteratorError
 
+__all__ = ["feed_ndarray", "to_torch_tensor", "to_torch_type"]
+
 to_torch_type = {dali_dtype(dtype): getattr(torch, dtype.name) for dtype in ELEMENT_TYPES}
 
 
