@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -163,3 +165,8 @@ def test_the_feed_count_fills_the_queue_and_an_input_is_a_node_or_a_name():
     assert ints(pull(pipe, 3)[0]) == [0, 1, 2]
     with pytest.raises(TypeError, match="as a node or by name, not 0"):
         pipe.feed_input(0, np.int32([0]))
+
+
+def test_an_unknown_argument_is_named_though_the_function_has_no_name():
+    with pytest.raises(TypeError, match="'batchsize'; did you mean 'batch_size'"):
+        pipeline_def(functools.partial(lambda count: fn.zeros(shape=count), 1))(batchsize=1)

@@ -15,8 +15,8 @@ from feedline._cli.photos import MEAN, STD, training_recipe, write_photos
 
 _BATCH, _COLUMNS, _ROWS = 64, 8, 4
 _GENERATED, _LEAST_IMAGES = 128, 6400
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif", ".jp2")
-_SUFFIXES += (".pnm", ".ppm", ".pgm", ".pbm")
+_FORMATS = "jpg jpeg png bmp tif tiff pnm ppm pgm pbm jp2 webp gif avif"
+_SUFFIXES = tuple(f".{name}" for name in _FORMATS.split())
 
 
 def _find_images(folder: Path) -> list[str]:

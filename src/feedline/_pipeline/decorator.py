@@ -43,9 +43,8 @@ def pipeline_def(fn: Callable[..., Any] | None = None, **pipeline_kwargs: Any) -
     def make_pipeline(*args: Any, **kwargs: Any) -> Pipeline:
         own = {name: value for name, value in kwargs.items() if name in parameters or name not in known}
         for name in () if takes_any else own.keys() - parameters.keys():
-            raise TypeError(
-                f"neither {fn.__name__} nor Pipeline has an argument {name!r}{suggestion(name, [*parameters, *known])}"
-            )
+            title, hint = getattr(fn, "__name__", "the function"), suggestion(name, [*parameters, *known])
+            raise TypeError(f"neither {title} nor Pipeline has an argument {name!r}{hint}")
         options = pipeline_kwargs | {name: value for name, value in kwargs.items() if name not in own}
         define = fn
         if options.pop("enable_conditionals", False):

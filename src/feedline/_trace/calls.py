@@ -153,9 +153,8 @@ def _add_node(
     _check_counts(operator, inputs, arguments)
     nodes = [as_node(each) for each in inputs]
     own = {name: value for name, value in arguments.items() if name not in COMMON_ARGUMENTS}
-    made = operator.outputs
-    if callable(made):
-        made = made(operator.defaults | own | {INPUT_COUNT: len(nodes)})
+    declared = operator.outputs
+    made = declared(operator.defaults | own | {INPUT_COUNT: len(nodes)}) if callable(declared) else declared
     names, count = (made, len(made)) if isinstance(made, tuple) else ((), made)
     edges = tuple(each._edge for each in nodes)
     argument_edges = {name: value._edge for name, value in own.items() if isinstance(value, DataNode)}
