@@ -140,3 +140,10 @@ def test_version_1_with_branches_opens_and_decides_as_python_does():
     numbers = np.arange(-2, 9, dtype=np.int32)
     (result,) = Pipeline.deserialize(filename=SAMPLES / "branches-1.json").run(x=numbers)
     assert result.as_array().tolist() == list(map(stored, numbers))
+
+
+def test_a_missing_folder_is_named_and_numpy_limits_are_stored(tmp_path):
+    pipe = build(lambda: fn.random.uniform(), max_pixels=np.int64(99))
+    with pytest.raises(FileNotFoundError, match=r"graph\.json: there is no folder"):
+        pipe.serialize(filename=tmp_path / "absent" / "graph.json")
+    assert Pipeline.deserialize(pipe.serialize())._settings.max_pixels == 99

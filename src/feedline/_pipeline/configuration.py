@@ -9,6 +9,8 @@ import threading
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from feedline._core.checks import integer
 from feedline._core.cores import usable_cores
 from feedline._core.enums import CPU_ONLY_DEVICE_ID
@@ -46,6 +48,13 @@ def _choice(name: str, value: Any, *choices: str) -> str:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def _plain(value: Any) -> Any:
+    """Paths and NumPy's numbers as what JSON can hold."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _view(attribute: str) -> Any:
@@ -92,12 +101,7 @@ class Configuration:
             raise ValueError(
                 "enable_memory_stats is not supported: operators have no buffers of their own to measure"
             )
-        self._settings = Settings(
-            **{
-                name: os.fspath(value) if isinstance(value, os.PathLike) else value
-                for name, value in settings.items()
-            }
-        )
+        self._settings = Settings(**{name: _plain(value) for name, value in settings.items()})
         self._max_batch_size = None if batch_size in (None, -1) else _count("batch_size", batch_size)
         self._num_threads = (
             usable_cores() if num_threads in (None, -1) else _count("num_threads", num_threads)

@@ -33,6 +33,8 @@ def _written(data: bytes, filename: str | os.PathLike[str] | None) -> bytes:
         path = Path(filename).resolve()
         if path.exists() and not path.is_file():
             path.write_bytes(data)  # a pipe or a device
+        elif not path.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {filename}: there is no folder {path.parent}")
         else:
             partial = path.with_name(f".{path.name}.{os.getpid()}")
             partial.write_bytes(data)
