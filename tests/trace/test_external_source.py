@@ -98,3 +98,23 @@ def test_less_usual_sources(source):
 def test_wrong_arguments_are_refused_at_the_call(arguments, message):
     with pytest.raises((TypeError, ValueError), match=f"(?s)fn.external_source: .*{message}.*{__file__}"):
         fn.external_source(**arguments)
+
+
+def test_data_is_read_after_the_stream_that_writes_it(monkeypatch):
+    data = np.zeros(4, np.int32)
+    monkeypatch.setattr("feedline._runtime.feeds.assembly.wait_for", data.fill)
+    assert (
+        build(lambda: fn.external_source(lambda: data, cuda_stream=7)).run()[0].as_array().tolist() == [7] * 4
+    )
+
+
+def test_fed_data_is_too_and_the_stream_is_not_stored(monkeypatch):
+    data = np.zeros(4, np.int32)
+    monkeypatch.setattr("feedline._runtime.feeds.assembly.wait_for", data.fill)
+    pipe = build(lambda: fn.external_source(name="x", cuda_stream=7))
+    assert pipe.run(x=data)[0].as_array().tolist() == [7] * 4 and b"cuda_stream" not in pipe.serialize()
+
+
+def test_workers_cannot_wait_for_a_stream():
+    with pytest.raises(ValueError, match="drop cuda_stream"):
+        fn.external_source(lambda info: 0, parallel=True, batch=False, cuda_stream=7)

@@ -6,7 +6,7 @@ from feedline._schema.operator import Kind, operator
 @operator(
     "external_source",
     outputs=lambda arguments: arguments["num_outputs"] or 1,
-    hints=("cuda_stream", "use_copy_kernel", "bytes_per_sample_hint"),
+    hints=("use_copy_kernel", "bytes_per_sample_hint"),
     kind=Kind.FEED,
 )
 def external_source(
@@ -24,6 +24,7 @@ def external_source(
     no_copy: bool = False,
     blocking: bool = False,
     repeat_last: bool = False,
+    cuda_stream: Any = None,
 ) -> None:
     """Brings your own data into the graph, from `source` or from `Pipeline.feed_input`.
 
@@ -34,7 +35,8 @@ def external_source(
 
     `layout` names the samples' axes, and `dtype` and `ndim` are checked. Each may be a list with an entry
     per output. Data is copied unless `no_copy` is set. `parallel` runs the source in the pipeline's
-    `py_num_workers` processes, `prefetch_queue_depth` batches ahead.
+    `py_num_workers` processes, `prefetch_queue_depth` batches ahead. Data is read once
+    the work queued on `cuda_stream` is done.
 
     Where nothing was fed, a `blocking` node waits for another thread to do so, and one with `repeat_last`
     gives its last batch again.

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from feedline._core.enums import PipelineAPIType
 from feedline._core.errors import DataError, OperatorValueError, explained
+from feedline._gpu.streams import wait_for
 from feedline._pipeline.checkpoints import check_fit, describe
 from feedline._pipeline.configuration import Configuration
 from feedline._pipeline.outputs import Delivery, lend, make_graph
 from feedline._pipeline.stored import dump_checkpoint, dump_pipeline, load_pipeline
-from feedline._tensors.device import wait_for
 from feedline._trace import scope
 from feedline._trace.calls import suggestion
 from feedline._trace.data_node import DataNode

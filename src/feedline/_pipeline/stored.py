@@ -61,7 +61,7 @@ def load_checkpoint(data: bytes | str) -> dict[str, Any]:
 
 def _storable_arguments(node: Node) -> Mapping[str, Any]:
     if node.arguments.get("source") is None:
-        return node.arguments
+        return {name: value for name, value in node.arguments.items() if name != "cuda_stream"}
     warn(f"{node.title}: its source is Python code and is not stored; feed the copy by name, with feed_input")
     return {name: value for name, value in node.arguments.items() if name in _FED_ARGUMENTS}
 

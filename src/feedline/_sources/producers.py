@@ -31,6 +31,7 @@ class Unpacker:
     title: str
     whereabouts: str
     is_tolerant: bool  # of bad samples
+    wait: Callable[[], None]  # until the data that was given has been written
 
     def explain(self, error: Exception, output: int | None = None) -> BaseException:
         where = self.title if output is None or self.num_outputs is None else f"{self.title}, output {output}"
@@ -39,6 +40,7 @@ class Unpacker:
     def __call__(self, value: Any, importer: Importer, sample: int | None = None) -> list[Any]:
         """Of a whole batch, or of the sample with that index."""
         output, trees = None, []
+        self.wait()
         try:
             parts = self._split(value)
             for output in self.wanted:

@@ -14,9 +14,9 @@ import numpy as np
 from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.enums import DALIDataType, dali_dtype
 from feedline._core.errors import OperatorValueError
-from feedline._gpu.card import why_no_cuda
 from feedline._gpu.resident import Resident
-from feedline._tensors.host import TensorCPU, TensorListCPU, checked_layout, raw_address
+from feedline._gpu.streams import raw_address, torch_stream
+from feedline._tensors.host import TensorCPU, TensorListCPU, checked_layout
 
 
 class _RawMemory:
@@ -27,22 +27,6 @@ class _RawMemory:
             "shape": (size,),
             "typestr": "|u1",
         }
-
-
-def torch_stream(given: Any, device: Any) -> Any:
-    """From a stream of PyTorch or CuPy, or a raw handle. None is PyTorch's current stream."""
-    import torch
-
-    if given is None or isinstance(given, torch.cuda.Stream):
-        return given or torch.cuda.current_stream(device)
-    handle = raw_address(getattr(given, "cuda_stream", getattr(given, "ptr", given)))
-    return torch.cuda.ExternalStream(handle, device) if handle > 1 else torch.cuda.default_stream(device)
-
-
-def wait_for(stream: Any) -> None:
-    """Returns once what is queued on a stream, if one is given, is done."""
-    if stream is not None and not why_no_cuda():
-        torch_stream(stream, None).synchronize()
 
 
 class _OnDevice:

@@ -11,7 +11,8 @@ import numpy as np
 from feedline._core.memory import address_of
 from feedline._core.nested import leaves
 from feedline._gpu.card import pinned_tensor_under
-from feedline._tensors.device import TensorGPU, TensorListGPU, torch_stream
+from feedline._gpu.streams import torch_stream
+from feedline._tensors.device import TensorGPU, TensorListGPU
 from feedline._tensors.host import TensorCPU, TensorListCPU
 
 TensorList = TensorListCPU | TensorListGPU

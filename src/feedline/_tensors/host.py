@@ -12,6 +12,7 @@ from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.enums import DALIDataType, dali_dtype, numpy_dtype
 from feedline._core.errors import OperatorIndexError, OperatorTypeError, OperatorValueError
 from feedline._core.memory import address_of
+from feedline._gpu.streams import raw_address
 from feedline._sources.values import host_array
 
 
@@ -27,10 +28,6 @@ def checked_layout(layout: str | None, ndim: int) -> str:
     if layout and len(layout) != ndim:
         raise OperatorValueError(f"the layout {layout!r} does not fit a tensor with {ndim} axes")
     return layout or ""
-
-
-def raw_address(pointer: Any) -> int:
-    return int(pointer if isinstance(pointer, int) else ctypes.cast(pointer, ctypes.c_void_p).value or 0)
 
 
 def _same_size_type(dtype: DALIDataType, old: np.dtype) -> np.dtype:

@@ -135,6 +135,10 @@ def _check_parallel(arguments: dict[str, Any]) -> None:
         for name in arguments.keys() & {"prefetch_queue_depth", "bytes_per_sample_hint"}:
             raise ValueError(f"{name} is for the workers of a source, so it needs parallel=True")
         return
+    if "cuda_stream" in arguments:
+        raise ValueError(
+            "the workers of a parallel source share no stream with this process; drop cuda_stream"
+        )
     kind = source_kind(arguments["source"])
     if kind is SourceKind.CALLABLE or (kind is not SourceKind.INDEXED and not arguments["batch"]):
         wanted = "the iteration or a BatchInfo, or an iterable" if arguments["batch"] else "a SampleInfo"

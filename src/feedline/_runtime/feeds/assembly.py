@@ -1,6 +1,7 @@
 """Makes the batches of one external source from the trees of its outputs."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from feedline._core.enums import DALIDataType, numpy_dtype
 from feedline._core.errors import DataError
 from feedline._core.memory import Pool
 from feedline._core.nested import Nested
+from feedline._gpu.streams import wait_for
 from feedline._graph.nodes import Node
 from feedline._runtime.feed import Pulled
 from feedline._runtime.options import Options
@@ -28,6 +30,7 @@ class Assembly:
             node.title,
             node.whereabouts,
             options.on_error != "raise",
+            partial(wait_for, arguments.get("cuda_stream")),
         )
         self._collators = [
             Collator(

@@ -42,6 +42,7 @@ class QueuedFeed(Feed):
             raise TypeError(f"layout must be a string such as 'HWC', not {layout!r:.80}")
         unpack = self._assemble.unpack
         if unpack.num_outputs is None:
+            unpack.wait()
             tree = self._importer.batch(data, unpack.batch_size)
             pulled = Pulled([self._assemble.fed(tree, self._copies, layout or "")])
         elif layout:
