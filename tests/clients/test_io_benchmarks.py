@@ -76,4 +76,4 @@ def test_records_through_a_bound_method(tmp_path):
         )
         pipe.set_outputs(fn.python_function(records["image"], function=reader.preprocess, num_outputs=1))
     assert [sample.tolist() for sample in arrays(pipe.run()[0])] == [[n, n] for n in range(4)]
-    assert reader.sizes[:4] == [2, 3, 4, 5]
+    assert sorted(reader.sizes[:4]) == [2, 3, 4, 5]  # the calls run in parallel

@@ -31,7 +31,8 @@ KINDS = {
     "open_gop.mkv": OPEN_GOP,
     "refresh.mp4": {"codec": "libx264", "x264-params": "intra-refresh=1:threads=1"},
     "variable.mp4": {**H264, "times": np.cumsum([0] + [1, 1, 5, 2, 1, 13, 1] * 3).tolist()},
-    "hevc.mp4": {"codec": "libx265", "x265-params": "log-level=none:pools=none"},
+    # x265 writes past its buffers for frames as narrow as the usual ones.
+    "hevc.mp4": {"codec": "libx265", "size": (64, 128), "x265-params": "log-level=none:pools=none"},
     "vp8.webm": {"codec": "libvpx"},
     "vp9.webm": {"codec": "libvpx-vp9", "deadline": "realtime", "audio": "libopus"},
     "av1.mp4": {"codec": "libsvtav1", "size": (64, 64), "preset": "12", "svtav1-params": "lp=1"},
