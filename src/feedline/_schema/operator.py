@@ -17,7 +17,7 @@ import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from feedline._core.batch import Batch, Sample, Stored
 from feedline._core.nested import Nested
@@ -32,6 +32,8 @@ Outputs = int | Callable[[Mapping[str, Any]], int | tuple[str, ...]]
 INPUT_COUNT = "input count"  # among the arguments that such a function gets
 Condition = bool | Callable[[Mapping[str, Any]], bool]  # or a function of the arguments that were given
 Prepare = Callable[[Shared, Mapping[str, Any]], None]
+Work = Literal["computing", "reading", "decoding", "user's code"]
+BoxForm = Callable[[Mapping[str, Any]], str | None]
 
 
 class Kind(Enum):
@@ -67,6 +69,11 @@ class Operator:
     class_name: str
     is_serial: Condition = False
     prepare: Prepare | None = None
+    work: Work = "computing"
+    gains_from_crop: bool = False
+    keeps_shape: bool = False
+    divides_by: str | None = None
+    box_form: BoxForm | None = None
 
     @property
     def title(self) -> str:
@@ -112,14 +119,28 @@ def operator(
     kind: Kind | None = None,
     serial: Condition = False,
     prepare: Prepare | None = None,
+    work: Work = "computing",
+    gains_from_crop: bool = False,
+    keeps_shape: bool = False,
+    divides_by: str | None = None,
+    box_form: BoxForm | None = None,
 ) -> Callable[[F], F]:
     """Declares an operator, and leaves the function as it is.
 
-    `outputs` is a count, or a function of the arguments that gives it, or the keys of a dict of outputs.
-    `hints` are tuning arguments to accept and ignore. `random` gives each node a seed. Nodes that are not
-    `pure` are never merged or dropped. `mixes_samples` says that a sample's result depends on others of its
-    batch. A `serial` node must see one batch at a time, in order. An operator that runs users' code has
-    `prepare`, which gets the given arguments before the pipeline has any threads.
+    - `outputs` is a count, or a function of the arguments that gives it, or the keys of a dict of outputs.
+    - `hints` are tuning arguments to accept and ignore.
+    - `random` gives each node a seed. Nodes that are not `pure` are never merged or dropped.
+    - `mixes_samples` says that a sample's result depends on others of its batch.
+    - A `serial` node must see one batch at a time, in order.
+    - An operator that runs users' code has `prepare`, which gets the given arguments before there are threads.
+    - `work` says where its time goes. All but "computing" can stall, so it stays off the caller's thread.
+
+    The rest change no result. They inform advice, TensorFlow's static shapes and previews.
+
+    - `gains_from_crop`: it does far less if a crop or resize is its only user.
+    - `keeps_shape`: which lengths of a sample are fixed is the same for its output as for its first input.
+    - `divides_by` names the argument `d` of an operator that computes `(x - mean) / d * scale + shift`.
+    - `box_form` gives "ltrb", "xywh" or "centre" for the boxes that it makes, or None if they cannot be drawn.
     """
 
     def declare(function: F) -> F:
@@ -134,17 +155,22 @@ def operator(
             name,
             function,
             kind or (Kind.SAMPLES if on_samples else Kind.BATCH),
-            tuple(map(_input, positional)),
-            {each.name: Argument.of(each) for each in parameters if each.kind is each.KEYWORD_ONLY},
-            takes_context,
-            outputs,
-            (*hints, *(["bytes_per_sample_hint"] if kind is not Kind.FEED else [])),
-            random,
-            pure,
-            mixes_samples,
-            class_name or name.rpartition(".")[2].title().replace("_", ""),
-            serial,
-            prepare,
+            inputs=tuple(map(_input, positional)),
+            arguments={each.name: Argument.of(each) for each in parameters if each.kind is each.KEYWORD_ONLY},
+            takes_context=takes_context,
+            outputs=outputs,
+            hints=hints if kind is Kind.FEED else (*hints, "bytes_per_sample_hint"),
+            is_random=random,
+            is_pure=pure,
+            mixes_samples=mixes_samples,
+            class_name=class_name or name.rpartition(".")[2].title().replace("_", ""),
+            is_serial=serial,
+            prepare=prepare,
+            work="user's code" if prepare else work,
+            gains_from_crop=gains_from_crop,
+            keeps_shape=keeps_shape,
+            divides_by=divides_by,
+            box_form=box_form,
         )
         return function
 
@@ -152,8 +178,15 @@ def operator(
 
 
 def reader(
-    name: str, *, outputs: Outputs = 1, hints: tuple[str, ...] = (), class_name: str | None = None
+    name: str,
+    *,
+    outputs: Outputs = 1,
+    hints: tuple[str, ...] = (),
+    class_name: str | None = None,
+    work: Work = "reading",
 ) -> Callable[[F], F]:
     """Declares a reader: a function of its own arguments that returns a `Table` when the pipeline is built."""
     hints = (*READER_HINTS, *hints)
-    return operator(name, outputs=outputs, hints=hints, random=True, class_name=class_name, kind=Kind.READER)
+    return operator(
+        name, outputs=outputs, hints=hints, random=True, class_name=class_name, kind=Kind.READER, work=work
+    )
