@@ -40,3 +40,9 @@ def test_kernels_run_where_no_folder_can_be_made(tmp_path):
         XDG_CACHE_HOME=nowhere,
     )
     assert (done.stdout, done.stderr) == ("0.399 0\nNone\n", "")
+
+
+def test_kernels_ignore_the_switch_that_users_debug_their_own_numba_code_with(tmp_path):
+    code = DRAW + "import numba; print(numba.config.DISABLE_JIT, repr(numba.config.CACHE_DIR))"
+    done = run_code(code, FEEDLINE_CACHE_DIR=str(tmp_path), NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR="theirs")
+    assert done.stdout == "0.399 0\n1 'theirs'\n"

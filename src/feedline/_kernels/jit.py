@@ -5,11 +5,13 @@ import os
 import pickle
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Annotated, Any
 
 import numba
+from numba.core.registry import CPUDispatcher
 
 from feedline._kernels.cache import cache_folder
 
@@ -31,14 +33,33 @@ def is_compiling() -> bool:
     return not idle
 
 
+@contextmanager
+def _compiler(**settings: Any) -> Iterator[None]:
+    """Numba's settings are global, and those that users choose for their own code must not reach ours."""
+    with _compiling:
+        settings["DISABLE_JIT"] = False
+        theirs = {name: getattr(numba.config, name) for name in settings}
+        vars(numba.config).update(settings)
+        try:
+            yield
+        finally:
+            vars(numba.config).update(theirs)
+
+
+def _helper(function: Callable[..., Any], **options: bool) -> Any:
+    """What `numba.njit` makes, even under NUMBA_DISABLE_JIT."""
+    options |= {"nopython": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return CPUDispatcher(function, targetoptions=_OPTIONS | options)
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """A helper for other compiled code, always inlined. Each costs compile time; an intrinsic costs less."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return _helper(function, forceinline=True)
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
     """A helper for other compiled code, which LLVM may leave as a call."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return _helper(function)
 
 
 class Kernel:
@@ -64,7 +85,7 @@ class Kernel:
     @property
     def address(self) -> int:
         if self._compiled is None:
-            with _compiling:
+            with _compiler():
                 self._compiled = self._compiled or self._compile()
         return self._compiled.address
 
@@ -72,13 +93,11 @@ class Kernel:
         signature = numba.int64(*[numba.int64] * len(self.parameters))
         folder = cache_folder(self.function.__code__.co_filename)
         if folder is not None:
-            users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
             try:
-                return numba.cfunc(signature, cache=True, **_OPTIONS)(self.function)
+                with _compiler(CACHE_DIR=str(folder)):
+                    return numba.cfunc(signature, cache=True, **_OPTIONS)(self.function)
             except (OSError, EOFError, pickle.UnpicklingError):
                 shutil.rmtree(folder, ignore_errors=True)  # a full disk or a damaged file
-            finally:
-                numba.config.CACHE_DIR = users_folder
         return numba.cfunc(signature, **_OPTIONS)(self.function)
 
     @cached_property

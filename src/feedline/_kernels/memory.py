@@ -4,11 +4,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from feedline._kernels.bounds import checked
 
-I64 = ir.IntType(64)
+I64, _BYTE = ir.IntType(64), ir.IntType(8)
 
 
 def pointer(builder: ir.IRBuilder, address: ir.Value, pointee: ir.Type) -> ir.Value:
@@ -50,13 +51,27 @@ f32, put_f32 = _scalar_access(types.float32)
 f64, put_f64 = _scalar_access(types.float64)
 
 
+def emit_copy(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, size: ir.Value) -> None:
+    """Copies bytes between places that do not overlap."""
+    to, start = (builder.inttoptr(checked(builder, at, size), _BYTE.as_pointer()) for at in (target, source))
+    cgutils.raw_memcpy(builder, to, start, size, 1)
+
+
 @intrinsic
 def copy_bytes(_: Any, target: Any, source: Any, size: Any) -> Any:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
-        addresses = [checked(builder, address, args[2]) for address in args[:2]]
-        to, start = (builder.inttoptr(address, ir.IntType(8).as_pointer()) for address in addresses)
-        memcpy = builder.module.declare_intrinsic("llvm.memcpy", [to.type, start.type, I64])
-        builder.call(memcpy, [to, start, args[2], ir.IntType(1)(0)])
+        emit_copy(builder, *args)
+
+    return types.void(types.int64, types.int64, types.int64), emit
+
+
+@intrinsic
+def fill_bytes(_: Any, target: Any, byte: Any, size: Any) -> Any:
+    """`memset`, which writes whole cache lines without fetching them."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
+        to = builder.inttoptr(checked(builder, args[0], args[2]), _BYTE.as_pointer())
+        cgutils.memset(builder, to, args[2], builder.trunc(args[1], _BYTE))
 
     return types.void(types.int64, types.int64, types.int64), emit
 

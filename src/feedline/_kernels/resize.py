@@ -20,13 +20,9 @@ from feedline._kernels.variants import variant
 from feedline._kernels.vectors import (
     Value,
     Variable,
-    builder,
-    call_llvm,
-    concatenate,
     constant,
     elementwise,
     float32,
-    has_feature,
     int16,
     int32,
     int64,
@@ -35,6 +31,7 @@ from feedline._kernels.vectors import (
     maximum,
     minimum,
     multiply_high,
+    multiply_rounded,
     select,
     store,
     transpose,
@@ -52,18 +49,6 @@ _VECTOR = 32  # bytes
 _COLUMN = 2 * _VECTOR  # one element of each row of a strip
 _TILE = 8 * _COLUMN
 _MOST_AT_ONCE = 6  # source rows
-
-
-def _multiply_on_x86(wide: str, feature: str, narrow: str, first: Value, second: Value) -> Value | None:
-    """By the instruction's name, since LLVM no longer sees its pattern once a weight has left the loop."""
-    if has_feature("avx2"):
-        return call_llvm(f"llvm.x86.avx2.{wide}", first.dtype, 16, first, second)
-    if not builder().module.triple.startswith("x86_64") or not (feature == "sse2" or has_feature(feature)):
-        return None
-    halves = slice(8), slice(8, 16)
-    return concatenate(
-        *(call_llvm(f"llvm.x86.{narrow}", first.dtype, 8, first[at], second[at]) for at in halves)
-    )
 
 
 class _Real:
@@ -121,8 +106,7 @@ class _Unsigned(_Real):
         return (129 + (taps >> 1)).to(uint16).spread(16)
 
     def add_product(self, total: Value, values: Value, weight: Value) -> Value:
-        product = _multiply_on_x86("pmulhu.w", "sse2", "sse2.pmulhu.w", values, weight)
-        return total + (multiply_high(values, weight) if product is None else product)
+        return total + multiply_high(values, weight)
 
     def pack(self, columns: list[Value]) -> Value:
         return columns[0] >> 8 | columns[1] & 0xFF00
@@ -142,10 +126,7 @@ class _Signed(_Unsigned):
         return constant(64, int16, 16)  # a half, for the final rounding
 
     def add_product(self, total: Value, values: Value, weight: Value) -> Value:
-        product = _multiply_on_x86("pmul.hr.sw", "ssse3", "ssse3.pmul.hr.sw.128", values, weight)
-        if product is None:
-            product = (values.to(int32) * weight.to(int32) + 0x4000 >> 15).to(int16)
-        return total + product
+        return total + multiply_rounded(values, weight)
 
     def pack(self, columns: list[Value]) -> Value:
         low, high = (minimum(maximum(column, -0x2000), 0x1FFF) for column in columns)

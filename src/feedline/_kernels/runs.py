@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from feedline._kernels.elements import gather
-from feedline._kernels.memory import I64, pointer
+from feedline._kernels.memory import I64, emit_copy
 from feedline._kernels.vectors import Value, builder, int64, load, loop, select, store, when
 
 _BYTE = ir.IntType(8)
@@ -15,8 +15,7 @@ _BYTE = ir.IntType(8)
 
 def copy_run(target: Value, source: Value, size: Value) -> None:
     """Copies bytes between places that do not overlap."""
-    to, start = (pointer(builder(), address.code, _BYTE) for address in (target, source))
-    cgutils.raw_memcpy(builder(), to, start, size.code, 1)
+    emit_copy(builder(), target.code, source.code, size.code)
 
 
 def prefetch(address: Value, size: int) -> None:

@@ -116,7 +116,10 @@ class Value:
     __lshift__, __rlshift__ = _operator("shl"), _operator("shl", swap=True)
     __rshift__, __rrshift__ = _operator("ashr", "lshr"), _operator("ashr", "lshr", swap=True)
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
-    __eq__, __ne__ = _comparison("=="), _comparison("!=")
+    __eq__ = _comparison("==")
+
+    def __ne__(self, other: Any) -> Value:  # type: ignore[override]
+        return ~(self == other)  # which holds for NaN, unlike LLVM's ordered comparison
 
     def __neg__(self) -> Value:
         return 0 - self
@@ -262,17 +265,14 @@ def elementwise(name: str, first: Value, *others: Value) -> Value:
     return call_llvm(f"llvm.{name}.{suffix}", first.dtype, first.lanes, first, *others)
 
 
-def multiply_high(first: Value, second: Any) -> Value:
-    """The high half of each 16-bit product."""
-    wide = int32 if first.is_signed else uint32
-    return (first.to(wide) * first.like(second).to(wide) >> 16).to(first.dtype)
+def _on_x86(names: tuple[str, str, str], dtype: Any, first: Value, second: Value) -> Value | None:
+    """One instruction in its 512-, 256- or 128-bit form, as often as the vectors need; None elsewhere.
 
-
-def _x86(names: tuple[str, str, str], dtype: Any, first: Value, second: Value) -> Value | None:
-    """One instruction in its 512-, 256- or 128-bit form, as often as the vectors need; None elsewhere."""
+    LLVM would miss the pattern of the portable form as soon as an operand had left the loop.
+    """
     total = first.lanes * first.dtype.bitwidth
     widest = 512 if has_feature("avx512bw") else 256 if has_feature("avx2") else 128
-    if total < 128 or not builder().module.triple.startswith("x86_64"):
+    if total < 128 or not has_feature("ssse3"):
         return None
     bits = min(total, widest)
     name, step = "llvm.x86." + names[(512, 256, 128).index(bits)], bits // first.dtype.bitwidth
@@ -280,21 +280,28 @@ def _x86(names: tuple[str, str, str], dtype: Any, first: Value, second: Value) -
     return concatenate(*(call_llvm(name, dtype, bits // dtype.bitwidth, *part) for part in parts))
 
 
+def multiply_high(first: Value, second: Any) -> Value:
+    """The high half of each 16-bit product."""
+    second, (name, wide) = first.like(second), ("pmulh.w", int32) if first.is_signed else ("pmulhu.w", uint32)
+    names = f"avx512.{name}.512", f"avx2.{name}", f"sse2.{name}"
+    if (found := _on_x86(names, first.dtype, first, second)) is not None:
+        return found
+    return (first.to(wide) * second.to(wide) >> 16).to(first.dtype)
+
+
 def multiply_pairs(first: Value, second: Any) -> Value:
     """Multiplies int16 lanes and adds each two neighbours, into half as many int32 lanes."""
-    second = first.like(second)
-    if (
-        found := _x86(("avx512.pmaddw.d.512", "avx2.pmadd.wd", "sse2.pmadd.wd"), int32, first, second)
-    ) is None:
-        products = first.to(int32) * second.to(int32)
-        return products[::2] + products[1::2]
-    return found
+    second, names = first.like(second), ("avx512.pmaddw.d.512", "avx2.pmadd.wd", "sse2.pmadd.wd")
+    if (found := _on_x86(names, int32, first, second)) is not None:
+        return found
+    products = first.to(int32) * second.to(int32)
+    return products[::2] + products[1::2]
 
 
 def multiply_rounded(first: Value, second: Any) -> Value:
     """Each int16 product over 2**15, rounded half up."""
     second, names = first.like(second), ("avx512.pmul.hr.sw.512", "avx2.pmul.hr.sw", "ssse3.pmul.hr.sw.128")
-    if has_feature("ssse3") and (found := _x86(names, int16, first, second)) is not None:
+    if (found := _on_x86(names, int16, first, second)) is not None:
         return found
     return (first.to(int32) * second.to(int32) + (1 << 14) >> 15).to(int16)
 
@@ -302,13 +309,12 @@ def multiply_rounded(first: Value, second: Any) -> Value:
 def pack(first: Value, second: Value, dtype: Any) -> Value:
     """Saturates int32 to int16, or int16 to 8 bits. Each 128 bits hold `first`'s lanes, then `second`'s."""
     name = {int16: "packssdw", int8: "packsswb", uint8: "packuswb"}[dtype]
-    if (
-        found := _x86((f"avx512.{name}.512", f"avx2.{name}", f"sse2.{name}.128"), dtype, first, second)
-    ) is None:
-        group, lanes = 64 // dtype.bitwidth, first.lanes
-        order = [at + side + i for at in range(0, lanes, group) for side in (0, lanes) for i in range(group)]
-        return shuffle(first.saturate(dtype), second.saturate(dtype), order)
-    return found
+    names = f"avx512.{name}.512", f"avx2.{name}", f"sse2.{name}.128"
+    if (found := _on_x86(names, dtype, first, second)) is not None:
+        return found
+    group, lanes = 64 // dtype.bitwidth, first.lanes
+    order = [at + side + i for at in range(0, lanes, group) for side in (0, lanes) for i in range(group)]
+    return shuffle(first.saturate(dtype), second.saturate(dtype), order)
 
 
 class Variable:
