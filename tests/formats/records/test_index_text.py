@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from feedline import DataError
-from feedline._formats.records import webdataset
+from feedline._formats.records import tar_index
+from feedline._formats.records.components import STEM
 from feedline._formats.records.index_text import read_pairs
 from tests.support.reading import mutants
 
@@ -30,7 +31,7 @@ def save(folder, data):
 @pytest.mark.parametrize("editor", EDITORS.values(), ids=EDITORS)
 def test_what_editors_save(tmp_path, editor):
     assert read_pairs(save(tmp_path, editor(PAIRS)), "a pair").tolist() == [[0, 1500], [1500, 20]]
-    assert list(webdataset._read_index(editor(COMPONENTS), "index")) == [
+    assert list(tar_index._read_index(editor(COMPONENTS), "index")) == [
         [(b"jpg", 512, 7, b"a b.jpg"), (b"cls", 1536, 1, b"a b.cls")],
         [(b"jpg", 2560, 9, "d/é,1.jpg".encode())],
     ]
@@ -63,15 +64,15 @@ def test_a_doubtful_line_is_never_guessed_or_dropped(tmp_path, line, is_first):
 )
 def test_a_bad_index_of_an_archive(text, cause):
     with pytest.raises(DataError, match=cause):
-        list(webdataset._read_index(text.encode(), "index"))
+        list(tar_index._read_index(text.encode(), "index"))
 
 
 def test_the_quick_way_through_an_archives_index_agrees_with_the_careful_one():
     text = b"v1.2 3\njpg 512 7 ./a.jpg seg.png 1536 1 ./a.seg.png\njpg 2560 9 d/1.jpg\ncls 3584 0 2.cls\n"
     taken = 0
     for data in [text, *mutants(text, 2000, letters=b"0 \n./a,")]:
-        if quick := webdataset._read_plain_index(data):
-            assert list(quick) == list(webdataset._read_index(data, "index"))
-            assert all(webdataset._split(sample[0].name) for sample in quick)
+        if quick := tar_index._read_plain_index(data):
+            assert list(quick) == list(tar_index._read_index(data, "index"))
+            assert all(STEM.match(sample[0].name) for sample in quick)
             taken += 1
     assert taken > 50

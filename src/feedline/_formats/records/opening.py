@@ -9,52 +9,44 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
 from feedline._formats.records.shards import File
 
-T = TypeVar("T")
+for_each = storage.for_each
 
 HEAD = 512  # bytes by which a format is recognised
 MOST_UNPACKED = 8 << 30
 _PIECE = 1 << 20
-_AT_ONCE = 32  # remote files
-_STREAMS: dict[bytes, Callable[..., object]] = {
+_STREAMS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b\x08": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_ZLIB = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
 _OTHERS = {b"\x28\xb5\x2f\xfd": "zstd -d", b"PK\x03\x04": "unzip", b"\x04\x22\x4d\x18": "lz4 -d"}
-
-
-def for_each(function: Callable[[int], T], paths: Sequence[str]) -> list[T]:
-    """`function(number)` for each path, side by side where that hides a network's latency."""
-    if not any(map(storage.is_url, paths)):
-        return list(map(function, range(len(paths))))
-    pool = ThreadPoolExecutor(_AT_ONCE, "feedline-opener")
-    try:
-        return list(pool.map(function, range(len(paths))))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def unpacked_pieces(path: str, head: bytes) -> Iterator[bytes] | None:
     """The contents of a compressed file, or None if it is not one."""
     opener = next((opener for magic, opener in _STREAMS.items() if head.startswith(magic)), None)
-    return _pieces(path, opener) if opener or head.startswith(_ZLIB) else None
+    return _pieces(path, opener) if opener or _is_zlib(head) else None
 
 
-def _pieces(path: str, opener: Callable[..., object] | None) -> Iterator[bytes]:
+def _is_zlib(head: bytes) -> bool:
+    """RFC 1950: deflate with a window of any size, no dictionary, and check bits."""
+    header = int.from_bytes(head[:2])
+    return header & 0x8F20 == 0x0800 and header % 31 == 0
+
+
+def _pieces(path: str, opener: Callable[..., Any] | None) -> Iterator[bytes]:
     try:
         with storage.open_stream(path) as packed:
             if opener is None:
                 yield from _inflated(packed)
             else:
-                with opener(packed) as stream:  # type: ignore[attr-defined]
+                with opener(packed) as stream:
                     yield from iter(lambda: stream.read(_PIECE), b"")
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise DataError(f"is compressed, and damaged or cut short: {error}", path) from None

@@ -3,7 +3,6 @@
 import struct
 from array import array
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO
 
 import numpy as np
 
@@ -21,12 +20,11 @@ def starts_here(head: bytes) -> bool:
     return head.startswith(_MAGIC)
 
 
-def _end_of_record(stream: BinaryIO, start: int) -> int | None:
+def _end_of_record(read: storage.ReadAt, start: int) -> int | None:
     """It may lie beyond the end of the file. None if no record starts here."""
     at = start
     while True:
-        stream.seek(at)
-        if len(header := stream.read(FRAMING)) < FRAMING:
+        if len(header := read(FRAMING, at)) < FRAMING:
             return at + 2 * FRAMING
         kind, length = divmod(int.from_bytes(header[4:], "little"), 1 << 29)
         if not starts_here(header) or kind not in ((2, 3) if at > start else (0, 1)):
@@ -38,9 +36,9 @@ def _end_of_record(stream: BinaryIO, start: int) -> int | None:
 
 def scan(file: File) -> Shard:
     starts, at, damage = array("q"), 0, ""
-    with storage.open_stream(file.path) as stream:
+    with storage.open_ranges(file.path) as read:
         while at < file.size and not damage:
-            if (end := _end_of_record(stream, at)) is None:
+            if (end := _end_of_record(read, at)) is None:
                 if not at:
                     raise file.error("is not a RecordIO file: no record starts at offset 0")
                 damage = lost_track(at, file)
@@ -70,9 +68,9 @@ def _shard(file: File, starts: np.ndarray, index: str, may_be_partial: bool) -> 
     gaps = np.maximum(np.minimum(np.append(starts, file.size)[1:], file.size) - starts, FRAMING)
     sizes, doubtful = gaps.copy(), gaps > _SUSPICIOUS_GAP
     doubtful[-2:] = True
-    with storage.open_stream(file.path, FRAMING) as stream:
+    with storage.open_ranges(file.path, FRAMING) as read:
         for row in np.flatnonzero(doubtful & (starts < file.size)).tolist():
-            end = _end_of_record(stream, int(starts[row]))
+            end = _end_of_record(read, int(starts[row]))
             sizes[row] = FRAMING if end is None else end - starts[row]
     end = int(starts[-1] + sizes[-1]) if len(starts) else 0
     is_gapless = not starts[:1].any() and np.array_equal(sizes[:-1], gaps[:-1])  # else it is a chosen subset

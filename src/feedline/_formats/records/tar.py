@@ -1,8 +1,13 @@
-"""The regular files of a tar archive: ustar, GNU and pax. `tarfile` takes several times as long for each."""
+"""The regular files of a tar archive: v7, ustar, GNU and pax. `tarfile` takes many times as long for each."""
 
 import logging
+import re
+import struct
+from array import array
+from collections import namedtuple
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import lru_cache
 from zlib import adler32
 
 from feedline._core.errors import DataError
@@ -11,44 +16,56 @@ from feedline._formats.records.shards import File, cut_short, lost_track
 
 BLOCK = 512
 _log = logging.getLogger("feedline")
-_REGULAR, _LINKS, _SPARSE, _LONG_NAME, _PAX = map(frozenset, (b"07\0", b"12", b"S", b"L", b"xX"))
-_WITHOUT_DATA = frozenset(b"123456")
-_EXTENSIONS, _NAMED = _LONG_NAME | _PAX, _REGULAR | _WITHOUT_DATA
-_LONGEST_EXTENSION = 1 << 20  # of a header
-_ZEROS = bytes(BLOCK)
+_HEADER = struct.Struct(
+    "100s 24x 12s 12x 8s B 188x B 166x"
+)  # name, size, checksum, kind, start of the prefix
+_REGULAR, _LINKS, _WITHOUT_DATA = map(frozenset, (b"07\0", b"12", b"123456"))
+_SPARSE, _LONG_NAME, _LONG_LINK, _GLOBAL = b"SLKg"
+_PREFACES = frozenset(b"xXLKg")  # headers that tell about what follows
+_PAX_KEYS = re.compile(rb" (?:path=|size=|GNU\.sparse\.)")  # most pax headers hold only times
+_LONGEST_PREFACE = 1 << 20
+_LONGEST_PADDING = 1 << 20
+_ADLER_MODULUS = 65521
 
 
-class Member(NamedTuple):
-    name: bytes
-    offset: int  # of the data
-    size: int
+@dataclass
+class Members:
+    """As columns. If there is `damage`, the archive cannot be followed beyond `end`."""
+
+    names: list[bytes] = field(default_factory=list)
+    offsets: array = field(default_factory=lambda: array("q"))  # of the data
+    sizes: array = field(default_factory=lambda: array("q"))
+    end: int = 0
+    damage: str = ""
 
 
-class Damage(DataError):
-    """The archive cannot be followed any further."""
-
-    offset = 0
+def _number(text: bytes) -> int:
+    return int.from_bytes(text[1:]) if text[0] == 128 else int(text.partition(b"\0")[0].strip() or b"0", 8)
 
 
-def _number(field: bytes) -> int:
-    return int.from_bytes(field[1:]) if field[0] == 128 else int(field.partition(b"\0")[0].strip() or b"0", 8)
+@lru_cache(1 << 13)
+def _announced_sum(checksum: bytes) -> int:
+    """What Adler-32 makes of a header with this checksum, which counts its own field as spaces."""
+    try:
+        return (_number(checksum) - 256 + sum(checksum)) % _ADLER_MODULUS
+    except ValueError:
+        return -1
 
 
 def starts_here(head: bytes) -> bool:
+    """Adler-32's lower half is the sum of the bytes. Old programs took them to be signed."""
     if len(head) < BLOCK:
         return False
-    try:
-        stated = _number(head[148:156])
-    except ValueError:
-        return False
-    # Adler-32's lower half is the sum of the bytes, as long as there are no more than 256 of them.
-    total = (
-        (adler32(head[:256], 0) & 0xFFFF) + (adler32(head[256:BLOCK], 0) & 0xFFFF) + 256 - sum(head[148:156])
-    )
-    return stated == total or stated == total - 256 * sum(b > 127 for b in head[:148] + head[156:BLOCK])
+    excess = (adler32(head[:BLOCK], 0) & 0xFFFF) - _announced_sum(head[148:156])
+    return not excess or excess == 256 * sum(byte > 127 for byte in head[:BLOCK])
 
 
-def _pax_fields(data: bytes) -> dict[bytes, bytes]:
+def _overrides(kind: int, data: bytes) -> dict[bytes, bytes]:
+    """What a preface says about the next member, under the keys of pax."""
+    if kind == _LONG_NAME:
+        return {b"path": data.partition(b"\0")[0]}
+    if kind in (_LONG_LINK, _GLOBAL) or not _PAX_KEYS.search(data):
+        return {}
     fields, at = {}, 0
     while at < len(data) and data[at]:
         space = data.index(b" ", at, at + 20)
@@ -59,63 +76,92 @@ def _pax_fields(data: bytes) -> dict[bytes, bytes]:
     return fields
 
 
-def _damage(file: File, offset: int, cause: str) -> Damage:
-    error = Damage(cause, file.name)
-    error.offset = offset
-    return error
+def _prefixed(name: bytes, header: bytes) -> bytes:
+    """Formats other than ustar use the prefix's place for other things."""
+    return header[345:500].partition(b"\0")[0] + b"/" + name if header[257:263] == b"ustar\0" else name
 
 
-def members(file: File, start: int = 0, buffer: int = 4 << 20) -> Iterator[Member]:
-    """Zero blocks are passed over, so archives that were joined with `cat` are read to the end."""
-    at, links, zeros_since = start, 0, -1
-    extended: dict[bytes, bytes] = {}
-    with storage.open_stream(file.path, buffer) as stream:
-        while at < file.size:
-            stream.seek(at)
-            if _ZEROS.startswith(header := stream.read(BLOCK)):
-                at, zeros_since = at + BLOCK, at if zeros_since < 0 else zeros_since
-                continue
-            if not starts_here(header):
-                if not at:
-                    raise file.error("is not a tar archive: there is no header at offset 0")
-                raise _damage(file, at, (lost_track if len(header) == BLOCK else cut_short)(at, file))
-            kind, data, zeros_since = header[156], at + BLOCK, -1
-            try:
-                is_overridden = b"size" in extended and kind in _REGULAR
-                size = int(extended[b"size"]) if is_overridden else _number(header[124:136])
-                size = 0 if kind in _WITHOUT_DATA else size
-                if size < 0 or (kind in _EXTENSIONS and size > _LONGEST_EXTENSION):
-                    raise ValueError
-                if data + size > file.size:
-                    raise _damage(file, at, cut_short(data, file))
-                if kind in _PAX:
-                    extended |= _pax_fields(stream.read(size))
-                elif kind in _LONG_NAME:
-                    extended[b"path"] = stream.read(size).partition(b"\0")[0]
-            except ValueError:
-                raise _damage(file, at, lost_track(at, file)) from None
-            if kind in _SPARSE or b"GNU.sparse.name" in extended or b"GNU.sparse.size" in extended:
-                raise file.error(
-                    f"holds a sparse file at offset {at}; write the archive again without --sparse"
-                )
-            if kind in _NAMED:
-                name = extended.get(b"path") or _name(header)
-                if kind in _REGULAR and not name.endswith(b"/"):
-                    yield Member(name, data, size)
-                links, extended = links + (kind in _LINKS), {}
+def _follow(file: File, read: storage.ReadAt, found: Members, most: int) -> int:
+    """Adds the members from `found.end` on, up to a block that starts none. Returns the number of links."""
+    names, offsets, sizes, at, links = found.names, found.offsets, found.sizes, found.end, 0
+    told: dict[bytes, bytes] = {}
+    try:
+        while len(names) != most:
+            name, digits, checksum, kind, has_prefix = _HEADER.unpack(header := read(BLOCK, at))
+            if adler32(header, 0) & 0xFFFF != _announced_sum(checksum) and not starts_here(header):
+                break
+            if kind == _SPARSE or (told and (b"GNU.sparse.name" in told or b"GNU.sparse.size" in told)):
+                raise file.error(f"holds a sparse file at offset {at}; write it again without --sparse")
+            size = int(told[b"size"]) if told.get(b"size") and kind in _REGULAR else _number(digits)
+            data, size = at + BLOCK, 0 if kind in _WITHOUT_DATA else size
+            if size < 0 or (size > _LONGEST_PREFACE and kind in _PREFACES):
+                break
+            if data + size > file.size:
+                found.damage = cut_short(data, file)
+                break
+            if kind in _REGULAR:
+                name = name.partition(b"\0")[0]
+                name = told.get(b"path") or (_prefixed(name, header) if has_prefix else name)
+                if name[-1:] != b"/":  # as v7 marks a folder
+                    names.append(name)
+                    offsets.append(data)
+                    sizes.append(size)
+            elif kind in _LINKS:
+                links += 1
+            told = told | _overrides(kind, read(size, data)) if kind in _PREFACES else {}
             at = data + size + -size % BLOCK
+    except (ValueError, struct.error):  # a number that is none, or less than a block
+        pass
+    found.end = at
+    return links
+
+
+def _after_zeros(file: File, read: storage.ReadAt, start: int) -> int:
+    """The first block from `start` on that holds anything, or the end of the file."""
+    at = start
+    while at < file.size and (data := read(32 * BLOCK, at)):
+        if rest := len(data.lstrip(b"\0")):
+            at += (len(data) - rest) // BLOCK * BLOCK
+            break
+        at += len(data)
+    if at - start > _LONGEST_PADDING:
+        _log.warning("%s: %d bytes from offset %d on are zero; is it complete?", file.name, at - start, start)
+    return at
+
+
+def scan(file: File, start: int = 0, most: int = -1, buffer: int = 4 << 20) -> Members:
+    """Zero blocks are passed over, so archives that were joined with `cat` are read to the end."""
+    found, links = Members(end=start), 0
+    with storage.open_ranges(file.path, buffer) as read:
+        while found.end < file.size and not found.damage:
+            links += _follow(file, read, found, most)
+            if found.damage or len(found.names) == most:
+                break
+            stop, found.end = found.end, _after_zeros(file, read, found.end)
+            if not found.end:
+                raise file.error("is not a tar archive: there is no header at offset 0")
+            if stop >= file.size:
+                found.damage = f"the archive is cut short: it ends at offset {file.size} without an end mark"
+            elif stop == found.end:
+                found.damage = (lost_track if stop + BLOCK <= file.size else cut_short)(stop, file)
     if links:
         _log.warning(
             "%s: %d links are left out; `tar -h --hard-dereference` stores their files", file.name, links
         )
-    if zeros_since < 0 and file.size:
-        raise _damage(
-            file, at, f"the archive is cut short: it ends at offset {file.size} without an end mark"
-        )
+    return found
 
 
-def _name(header: bytes) -> bytes:
-    name = header[:100].partition(b"\0")[0]
-    if header[345] and header[257:263] == b"ustar\0":
-        return header[345:500].partition(b"\0")[0] + b"/" + name
-    return name
+Member = namedtuple("Member", "name offset size")
+
+
+class Damage(DataError):
+    offset = 0
+
+
+def members(file: File) -> Iterator[Member]:
+    found = scan(file)
+    yield from map(Member, found.names, found.offsets, found.sizes)
+    if found.damage:
+        error = Damage(found.damage, file.name)
+        error.offset = found.end
+        raise error

@@ -4,8 +4,6 @@ import struct
 from array import array
 from collections.abc import Iterator
 
-import numpy as np
-
 from feedline._formats import storage
 from feedline._formats.records import index_text
 from feedline._formats.records.shards import File, Shard, cut_short, lost_track, outgrown
@@ -35,12 +33,16 @@ def starts_here(head: bytes) -> bool:
     )
 
 
+def may_start_here(head: bytes) -> bool:
+    """Without a checksum: whether a length of under 4 GiB comes first, and not gzip's header with no time."""
+    return starts_here(head) or (head[4:8] == bytes(4) and not head.startswith(b"\x1f\x8b\x08"))
+
+
 def scan(file: File, verifies: bool = True) -> Shard:
     starts, at, damage = array("q"), 0, ""
-    with storage.open_stream(file.path) as stream:
+    with storage.open_ranges(file.path) as read:
         while at < file.size and not damage:
-            stream.seek(at)
-            header = stream.read(12)
+            header = read(12, at)
             if len(header) == 12 and verifies and not starts_here(header):
                 if not at:
                     raise file.error(
@@ -59,9 +61,8 @@ def from_index(file: File, index: str, may_be_partial: bool) -> Shard:
     pairs = index_text.read_pairs(index, "an offset and a size")
     starts, sizes = pairs[:, :1], pairs[:, 1:]
     end = int((starts + sizes).max(initial=0))
-    if (
-        end < file.size and not may_be_partial and int(np.sum(sizes)) == end
-    ):  # one with gaps is a chosen subset
+    is_gapless = int(sizes.sum()) == end  # else it is a chosen subset
+    if end < file.size and is_gapless and not may_be_partial:
         raise outgrown(file, index, end)
     return Shard(file, starts, sizes, index)
 

@@ -5,11 +5,14 @@ is never skipped. All functions may be called from any thread, and in a forked c
 """
 
 from feedline._formats.storage.access import (
+    ReadAt,
     entries,
     entries_of,
     exists,
     fetch,
+    for_each,
     local_copy,
+    open_ranges,
     open_stream,
     read,
     read_many,
@@ -18,6 +21,7 @@ from feedline._formats.storage.access import (
     walk,
 )
 from feedline._formats.storage.common import (
+    NO_LIMIT,
     Entry,
     Refused,
     RemoteError,
@@ -26,26 +30,34 @@ from feedline._formats.storage.common import (
     absolute,
     is_url,
     join,
+    too_large,
 )
+from feedline._formats.storage.local import advise
 
 __all__ = [
+    "NO_LIMIT",
     "Entry",
+    "ReadAt",
     "Refused",
     "RemoteError",
     "Request",
     "Stat",
     "absolute",
+    "advise",
     "entries",
     "entries_of",
     "exists",
     "fetch",
+    "for_each",
     "is_url",
     "join",
     "local_copy",
+    "open_ranges",
     "open_stream",
     "read",
     "read_many",
     "stat",
     "stat_many",
+    "too_large",
     "walk",
 ]

@@ -6,8 +6,9 @@ import shutil
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import numpy as np
@@ -21,8 +22,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Item = TypeVar("Item")
+ReadAt = Callable[[int, int], bytes]  # of a size and an offset, as `os.pread`
 
 _MOST_PENDING = 512
+_MOST_THREADS = 32
 _STREAM_BUFFER = 4 << 20
 _DEEPEST = 64  # levels of folders, which links may make endless
 
@@ -172,6 +175,29 @@ def open_stream(path: str, buffer: int = _STREAM_BUFFER) -> BinaryIO:
         return local.open_stream(path)
     except DataError as error:
         raise DataError(error.cause, path) from None
+
+
+@contextmanager
+def open_ranges(path: str, buffer: int = _STREAM_BUFFER) -> Iterator[ReadAt]:
+    """As `open_stream`, for hopping from header to header, at one system call each."""
+
+    def read_at(size: int, offset: int) -> bytes:
+        stream.seek(offset)
+        return stream.read(size)
+
+    with open_stream(path, buffer) as stream:
+        yield read_at if is_url(path) or not hasattr(os, "pread") else partial(os.pread, stream.fileno())
+
+
+def for_each(function: Callable[[int], T], paths: Sequence[str]) -> list[T]:
+    """`function(number)` for each path, side by side where that hides a network's latency."""
+    if not any(map(is_url, paths)):
+        return list(map(function, range(len(paths))))
+    pool = ThreadPoolExecutor(_MOST_THREADS, "feedline-opener")
+    try:
+        return list(pool.map(function, range(len(paths))))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager

@@ -70,7 +70,7 @@ def entries(folder: str) -> list[Entry]:
         return sorted(Entry(entry.name, entry.is_dir()) for entry in found)
 
 
-def expect(requests: Iterable[Request]) -> None:
+def advise(requests: Iterable[Request]) -> None:
     """Asks the system to start reading these into its cache, where it can. Errors are left to the reads."""
     if hasattr(os, "posix_fadvise"):
         for path, start, size in sorted(request for request in requests if request.size):

@@ -9,9 +9,10 @@ import numpy as np
 from feedline._core.batch import Dense, Ragged, Stored
 from feedline._core.errors import DataError, refuse
 from feedline._formats.records import lmdb
-from feedline._formats.records.opening import Opener, for_each
+from feedline._formats.records.opening import Opener
 from feedline._formats.records.protobuf import Messages, split_up
-from feedline._operators.readers.record_table import RecordTable, blocks_of
+from feedline._formats.storage import for_each
+from feedline._operators.readers.record_table import RecordTable, Shuffle
 from feedline._schema.context import Context
 from feedline._schema.operator import reader
 
@@ -29,7 +30,7 @@ class _Label(IntEnum):
 
 
 class Databases(RecordTable):
-    def __init__(self, paths: Sequence[str], shuffle: tuple[int | None, int]) -> None:
+    def __init__(self, paths: Sequence[str], shuffle: Shuffle) -> None:
         opener = Opener()
         files = opener.open(for_each(lambda number: lmdb.data_file(paths[number]), paths), lmdb.starts_here)
         super().__init__(for_each(lambda number: lmdb.scan(files[number]), paths), opener, shuffle)
@@ -47,7 +48,9 @@ class Databases(RecordTable):
 
 
 class Datums(Databases):
-    has_image = has_label = True
+    def __init__(self, paths: Sequence[str], shuffle: Shuffle, has_image: bool, has_label: bool) -> None:
+        super().__init__(paths, shuffle)
+        self.has_image, self.has_label = has_image, has_label
 
     def read(self, context: Context, positions: np.ndarray) -> list[Stored]:
         datums, outputs = self.messages(context, positions, "Caffe Datum"), list[Stored]()
@@ -89,13 +92,21 @@ def caffe(
     Each path is a database's folder, or the file in it. `image_available` and `label_available` choose the
     outputs. Shuffling moves runs of `shuffle_block` records, and mixes `shuffle_window` runs at a time.
     """
-    table = Datums(path, blocks_of(shuffle_block, shuffle_window))
-    table.has_image, table.has_label = image_available, label_available
-    return table
+    return Datums(path, Shuffle(shuffle_block, shuffle_window), image_available, label_available)
 
 
 class TensorLists(Databases):
-    has_image, label, label_count, extras = True, _Label.SINGLE, 1, 0
+    def __init__(
+        self,
+        paths: Sequence[str],
+        shuffle: Shuffle,
+        has_image: bool,
+        label: _Label,
+        label_count: int,
+        extras: int,
+    ) -> None:
+        super().__init__(paths, shuffle)
+        self.has_image, self.label, self.label_count, self.extras = has_image, label, label_count, extras
 
     def read(self, context: Context, positions: np.ndarray) -> list[Stored]:
         lists, outputs = self.messages(context, positions, "Caffe2 TensorProtos"), list[Stored]()
@@ -202,7 +213,5 @@ def caffe2(
     `image_available` and `bbox` say whether the records have those. Shuffling moves runs of `shuffle_block`
     records, and mixes `shuffle_window` runs at a time.
     """
-    table = TensorLists(path, blocks_of(shuffle_block, shuffle_window))
-    table.has_image, table.label, table.label_count = image_available, _Label(label_type), num_labels
-    table.extras = additional_inputs + bbox
-    return table
+    shuffle, extras = Shuffle(shuffle_block, shuffle_window), additional_inputs + bbox
+    return TensorLists(path, shuffle, image_available, _Label(label_type), num_labels, extras)

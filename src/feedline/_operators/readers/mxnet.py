@@ -3,11 +3,12 @@ import numpy as np
 from feedline._core.batch import Stored
 from feedline._core.memory import address_of
 from feedline._formats.records import recordio
-from feedline._formats.records.opening import Opener, for_each
+from feedline._formats.records.opening import Opener
 from feedline._formats.records.protobuf import in_place
 from feedline._formats.records.shards import Shard
+from feedline._formats.storage import for_each
 from feedline._kernels.framing import unpack_recordio
-from feedline._operators.readers.record_table import RecordTable, blocks_of, one_index_each
+from feedline._operators.readers.record_table import RecordTable, Shuffle, one_index_each
 from feedline._schema.context import Context
 from feedline._schema.operator import reader
 
@@ -38,7 +39,7 @@ def mxnet(
     the files are scanned. An index that ends before its file does is an error unless `partial_index` is
     set. Shuffling moves runs of `shuffle_block` records, and mixes `shuffle_window` runs at a time.
     """
-    opener, shuffle = Opener(), blocks_of(shuffle_block, shuffle_window)
+    opener, shuffle = Opener(), Shuffle(shuffle_block, shuffle_window)
     files = opener.open(path, recordio.starts_here)
     if files and index_path and len(index_path) == 1:
         return ImageRecords(recordio.from_index(files, index_path[0], partial_index), opener, shuffle)

@@ -18,8 +18,7 @@ from feedline._formats import storage
 from feedline._formats.records.opening import Opener
 from feedline._formats.records.protobuf import in_place
 from feedline._formats.records.shards import Shard, cut_short
-from feedline._formats.storage import Request, local
-from feedline._formats.storage.common import NO_LIMIT, too_large
+from feedline._formats.storage import NO_LIMIT, Request, too_large
 from feedline._kernels import files, framing
 from feedline._kernels.jit import Kernel
 from feedline._operators.readers.read_ahead import BUDGET, MOST_SINGLE_SAMPLES, ReadAhead
@@ -48,11 +47,17 @@ def one_index_each(paths: Sequence[str], indexes: Sequence[str] | None, name: st
     return indexes or [None] * len(paths)
 
 
-def blocks_of(shuffle_block: int | None, shuffle_window: int) -> tuple[int | None, int]:
-    for name, value in (("shuffle_block", shuffle_block), ("shuffle_window", shuffle_window)):
-        if value is not None and not 1 <= value <= 1 << 20:
-            raise ValueError(f"{name} must be from 1 to {1 << 20}, not {value}")
-    return shuffle_block, shuffle_window
+@dataclass(frozen=True)
+class Shuffle:
+    """A reader's `shuffle_block` and `shuffle_window`."""
+
+    block: int | None
+    window: int
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not 1 <= value <= 1 << 20:
+                raise ValueError(f"shuffle_{name} must be from 1 to {1 << 20}, not {value}")
 
 
 @dataclass(slots=True)
@@ -82,7 +87,7 @@ class RecordTable(Table):
 
     framing = 0  # bytes around each part that do not count towards the limit
 
-    def __init__(self, shards: Sequence[Shard], opener: Opener, shuffle: tuple[int | None, int]) -> None:
+    def __init__(self, shards: Sequence[Shard], opener: Opener, shuffle: Shuffle) -> None:
         if not shards:
             raise ValueError("the list of paths is empty")
         self.shards, self._opener = shards, opener
@@ -98,13 +103,11 @@ class RecordTable(Table):
         self.identity = hashlib.sha1(ascii(described).encode(), usedforsecurity=False).hexdigest()
 
         self._typical_size = max(1, int(self._sizes.sum(dtype=np.float64)) // max(1, len(self)))
-        run, self._window = shuffle
-        self._run = max(1, min(_RUN_BYTES // self._typical_size, _LONGEST_RUN))
-        if run is not None or self._is_remote:
-            self._run = self._run if run is None else run
-            self.blocks = Blocks(self._run, self._window) if self._run > 1 else None
+        self._run = shuffle.block or max(1, min(_RUN_BYTES // self._typical_size, _LONGEST_RUN))
+        if self._run > 1 and (shuffle.block or self._is_remote):
+            self.blocks = Blocks(self._run, shuffle.window)
         self.is_slow = self._is_remote or self.blocks is not None
-        self._run_request = lru_cache(8 * self._window)(partial(_span, self._starts, self._sizes))
+        self._run_request = lru_cache(8 * shuffle.window)(partial(_span, self._starts, self._sizes))
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -122,7 +125,7 @@ class RecordTable(Table):
 
     def look_ahead(self, in_runs: bool) -> int:
         if in_runs and self.blocks:
-            return min(len(self), self._run * self._window)
+            return min(len(self), self.blocks.length * self.blocks.window)
         return min(len(self), MOST_SINGLE_SAMPLES, BUDGET // self._typical_size) if self._is_remote else 0
 
     def expect(self, shared: Shared, settings: Settings, positions: np.ndarray, in_runs: bool) -> None:
@@ -131,7 +134,7 @@ class RecordTable(Table):
         if self._is_remote:
             ReadAhead.of(shared, self, NO_LIMIT).expect(requests, self.look_ahead(in_runs))
         else:
-            local.expect(set(requests))
+            storage.advise(set(requests))
 
     def _request(self, position: int, in_runs: bool) -> Request:
         shard, row = self.locate(position)
@@ -193,7 +196,7 @@ class RecordTable(Table):
     ) -> None:
         position, start, size, address = (int(column[sample]) for column in (positions, *ranges))
         request = Request(self.locate(position)[0].file.path, start, size)
-        if len(data := local.read(request, size)) < size:
+        if len(data := storage.fetch(request).result()) < size:
             raise DataError(self._shrunk(position))
         np.asarray(View(address, (size,), "|u1", None, arena))[:] = data
 
@@ -243,3 +246,8 @@ def _span(starts: np.ndarray, sizes: np.ndarray, first: int, stop: int) -> tuple
         return 0, 0, 0
     start = int(starts[present].min())
     return start, int((starts + sizes)[present].max()) - start, int(sizes.sum())
+
+
+def blocks_of(block: int | None, window: int) -> tuple[int | None, int]:
+    Shuffle(block, window)
+    return block, window

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,12 @@ from feedline._core.errors import DataError, refuse
 from feedline._core.memory import address_of, allocate
 from feedline._formats.examples import Feature, Features
 from feedline._formats.records import tfrecord as layout
-from feedline._formats.records.opening import Opener, for_each
+from feedline._formats.records.opening import Opener
 from feedline._formats.records.protobuf import Messages, in_place, split_up
 from feedline._formats.records.shards import Shard
+from feedline._formats.storage import for_each
 from feedline._kernels.framing import check_tfrecord
-from feedline._operators.readers.record_table import RecordTable, blocks_of, one_index_each
+from feedline._operators.readers.record_table import RecordTable, Shuffle, one_index_each
 from feedline._schema.context import Context
 from feedline._schema.operator import reader
 
@@ -26,8 +27,12 @@ def _names(arguments: Mapping[str, Any]) -> tuple[str, ...]:
 
 class Examples(RecordTable):
     framing = layout.FRAMING
-    features: tuple[Feature, ...] = ()
-    verifies = True
+
+    def __init__(
+        self, shards: Sequence[Shard], opener: Opener, shuffle: Shuffle, features: Features, verifies: bool
+    ) -> None:
+        super().__init__(shards, opener, shuffle)
+        self.features, self.verifies = features, verifies
 
     def messages(self, context: Context, positions: np.ndarray) -> Messages:
         records = self.load(context, positions)
@@ -60,21 +65,14 @@ def tfrecord(
     records, and mixes `shuffle_window` runs at a time.
     """
     indexes, opener = one_index_each(path, index_path, "index_path"), Opener()
-    shuffle = blocks_of(shuffle_block, shuffle_window)
-
-    def is_plain(head: bytes) -> bool:
-        return layout.starts_here(head) or (
-            not verify_checksums and head[4:8] == bytes(4) and head[2:4] != b"\x08\0"
-        )
+    shuffle = Shuffle(shuffle_block, shuffle_window)
 
     def shard(number: int) -> Shard:
         file, index = files[number], indexes[number]
         return layout.from_index(file, index, partial_index) if index else layout.scan(file, verify_checksums)
 
-    files = opener.open(path, is_plain)
-    table = Examples(for_each(shard, path), opener, shuffle)
-    table.features, table.verifies = features, verify_checksums
-    return table
+    files = opener.open(path, layout.starts_here if verify_checksums else layout.may_start_here)
+    return Examples(for_each(shard, path), opener, shuffle, features, verify_checksums)
 
 
 def _extract(examples: Messages, feature: Feature) -> Stored:

@@ -1,3 +1,4 @@
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -7,14 +8,16 @@ import numpy as np
 
 from feedline._core.batch import Stored
 from feedline._formats.records import tar
-from feedline._formats.records.opening import Opener, for_each
+from feedline._formats.records.opening import Opener
 from feedline._formats.records.shards import Shard
 from feedline._formats.records.webdataset import Selection
+from feedline._formats.storage import for_each
 from feedline._kernels.framing import check_tar_member
-from feedline._operators.readers.record_table import RecordTable, blocks_of, one_index_each
+from feedline._operators.readers.record_table import RecordTable, Shuffle, one_index_each
 from feedline._schema.context import Context
 from feedline._schema.operator import reader
 
+_log = logging.getLogger("feedline")
 _IF_MISSING = ("empty", "skip", "error")
 
 
@@ -25,7 +28,7 @@ class Archives(RecordTable):
         self,
         shards: Sequence[Shard],
         opener: Opener,
-        shuffle: tuple[int | None, int],
+        shuffle: Shuffle,
         dtypes: Sequence[np.dtype],
     ) -> None:
         super().__init__(shards, opener, shuffle)
@@ -94,9 +97,12 @@ def webdataset(
         extensions, tuple(each.itemsize for each in dtypes), case_sensitive_extensions, if_missing
     )
     indexes, opener = one_index_each(paths, index_paths, "index_paths"), Opener()
-    shuffle = blocks_of(shuffle_block, shuffle_window)
+    shuffle = Shuffle(shuffle_block, shuffle_window)
     files = opener.open(paths, tar.starts_here)
     shards = for_each(lambda number: selection.shard(files[number], indexes[number], partial_index), paths)
     if files and not any(map(len, shards)):
         raise ValueError(f"no sample in {paths[0]} or the other archives has the components ext={list(ext)}")
+    for output, wanted in enumerate(ext):
+        if files and not any(shard.sizes[:, output].any() for shard in shards):
+            _log.warning("no sample in %s or the other archives has a component %r", paths[0], wanted)
     return Archives(shards, opener, shuffle, dtypes)
