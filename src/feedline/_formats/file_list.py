@@ -7,9 +7,9 @@ from itertools import chain, islice
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
-from feedline._formats.labels import LabelError, LabelParser, is_number
+from feedline._formats.labels import LineError, LabelParser, is_number
 from feedline._formats.list_layout import LabelColumns, Layout, Row, detect, is_comment, looks_like_file
-from feedline._formats.list_text import Speller, is_plain, lines_of
+from feedline._formats.list_text import Speller, has_stray_bytes, is_plain, lines_of, not_utf8
 from feedline._formats.listing import FileTable, PathLike, TableBuilder, blocks, by_position
 
 _SAMPLE = 24  # lines from which the layout is worked out
@@ -36,7 +36,7 @@ def read_file_list(
             return _read(lines_of(stream, path), path, root, label_type, label_columns, classes)
     except OSError as error:
         raise DataError(f"cannot read the file list: {error.strerror}", path) from None
-    except LabelError as error:
+    except LineError as error:
         raise DataError(f"line {error.line}: {error}", path) from None
 
 
@@ -81,15 +81,33 @@ def _read(
         raise NoLabels(f"line {layout.first_line}: {cause}", path)
     table, labels = TableBuilder(), LabelParser(label_type, classes, decimal_comma=layout.delimiter == ";")
     for numbers, columns in _blocks(chain(head, lines), layout, speller, as_words):
-        names = columns[layout.name_column]
-        table.add(root, names if is_plain("".join(names)) else list(map(speller.name, names)))
-        cells = list(
-            chain.from_iterable(zip(*(columns[column] for column in layout.label_columns), strict=True))
-        )
-        labels.add(cells if "".join(cells).isascii() else list(map(speller.label, cells)), numbers)
+        table.add(root, _spelled(columns[layout.name_column], numbers, speller))
+        labels.add(_label_cells([columns[column] for column in layout.label_columns], numbers), numbers)
     if not table.count:
         raise DataError("no files found: the list is empty", path)
     return table.finish(labels.finish(table.count) if layout.label_columns else by_position(table.count))
+
+
+def _spelled(names: list[str], lines: Sequence[int], speller: Speller) -> list[str]:
+    if is_plain("".join(names)):
+        return names
+    spelled = []
+    for line, name in zip(lines, names, strict=True):
+        try:
+            spelled.append(speller.name(name))
+        except DataError as error:
+            raise LineError(line, error.cause) from None
+    return spelled
+
+
+def _label_cells(columns: list[list[str]], lines: Sequence[int]) -> list[str]:
+    """Row after row."""
+    cells = columns[0] if len(columns) == 1 else list(chain.from_iterable(zip(*columns, strict=True)))
+    if not "".join(cells).isascii():
+        for index, cell in enumerate(cells):
+            if has_stray_bytes(cell):
+                raise LineError(lines[index // len(columns)], f"the label {not_utf8(cell)}")
+    return cells
 
 
 def _blocks(
@@ -142,15 +160,15 @@ def _is_sample(row: Row, layout: Layout, speller: Speller, as_words: bool) -> bo
         return False
     shown = (layout.delimiter or " ").join(cells)[:200]
     if len(cells) > layout.width:
-        raise LabelError(line, f"{shown!r} has {len(cells)} columns, where other lines have {layout.width}")
+        raise LineError(line, f"{shown!r} has {len(cells)} columns, where other lines have {layout.width}")
     if len(cells) < layout.width and not layout.delimiter:
-        raise LabelError(line, f"{shown!r} is not a name and {layout.width - 1} label(s), as other lines are")
+        raise LineError(line, f"{shown!r} is not a name and {layout.width - 1} label(s), as other lines are")
     cells += [""] * (layout.width - len(cells))
     name = cells[layout.name_column]
     if "\n" in name and not speller.find(name):
-        raise LabelError(line, "a quotation mark is not closed on this line")
+        raise LineError(line, "a quotation mark is not closed on this line")
     if not name or (layout.has_suffixes and not looks_like_file(name) and not speller.find(name)):
-        raise LabelError(
+        raise LineError(
             line, f"{shown!r} is not laid out as the other lines are: {name[:200]!r} is not a file"
         )
     if (
@@ -159,7 +177,7 @@ def _is_sample(row: Row, layout: Layout, speller: Speller, as_words: bool) -> bo
         and len(words := cells[1].split()) > 1
         and any(map(is_number, words))
     ):
-        raise LabelError(
+        raise LineError(
             line,
             f"{cells[1]!r} may be one label or several. Pass label_type='class' if it is the name of a class, "
             "or choose columns, as in label_columns=[1]",

@@ -26,7 +26,9 @@ class Labels(NamedTuple):
     words: tuple[str, ...] = ()  # what the values stand for, if the labels were not numbers
 
 
-class LabelError(ValueError):
+class LineError(ValueError):
+    """A fault in a line of a list, or in the item of a sequence that has this index."""
+
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
         self.line = line
@@ -93,7 +95,7 @@ class LabelParser:
         if self._type == "text":
             return self._codes.setdefault(cell, len(self._codes))
         if not cell:
-            raise LabelError(line, "the label is missing")
+            raise LineError(line, "the label is missing")
         if self._type == "class":
             return self._class(cell, line)
         number = self._number(cell, line)
@@ -102,10 +104,10 @@ class LabelParser:
         elif self._type is None and _HAS_LETTER(cell):
             self._first_word = self._first_word or (line, cell)
         else:
-            raise LabelError(line, f"the label {cell!r} is not a number. {self._ways_out()}")
+            raise LineError(line, f"the label {cell!r} is not a number. {self._ways_out()}")
         if self._first_number and self._first_word:
             (number_line, numeral), (word_line, word) = self._first_number, self._first_word
-            raise LabelError(
+            raise LineError(
                 line,
                 f"labels are a mixture of words and numbers: line {word_line} has {word!r}, and line "
                 f"{number_line} has {numeral!r}. {self._ways_out()}",
@@ -115,7 +117,7 @@ class LabelParser:
         cell = unicodedata.normalize("NFC", cell)
         folded = " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).strip(".,;:'\"")
         if (twin := self._folded.setdefault(folded, cell)) != cell:
-            raise LabelError(line, f"the classes {cell!r} and {twin!r} look like one. {self._ways_out()}")
+            raise LineError(line, f"the classes {cell!r} and {twin!r} look like one. {self._ways_out()}")
         return self._class(cell, line)
 
     def _ways_out(self) -> str:
@@ -124,7 +126,7 @@ class LabelParser:
     def _class(self, cell: str, line: int) -> int:
         name = unicodedata.normalize("NFC", cell)
         if self._is_closed and name not in self._codes:
-            raise LabelError(line, f"the label {cell!r} is not among the {len(self._codes)} given `classes`")
+            raise LineError(line, f"the label {cell!r} is not among the {len(self._codes)} given `classes`")
         return self._codes.setdefault(name, len(self._codes))
 
     def _is_doubtful(self, text: str) -> bool:
@@ -139,7 +141,7 @@ class LabelParser:
     def _number(self, cell: str, line: int) -> int | float | None:
         text = unicodedata.normalize("NFKC", cell).replace("−", "-")
         if self._is_doubtful(text) and self._type != "float":
-            raise LabelError(
+            raise LineError(
                 line,
                 f"the label {cell!r} may be a fraction, thousands or two labels. "
                 "Write it without the separator, or pass label_type='float' if it is a fraction",
@@ -152,12 +154,12 @@ class LabelParser:
         whole = re.fullmatch(r"([+-]?[0-9]+)(\.0*)?", text)
         if whole and (self._type == "int" or not whole[2]) and self._type != "float":
             if len(whole[1]) > 40 or not -(2**63) <= int(whole[1]) < 2**63:
-                raise LabelError(line, f"the label {cell!r} does not fit in 64 bits. {self._ways_out()}")
+                raise LineError(line, f"the label {cell!r} does not fit in 64 bits. {self._ways_out()}")
             return int(whole[1])
         if self._type != "int":
             return float(text)
         if not float(text).is_integer() or abs(float(text)) > 2**53:
-            raise LabelError(line, f"the label {cell!r} is not an integer, but label_type is 'int'")
+            raise LineError(line, f"the label {cell!r} is not an integer, but label_type is 'int'")
         return int(float(text))
 
     def finish(self, rows: int) -> Labels:
@@ -177,7 +179,7 @@ def labels_from_values(labels: Any, label_type: str | None, classes: Sequence[st
         parser = LabelParser(label_type, classes)
         try:
             parser.add([str(label) for label in labels], range(len(labels)))
-        except LabelError as error:
+        except LineError as error:
             raise ValueError(f"labels[{error.line}]: {error}".replace("line ", "item ")) from None
         return parser.finish(len(labels))
     try:

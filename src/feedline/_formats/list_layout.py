@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from feedline._formats.labels import LabelError, is_number
+from feedline._formats.labels import LineError, is_number
 
 LabelColumns = int | Sequence[int | str] | None
 Row = tuple[int, list[str]]  # a line's number and its cells
@@ -56,7 +56,7 @@ class Layout:
                     yield number, cells
                 number = first + reader.line_num
         except csv.Error:
-            raise LabelError(number, "a quotation mark is never closed") from None
+            raise LineError(number, "a quotation mark is never closed") from None
 
     def _spaced(self, lines: Iterable[str], first: int) -> Iterator[Row]:
         words = self.words
@@ -99,7 +99,7 @@ def _fitting(layout: Layout, lines: list[str]) -> list[list[str]]:
     """The rows that have the shape which the layout expects."""
     try:
         rows = [cells for _, cells in layout.rows(lines)]
-    except LabelError:
+    except LineError:
         return []
     if layout.delimiter:
         return [cells for cells in rows if len(cells) > layout.name_column]
@@ -147,7 +147,7 @@ def _refuse_rival(best: Layout, rival: Layout, lines: list[str], exists: Callabl
     for (line, cells), (_, other) in zip(best.rows(lines), rival.rows(lines), strict=True):
         if cells[0] != other[0] and exists(cells[0]) and exists(other[0]):
             cause = f"both {cells[0]!r} and {other[0]!r} are files. Pass label_columns, the number of labels"
-            raise LabelError(line, cause)
+            raise LineError(line, cause)
 
 
 def _with_columns(
@@ -202,13 +202,13 @@ def _label_columns(layout: Layout, rows: list[Row], wanted: LabelColumns, as_wor
     others = [column for column in range(layout.width) if column != layout.name_column]
     if isinstance(wanted, int):
         if wanted > len(others):
-            raise LabelError(line, f"label_columns is {wanted}, but only {len(others)} stand beside the name")
+            raise LineError(line, f"label_columns is {wanted}, but only {len(others)} stand beside the name")
         return tuple(others[len(others) - wanted :])
     if wanted is not None:
         for each in wanted:
             if each not in (header if isinstance(each, str) else others):
                 choice = [header[column] for column in others] if header and isinstance(each, str) else others
-                raise LabelError(
+                raise LineError(
                     line, f"label_columns names {each!r}, but the columns beside the name are {choice}"
                 )
         return tuple(header.index(each) if isinstance(each, str) else each for each in wanted)
@@ -229,7 +229,7 @@ def _label_columns(layout: Layout, rows: list[Row], wanted: LabelColumns, as_wor
     titled = [column for column in others if header and _LABEL_TITLE(header[column])]
     if len(titled) != 1:
         choice = [header[column] for column in others] if header else others
-        raise LabelError(
+        raise LineError(
             line, f"it is unclear which columns are labels. Pass label_columns, a list from {choice}"
         )
     return tuple(titled)

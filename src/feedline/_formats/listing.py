@@ -14,7 +14,7 @@ import numpy as np
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
-from feedline._formats.labels import LabelError, LabelParser, Labels, labels_from_values, narrowed
+from feedline._formats.labels import LineError, LabelParser, Labels, labels_from_values, narrowed
 
 _SUFFIXES = "jpg jpeg png bmp tif tiff pnm ppm pgm pbm jp2 webp gif avif flac ogg wav"
 DEFAULT_FILE_FILTERS = tuple(f"*.{suffix}" for suffix in _SUFFIXES.split())
@@ -198,7 +198,7 @@ def list_folder(
         parser = LabelParser(label_type, classes)
         try:
             parser.add(folders, range(len(folders)))
-        except LabelError as error:
+        except LineError as error:
             raise DataError(str(error), paths[error.line]) from None
         values, words = parser.finish(len(folders))
     return table.finish(Labels(values.repeat(np.diff(ends), axis=0), words))

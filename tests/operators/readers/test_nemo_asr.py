@@ -52,6 +52,19 @@ def test_manifests_as_people_save_them(manifest, content):
         np.testing.assert_allclose(wave, WAVE[:length].mean(axis=1), atol=1e-4)
 
 
+def test_the_other_keys_and_paths_that_nemo_takes(manifest, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a.txt").write_text("from a file\n")
+    entries = [
+        {"audio_filename": ".\\a.wav", "text_filepath": "a.txt"},
+        {"audio_filepath": "~/a.flac", "normalized_text": "one"},
+        {"audio_filepath": "a.wav", "text": "1", "normalized_text": "one"},
+    ]
+    waves, _, texts = read(manifest(entries), 3)
+    assert [text.tobytes() for text in texts] == [b"from a file", b"one", b"1"]
+    assert [len(wave) for wave in waves] == [16000] * 3
+
+
 def test_parts_of_recordings(manifest):
     entries = [
         {"audio_filepath": f"a.{suffix}", "offset": 0.5, "duration": 0.25}
@@ -85,6 +98,7 @@ def test_same_as_dali(manifest, tmp_path, monkeypatch, offset, options):
         (LINES.replace("0.25", '"0,25"'), "line 1: duration"),
         (LINES.encode("cp1252"), "line 1: this is not UTF-8"),
         ("", "no utterances"),
+        ([{"audio_filepath": "a.wav", "text_filepath": "gone.txt"}], r"line 1: .*gone\.txt: cannot be read"),
         (LINES.replace("a.wav", "gone.wav"), "gone.wav"),
         ([{"audio_filepath": "a.wav", "offset": 2}], r"a\.wav: offset=2\.0 is past the end"),
     ],

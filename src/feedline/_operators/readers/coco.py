@@ -89,13 +89,15 @@ def coco(
         preprocessed.save(annotations, save_preprocessed_annotations_dir)
     if file_root is None:
         file_root = preprocessed_annotations or os.path.dirname(annotations_file)
-    names = annotations.names
-    if not is_plain("".join(names)) and not storage.is_url(file_root):
-        names = list(map(Speller(file_root).name, names))
     try:
-        return AnnotatedImages(from_paths(names, root=file_root), annotations, outputs)
-    except ValueError as error:
+        listing = from_paths(_spelled(annotations.names, file_root), root=file_root)
+    except (DataError, ValueError) as error:
         raise DataError(str(error), annotations_file or preprocessed_annotations) from None
+    return AnnotatedImages(listing, annotations, outputs)
+
+
+def _spelled(names: list[str], root: str) -> list[str]:
+    return names if is_plain("".join(names)) or storage.is_url(root) else list(map(Speller(root).name, names))
 
 
 def _parse(path: str, choices: Choices, outputs: Outputs) -> Annotations:

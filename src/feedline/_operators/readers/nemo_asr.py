@@ -1,8 +1,7 @@
 """Utterances and their transcripts."""
 
 import math
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -57,21 +56,6 @@ class _Utterances(Files):
         return [audio, *(batch for batch, is_wanted in others if is_wanted)]
 
 
-def _locator(manifest: str) -> Callable[[str], str]:
-    """Relative paths start at the working folder or, if the first is not there, at the manifest's."""
-    root = None
-
-    def locate(path: str) -> str:
-        nonlocal root
-        if os.path.isabs(path) or storage.is_url(path):
-            return path
-        if root is None:
-            root = os.getcwd() if os.path.exists(path) else os.path.dirname(storage.absolute(manifest))
-        return storage.join(root, path)
-
-    return locate
-
-
 @reader(
     "readers.nemo_asr",
     outputs=lambda given: 1 + given["read_sample_rate"] + given["read_text"] + given["read_idxs"],
@@ -91,18 +75,18 @@ def nemo_asr(
 ) -> _Utterances:
     """Reads NeMo manifests. Gives the waveform and, as asked, its rate, its text in UTF-8 and its index.
 
-    Each entry has an `audio_filepath`, and may have a `text`, and an `offset` and a `duration` in seconds.
-    Entries whose duration is outside `min_duration` and `max_duration`, where those are above 0, are left out
-    and get no index. As in DALI, the rate is the file's own, even after resampling. The other arguments
-    are as for `decoders.audio`.
+    Each entry has an `audio_filepath`, and may have a `text` or a `text_filepath`, and an `offset` and a
+    `duration` in seconds. Entries whose duration is outside `min_duration` and `max_duration`, where those
+    are above 0, are left out and get no index. As in DALI, the rate is the file's own, even after resampling.
+    The other arguments are as for `decoders.audio`.
     """
-    decoding, rows = Decoding(dtype, downmix, quality), []
-    longest = max_duration if max_duration > 0 else math.inf
-    for manifest in manifest_filepaths:
-        locate = _locator(manifest)
-        for row in read_manifest(manifest):
-            if row.duration is None or min_duration <= row.duration <= longest:
-                rows.append(row._replace(path=locate(row.path)))
+    decoding, longest = Decoding(dtype, downmix, quality), max_duration if max_duration > 0 else math.inf
+    rows = [
+        row
+        for manifest in manifest_filepaths
+        for row in read_manifest(manifest, read_text)
+        if row.duration is None or min_duration <= row.duration <= longest
+    ]
     if not rows:
         bounds = " between min_duration and max_duration" * (min_duration > 0 or max_duration > 0)
         raise DataError(f"there are no utterances{bounds}", ", ".join(manifest_filepaths))
