@@ -11,6 +11,7 @@ from feedline._core.errors import explained
 from feedline._schema.aliases import OLD_ARGUMENTS
 from feedline._trace.constants import ScalarConstant, constant_array
 from feedline._trace.data_node import DataNode
+from feedline._trace.flow.stand_ins import usable
 from feedline._trace.scope import current_pipeline, stack, users_line, warn
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def call(name: str | Operator, /, *inputs: Any, **arguments: Any) -> Any:
     """The operator's output, or a list if it has several. A list of nodes as an input makes one call each."""
     operator, origin = operators()[name] if isinstance(name, str) else name, users_line()
+    inputs, arguments = tuple(map(usable, inputs)), {key: usable(value) for key, value in arguments.items()}
     try:
         if (pipeline := current_pipeline()) is not None:
             inputs, arguments = pipeline._operands(operator, inputs, arguments)
@@ -81,6 +83,8 @@ def check_arguments(operator: Operator, given: Mapping[str, Any]) -> dict[str, A
             elif value is not None and value is not DALIDataType.NO_TYPE:
                 checked[name] = argument.convert(value.value if isinstance(value, ScalarConstant) else value)
         elif name in COMMON_ARGUMENTS:
+            if isinstance(value, DataNode):
+                raise TypeError(f"{name} cannot differ from sample to sample, so it cannot be a node")
             if value is not None:
                 checked[name] = value
         elif name not in operator.hints:

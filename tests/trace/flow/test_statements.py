@@ -224,8 +224,117 @@ def captures(x):
     return y
 
 
+def through_other_names(x):
+    boxes, tables = [SimpleNamespace(value=0), SimpleNamespace(value=x)], {"a": [1, 2]}
+    if x > 0:
+        for box in boxes:
+            box.value += 5
+        alias = tables.get("a")
+        alias[0] = 7
+        next(iter(tables.values()))[1] = x
+    else:
+        setattr(boxes[0], "value", -x)  # noqa: B010
+        tables.update(a=[3, 4])
+    return boxes[0].value, boxes[1].value, *tables["a"]
+
+
+class Counter:
+    step = 1
+
+    def __init__(self):
+        self.count, self.history, self.flip = 0, [0], None
+
+    def add(self, amount):
+        self.count += amount * Counter.step
+        self.history[0] = amount
+        return self.count > 2
+
+    def add_unless(self, condition):
+        if condition:
+            return
+        self.count += 100
+
+    def cached(self, x):
+        if self.flip is None:
+            self.flip = lambda value: -value
+        return self.flip(x)
+
+
+def through_helpers(x):
+    counter, total = Counter(), 0
+
+    def tally():
+        nonlocal total
+        total += 3
+
+    if x > 3:
+        counter.add(2)
+        tally()
+    first = counter.add(5) if x % 2 == 0 else counter.add(1)
+    second = x > 0 and counter.add(1)
+    counter.add_unless(x < 2)
+    return counter.count, counter.history[0], first, second, total
+
+
+def fills_a_cache(x):
+    counter = Counter()
+    if x > 0:
+        x = counter.cached(x) + 1
+    return counter.cached(x)
+
+
+def appends(x):
+    views, settings = [], {"gain": 1}
+    if x > 0:
+        views.append(x + 1)
+        settings.setdefault("shift", 2)
+    else:
+        views.insert(0, x - 1)
+        settings["shift"] = settings.pop("gain") + 5
+        settings["gain"] = 3
+    return views[0] * settings["gain"] + settings["shift"], len(views)
+
+
+def changes_an_array(x):
+    array = alias = np.zeros((2, 2), np.int32)
+    if x > 0:
+        array[0][1] = 5
+    elif x < -3:
+        array += 2
+    return alias[0, 1] + x
+
+
+def makes_its_own(x):
+    def options(**given):
+        given.setdefault("mode", "b")
+        given["mode"] += "c"
+        return given
+
+    if x > 0:
+        parts, matrix = [], np.eye(2, dtype=np.int32)
+        parts.append(len(options()["mode"]))
+        matrix[0, 0] = 9
+    else:
+        parts, matrix = [x], np.ones((2, 2), np.int32)
+    return parts[0], matrix[0, 0]
+
+
+def returns_what_changes_later(x):
+    def row_of():
+        row = [x, 1]
+        if x > 0:
+            return row
+        row[0] = 50
+        row.append(2)
+        return row[:2]
+
+    return tuple(row_of())
+
+
 FUNCTIONS = [chain, nested, early_returns, partial_returns, returns_in_a_loop, logic, choices, structures]
 FUNCTIONS += [outer_variables, set_and_return, callables, python_only, changes_in_place, captures]
+FUNCTIONS += [through_other_names, through_helpers, fills_a_cache, appends, changes_an_array, makes_its_own]
+FUNCTIONS += [returns_what_changes_later]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -254,7 +363,8 @@ def random_block(rng, depth):
         elif depth < 3 and rng.random() < 0.25:
             lines.append(f"return a + {rng.randint(0, 99)}, b")
         else:
-            lines.append(f"{rng.choice('ab')} = {rng.choice('xab')} + {rng.randint(1, 9)}")
+            target = rng.choice(["a = {}", "b = {}", "box.c = {}", "row[0] = {}", "put(box, {})"])
+            lines.append(target.format(f"{rng.choice([*'xab', 'box.c', 'row[0]'])} + {rng.randint(1, 9)}"))
     return lines
 
 
@@ -265,10 +375,19 @@ def module_of(source, path):
     return module
 
 
+AROUND = """
+def put(box, value):
+  box.c = value
+def f(x):
+  box, row = type("Box", (), {"c": x})(), [x]
+  return *inner(x, box, row), box.c, row[0]
+"""
+
+
 def test_random_programs(tmp_path):
     for seed in range(20):
-        lines = ["def f(x):", "a = b = x", *random_block(random.Random(seed), 3), "return a, b"]
-        function = module_of("\n  ".join(lines), tmp_path / f"program{seed}.py").f
+        lines = ["def inner(x, box, row):", "a = b = x", *random_block(random.Random(seed), 3), "return a, b"]
+        function = module_of(AROUND + "\n  ".join(lines), tmp_path / f"program{seed}.py").f
         assert traced(function) == by_python(function), seed
 
 
@@ -319,6 +438,41 @@ def escapes(x):
     return kept[0]
 
 
+def sets_a_word(x):
+    box = SimpleNamespace(mode="a")
+    if x > 0:
+        setattr(box, "mode", "bc")  # noqa: B010
+    return x + len(box.mode)
+
+
+def adds_a_key(x):
+    options = {}
+    if x > 0:
+        options["dtype"] = feedline.types.INT64
+    return fn.zeros_like(x, **options)
+
+
+def adds_to_a_set(x):
+    seen = set()
+    if x > 0:
+        seen.add(1)
+    return x + len(seen)
+
+
+def changes_bytes(x):
+    raw = bytearray(1)
+    if x > 0:
+        raw[0] = 1
+    return x + raw[0]
+
+
+def hides_a_node(x):
+    kept = []
+    if x > 0:
+        do_not_convert(lambda: kept.append(x + 1))()
+    return kept[0]
+
+
 def breaks(x):
     for _ in range(2):
         if x > 0:
@@ -333,7 +487,12 @@ def breaks(x):
         (one_return, RuntimeError, "the other needs a `return` too"),
         (strings, TypeError, "'mode' differs between the branches"),
         (defines, TypeError, "'step' differs between the branches"),
-        (escapes, ValueError, "exists only for the samples that take one branch"),
+        (escapes, ValueError, r"the list that is changed at .*statements.py.* a list of 1 and a list of 0"),
+        (sets_a_word, TypeError, "the attribute 'mode' differs between the branches"),
+        (adds_a_key, RuntimeError, "item 'dtype' of the dict that .* no value in the `else` branch"),
+        (adds_to_a_set, TypeError, "the set that is changed at .* differs between the branches"),
+        (changes_bytes, TypeError, "the bytearray that is changed at .* would change for all samples"),
+        (hides_a_node, ValueError, "exists only for the samples that take one branch"),
         (breaks, TypeError, "`break` at .* depends on a node"),
         (lambda x: (x, x) if x > 0 else (x,), ValueError, "a tuple of 2 and a tuple of 1"),
         (lambda x: x if x > 0 else x * 0.5, RuntimeError, "one type, but they give 'int32' and 'float32'"),

@@ -1,8 +1,8 @@
-"""Adds choices and merges to the graph, and traces code inside a branch."""
+"""Adds choices and merges to the graph."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -115,21 +115,6 @@ def _merge_structures(choice: Node, results: Mapping[int, Any], what: str) -> An
     if isinstance(first, dict):
         return dict(zip(keys, parts, strict=True))
     return type(first)(*parts) if hasattr(first, "_fields") else type(first)(parts)
-
-
-def trace_cases(choice: Node, cases: Sequence[Callable[[], Any]], what: str) -> Any:
-    """Calls each function in the branch of its number, and merges what they return."""
-    results = {}
-    for case, function in enumerate(cases):
-        with within(branch_of(choice, case)):
-            results[case] = function()
-    return merge(choice, results, what)
-
-
-def switch(index: DataNode, cases: Sequence[Callable[[], Any]]) -> Any:
-    """`cases[index]()` for each sample."""
-    choice = call("_conditional.choose", index, count=len(cases), device="cpu")._edge.node
-    return trace_cases(choice, cases, "the result")
 
 
 def split_batch(data: Any, /, *, predicate: Any, name: str | None = None, **common: Any) -> list[DataNode]:

@@ -7,14 +7,14 @@ import functools
 import inspect
 import linecache
 import sys
-import sysconfig
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from types import CellType, CodeType, FunctionType, MethodType
+from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType
 from typing import Any, TypeVar
 
-from feedline._trace.flow import expressions, places, statements
+from feedline._trace.flow import expressions, forks, places, stand_ins, statements
 from feedline._trace.flow.rewriting import Rewriter, parameters
+from feedline._trace.flow.users import is_library
 
 F = TypeVar("F")
 Definition = ast.FunctionDef | ast.Lambda
@@ -22,8 +22,11 @@ Definition = ast.FunctionDef | ast.Lambda
 _MARK = "_feedline_do_not_convert"
 _NEW_NAME = "<converted>"
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-# They decide nothing by a node, and rewriting them would only take time.
-_LIBRARIES = {"feedline", "numpy", "scipy", "numba", "PIL", "torch", "jax", "tensorflow", "paddle", "pandas"}
+_MUTATORS = {  # of lists, deques, dicts, sets and arrays
+    *("append", "appendleft", "extend", "extendleft", "insert", "remove", "reverse", "rotate", "sort"),
+    *("clear", "pop", "popitem", "popleft", "setdefault", "update", "add", "discard", "fill", "put"),
+    *("difference_update", "intersection_update", "symmetric_difference_update"),
+}
 
 
 def mark_unconverted(function: F) -> F:
@@ -40,6 +43,10 @@ def converted(function: Any) -> Any:
     kind = type(function)
     if kind is FunctionType:
         return _converted_function(function)
+    if kind in (MethodType, BuiltinMethodType) and getattr(function, "__name__", "") in _MUTATORS:
+        forks.changing_in_place(function.__self__)
+    if function is setattr or function is delattr:
+        return lambda owner, name, *value: function(forks.changing_attribute(owner, name), name, *value)
     if kind is MethodType:
         return MethodType(converted(function.__func__), function.__self__)
     if kind is functools.partial and not is_marked_unconverted(function):
@@ -55,7 +62,13 @@ def converted(function: Any) -> Any:
 _HELPERS: list[Callable[..., Any]] = [
     converted,
     *(expressions.logical, expressions.negate, expressions.own_locals, expressions.pick),
-    *(places.Attribute, places.Items, places.Variable, places.usable),
+    *(
+        forks.changing_attribute,
+        forks.changing_in_place,
+        forks.changing_items,
+        places.Variable,
+        stand_ins.usable,
+    ),
     *(statements.Conditional, statements.Frame, statements.Returned),
 ]
 _CELLS = {f"<{helper.__name__}>": CellType(helper) for helper in _HELPERS}
@@ -63,10 +76,10 @@ _CELLS = {f"<{helper.__name__}>": CellType(helper) for helper in _HELPERS}
 
 def _converted_function(function: FunctionType) -> FunctionType:
     old, namespace = function.__code__, function.__globals__
-    package = str(namespace.get("__name__")).partition(".")[0]
-    if _MARK in vars(function) or old.co_flags & _SUSPENDS or _is_library(package, old.co_filename):
+    module = str(namespace.get("__name__"))
+    if _MARK in vars(function) or old.co_flags & _SUSPENDS or is_library(module, old.co_filename):
         return function
-    if (code := _rewritten(old, old.co_filename, namespace.get("__name__"))) is None:
+    if (code := _rewritten(old, old.co_filename, module)) is None:
         return function
     cells = dict(zip(old.co_freevars, function.__closure__ or (), strict=True)) | _CELLS
     closure = tuple(cells[name] for name in code.co_freevars)
@@ -76,18 +89,10 @@ def _converted_function(function: FunctionType) -> FunctionType:
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_library(package: str, filename: str) -> bool:
-    is_standard = package in sys.stdlib_module_names and filename.startswith(
-        (sysconfig.get_path("stdlib"), "<")
-    )
-    return is_standard or package in _LIBRARIES
-
-
-@functools.lru_cache(maxsize=1024)
-def _rewritten(old: CodeType, filename: str, module: str | None) -> CodeType | None:
+def _rewritten(old: CodeType, filename: str, module: str) -> CodeType | None:
     """Code objects compare equal across files, hence the other parameters."""
     linecache.checkcache(filename)
-    source = "".join(linecache.getlines(filename, getattr(sys.modules.get(module or ""), "__dict__", None)))
+    source = "".join(linecache.getlines(filename, getattr(sys.modules.get(module), "__dict__", None)))
     try:
         found = _find(old, _definitions(source))
         return found and _compile(old, *found)

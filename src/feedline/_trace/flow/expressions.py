@@ -5,7 +5,8 @@ from typing import Any
 
 from feedline._trace.calls import call
 from feedline._trace.data_node import DataNode
-from feedline._trace.flow.branches import choose, trace_cases
+from feedline._trace.flow.branches import choose
+from feedline._trace.flow.forks import trace_cases
 
 Lazy = Callable[[], Any]
 

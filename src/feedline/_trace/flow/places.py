@@ -1,54 +1,37 @@
-"""The variables, attributes and containers that an `if` assigns to, and merging what its branches left there."""
+"""The variables, attributes and containers that a branch can change, and merging what branches left there."""
 
-from __future__ import annotations
-
-import contextlib
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping, MutableMapping, MutableSequence
+from operator import itemgetter, length_hint, methodcaller
+from typing import Any, NamedTuple
 
-from feedline._trace.flow.branches import NO, YES, merge
+import numpy as np
 
-if TYPE_CHECKING:
-    from feedline._graph.nodes import Node
+from feedline._trace.flow.stand_ins import replace, stand_in
+from feedline._trace.scope import users_line
 
-Contents = dict[Any, Any]  # what is set in a place, by name or key
+MISSING: Any = object()  # in a place that is not set
 
-
-class Unusable:
-    """Takes the place of a value that could not be merged. That is an error only if something reads it."""
-
-    def __init__(self, error: Exception) -> None:
-        self.error = error
-
-    def __repr__(self) -> str:
-        return f"<no value: {self.error}>"
-
-
-def usable(value: Any) -> Any:
-    if isinstance(value, Unusable):
-        raise value.error.with_traceback(None)
-    return value
+# From each case's value, and what to call it, to one value for all samples, which may be `Unusable`.
+Merger = Callable[[Mapping[int, Any], str], Any]
 
 
 class Place(ABC):
-    is_local = False  # so that it is of no interest once the function has returned
+    key: Hashable  # equal for two objects that mean one place
 
     @abstractmethod
-    def read(self) -> Contents: ...
+    def read(self) -> Any: ...
 
     @abstractmethod
-    def write(self, contents: Contents) -> None: ...
+    def write(self, value: Any) -> None: ...
 
-    def merge(self, choice: Node, sides: Mapping[int, Contents]) -> Contents:
-        keys = dict.fromkeys(key for contents in sides.values() for key in contents)
-        return {key: self._merge(choice, key, sides) for key in keys}
+    @abstractmethod
+    def merge(self, sides: Mapping[int, Any], merger: Merger) -> Any: ...
 
-    def _merge(self, choice: Node, key: Any, sides: Mapping[int, Contents]) -> Any:
-        values = {case: contents[key] for case, contents in sides.items() if key in contents}
-        if len(values) < len(sides):
-            return next(iter(values.values()))  # such as an operator object that is made on first use
-        return merge(choice, values, f"the attribute or item {key!r}")
+    def are_same(self, first: Any, second: Any) -> bool:
+        return first is second
 
 
 class Variable(Place):
@@ -57,78 +40,100 @@ class Variable(Place):
     def __init__(self, getter: Callable[[], Any], is_local: bool) -> None:
         self._getter, self.is_local = getter, is_local
         (self._name,) = getter.__code__.co_freevars or getter.__code__.co_names
+        self.key = id(getter.__closure__[0] if getter.__closure__ else getter.__globals__), self._name
 
-    def read(self) -> Contents:
+    def read(self) -> Any:
         try:
-            return {self._name: self._getter()}
+            return self._getter()
         except NameError:
-            return {}
+            return MISSING
 
-    def write(self, contents: Contents) -> None:
-        cells, name = self._getter.__closure__, self._name
-        if not cells:
-            self._getter.__globals__.pop(name, None)
-            self._getter.__globals__.update(contents)
-        elif contents:
-            cells[0].cell_contents = contents[name]
-        elif self.read():
+    def write(self, value: Any) -> None:
+        cells, namespace = self._getter.__closure__, self._getter.__globals__
+        if value is MISSING and cells:
             del cells[0].cell_contents
+        elif value is MISSING:
+            del namespace[self._name]
+        elif cells:
+            cells[0].cell_contents = value
+        else:
+            namespace[self._name] = value
 
-    def _merge(self, choice: Node, key: Any, sides: Mapping[int, Contents]) -> Any:
-        for case, side in ((YES, "if"), (NO, "else")):
-            if case in sides and key not in sides[case]:
-                return Unusable(
-                    RuntimeError(
-                        f"the variable {key!r} gets no value in the `{side}` branch of the condition at "
-                        f"{choice.origin}. Set it in both branches, or before them"
-                    )
-                )
-        try:
-            values = {case: usable(contents[key]) for case, contents in sides.items()}
-            return merge(choice, values, f"the variable {key!r}")
-        except RuntimeError as error:
-            return Unusable(error)
+    def merge(self, sides: Mapping[int, Any], merger: Merger) -> Any:
+        return merger(sides, f"the variable {self._name!r}")
 
 
 class Attribute(Place):
-    def __init__(self, getter: Callable[[], Any], name: str) -> None:
-        self._owner, self._name = _owner(getter), name
+    def __init__(self, owner: Any, name: str) -> None:
+        self._owner, self._name, self.key = owner, name, (id(owner), name)
 
-    def read(self) -> Contents:
-        return {self._name: getattr(self._owner, self._name)} if hasattr(self._owner, self._name) else {}
+    def read(self) -> Any:
+        return getattr(self._owner, self._name, MISSING)
 
-    def write(self, contents: Contents) -> None:
-        if contents:
-            setattr(self._owner, self._name, contents[self._name])
-        else:
+    def write(self, value: Any) -> None:
+        if value is MISSING:
             delattr(self._owner, self._name)
+        else:
+            setattr(self._owner, self._name, value)
+
+    def merge(self, sides: Mapping[int, Any], merger: Merger) -> Any:
+        return merger(sides, f"the attribute {self._name!r}")
 
 
-class Items(Place):
-    """All items of a list or a dict. Other containers are left alone."""
+class Contents(NamedTuple):
+    items: Any  # a shallow copy: a dict, a list, a set or an array
+    stand_in: Any  # what rewritten code reads, which is at first the container itself
 
-    def __init__(self, getter: Callable[[], Any]) -> None:
-        self._owner = _owner(getter)
+
+class Container(Place):
+    """All items of a mapping, a list, a set or an array."""
+
+    KINDS = MutableMapping, list, deque, set, np.ndarray
+
+    def __init__(self, owner: Any) -> None:
+        self._owner, self.key = owner, id(owner)
+        self._what = f"the {type(owner).__name__} that is changed at {users_line()}"
 
     def read(self) -> Contents:
-        if isinstance(self._owner, list):
-            return dict(enumerate(self._owner))
-        return dict(self._owner) if isinstance(self._owner, dict) else {}
+        owner = self._owner
+        make = (
+            dict if isinstance(owner, Mapping) else list if isinstance(owner, MutableSequence) else copy.copy
+        )
+        return Contents(make(owner), stand_in(owner))
 
-    def write(self, contents: Contents) -> None:
-        if isinstance(self._owner, list):
-            self._owner[:] = contents.values()
+    def write(self, value: Contents) -> None:
+        owner = self._owner
+        replace(owner, value.stand_in)
+        if isinstance(owner, np.ndarray):
+            owner[...] = value.items
         else:
-            self._owner.clear()
-            self._owner.update(contents)
+            owner.clear()
+            (owner.extend if isinstance(owner, MutableSequence) else owner.update)(value.items)
 
+    def are_same(self, first: Contents, second: Contents) -> bool:
+        ours, theirs = first.items, second.items
+        if first.stand_in is not second.stand_in:
+            return False
+        if isinstance(ours, np.ndarray):
+            return ours.tobytes() == theirs.tobytes()
+        if isinstance(ours, dict):
+            return ours.keys() == theirs.keys() and all(ours[key] is theirs[key] for key in ours)
+        return ours == theirs if isinstance(ours, set) else list(map(id, ours)) == list(map(id, theirs))
 
-def _owner(getter: Callable[[], Any]) -> Any:
-    """None if only a branch makes it, in which case it is merged as a whole."""
-    with contextlib.suppress(NameError, AttributeError, LookupError, TypeError):
-        return getter()
-    return None
+    def value_of(self, contents: Contents) -> Any:
+        return contents.items if contents.stand_in is self._owner else contents.stand_in
 
+    def merge(self, sides: Mapping[int, Contents], merger: Merger) -> Contents:
+        first, *_ = values = [self.value_of(contents) for contents in sides.values()]
 
-def are_identical(first: Contents, second: Contents) -> bool:
-    return first.keys() == second.keys() and all(value is second[key] for key, value in first.items())
+        def item(key: Any, get: Callable[[Any], Any]) -> Any:
+            return merger(dict(zip(sides, map(get, values), strict=True)), f"item {key!r} of {self._what}")
+
+        if all(isinstance(each, dict) for each in values):
+            keys = dict.fromkeys(key for each in values for key in each)
+            return Contents({key: item(key, methodcaller("get", key, MISSING)) for key in keys}, self._owner)
+        if all(isinstance(each, list) and len(each) == len(first) for each in values):
+            return Contents([item(at, itemgetter(at)) for at in range(len(first))], self._owner)
+        # Code that is not rewritten gets no stand-in. With the fullest contents, stray nodes are still refused.
+        fullest = max((contents.items for contents in sides.values()), key=length_hint)
+        return Contents(fullest, merger(dict(zip(sides, values, strict=True)), self._what))

@@ -77,14 +77,24 @@ def _is_plain(node: ast.expr) -> bool:
     return not _has((ast.Call, ast.NamedExpr), node)
 
 
-def _targets(statement: ast.If) -> list[ast.Name | ast.Attribute | ast.Subscript]:
-    targets: list[ast.Name | ast.Attribute | ast.Subscript] = []
+def _assigned(statement: ast.If) -> Iterator[str]:
     for node in _walk([statement]):
-        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-            targets.append(node)
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            yield node.id
         elif isinstance(node, _BINDERS) and node.name:
-            targets.append(_name(node.name))
-    return targets
+            yield node.name
+
+
+def _cache_slot(test: ast.expr) -> str | None:
+    """The source of the attribute or item that a test finds empty, as one does before filling a cache."""
+    match test:
+        case ast.Compare(ast.Attribute() | ast.Subscript() as slot, [ast.Is()], [ast.Constant(None)]):
+            return ast.unparse(slot)
+        case ast.Compare(key, [ast.NotIn()], [owner]):
+            return ast.unparse(ast.Subscript(owner, key, ast.Load()))
+        case ast.UnaryOp(ast.Not(), ast.Call(ast.Name("hasattr"), [owner, ast.Constant(str(name))])):
+            return ast.unparse(ast.Attribute(owner, name, ast.Load()))
+    return None
 
 
 class Rewriter(ast.NodeTransformer):
@@ -92,18 +102,12 @@ class Rewriter(ast.NodeTransformer):
 
     def __init__(self, body: list[ast.stmt], class_name: str, receiver: str | None) -> None:
         self._body, self._prefix, self._receiver = body, class_name.lstrip("_"), receiver
-        statements = [node for node in _walk(body) if isinstance(node, ast.If)]
-        self._merged = {
-            each.id for node in statements for each in _targets(node) if isinstance(each, ast.Name)
-        }
-        self._outer = {
-            name for node in _walk(body) if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names
-        }
         self._count = 0
         self._in_loop: list[str] = []  # the conditionals between here and the innermost loop
+        self._cache_slots: list[str | None] = []  # of the tests that lead here
 
     def rewritten(self) -> ast.stmt:
-        frame = ast.withitem(_helper("Frame"), ast.Name(_FRAME, ast.Store()))
+        frame = ast.withitem(_helper("Frame", self._variables()), ast.Name(_FRAME, ast.Store()))
         last = _placed(_leave(None), self._body[-1])
         return _placed(ast.With([frame], [*self._block(self._body), last]), self._body[0])
 
@@ -116,22 +120,15 @@ class Rewriter(ast.NodeTransformer):
 
     visit_FunctionDef = visit_AsyncFunctionDef = visit_Lambda = visit_ClassDef = _untouched
 
-    def _places(self, statement: ast.If) -> list[ast.expr]:
-        places = {}
-        for target in _targets(statement):
-            if isinstance(target, ast.Name):
-                is_local = ast.Constant(target.id not in self._outer)
-                place = _helper("Variable", _lazy(_name(target.id)), is_local)
-            elif not _is_plain(target.value):
-                continue
-            elif isinstance(target, ast.Attribute):
-                place = _helper(
-                    "Attribute", _lazy(deepcopy(target.value)), ast.Constant(self._mangled(target.attr))
-                )
-            else:
-                place = _helper("Items", _lazy(deepcopy(target.value)))
-            places[ast.dump(place)] = place
-        return list(places.values())
+    def _variables(self) -> ast.Tuple:
+        """Those that a branch may assign to: a branch of this function, or of one that calls it."""
+        nodes = list(_walk(self._body))
+        is_local = {name: True for node in nodes if isinstance(node, ast.If) for name in _assigned(node)}
+        for node in nodes:
+            if isinstance(node, ast.Global | ast.Nonlocal):
+                is_local |= dict.fromkeys(node.names, False)
+        made = [_helper("Variable", _lazy(_name(name)), ast.Constant(is_local[name])) for name in is_local]
+        return ast.Tuple(list(made), ast.Load())
 
     def _mangled(self, name: str) -> str:
         is_private = self._prefix and name.startswith("__") and not name.endswith("__")
@@ -139,10 +136,8 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_If(self, node: ast.If) -> list[ast.stmt]:
         self._count += 1
-        name, places = f"<if {self._count}>", ast.Tuple(self._places(node), ast.Load())
-        start = ast.Assign(
-            [ast.Name(name, ast.Store())], _helper("Conditional", _name(_FRAME), _lazy(places))
-        )
+        name = f"<if {self._count}>"
+        start = ast.Assign([ast.Name(name, ast.Store())], _helper("Conditional", _name(_FRAME)))
         cases: list[tuple[ast.expr, list[ast.stmt]]] = []
         rest: list[ast.stmt] = [node]
         while len(rest) == 1 and isinstance(rest[0], ast.If):
@@ -153,9 +148,11 @@ class Rewriter(ast.NodeTransformer):
         statements: list[ast.stmt] = [_placed(start, node)]
         self._in_loop.append(name)
         for test, body in cases:
+            self._cache_slots.append(_cache_slot(test))
             runs = ast.BoolOp(ast.And(), [_member(name, "is_open"), _method(name, "case", self.visit(test))])
             block = ast.With([ast.withitem(_name(name))], [ast.If(runs, self._block(body), [])])
             statements.append(_placed(block, test))
+            self._cache_slots.pop()
         self._in_loop.pop()
         end = ast.If(_method(name, "finish"), [_leave(_member(name, "result"))], [])
         return [*statements, _placed(end, node)]
@@ -197,15 +194,38 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.AST]:
-        if isinstance(node.target, ast.Name) and node.target.id in self._merged:
-            name = node.target.id
-            own = _method(_FRAME, "unshared", _helper("usable", _name(name)))
-            return [_placed(ast.Assign([ast.Name(name, ast.Store())], own), node), self.generic_visit(node)]
-        return [self.generic_visit(node)]
+        if not _is_plain(node.target):
+            return [self.generic_visit(node)]
+        old = deepcopy(node.target)
+        old.ctx = ast.Load()
+        before: list[ast.AST] = [ast.Expr(_helper("changing_in_place", self.visit(old)))]
+        if isinstance(old, ast.Name):  # it goes on from its stand-in, if it has one
+            before.append(ast.Assign([ast.Name(old.id, ast.Store())], self.visit(old)))
+        return [*(_placed(each, node) for each in before), self.generic_visit(node)]
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
+        return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        is_checked = isinstance(node.ctx, ast.Load) and node.id in self._merged
-        return _placed(_helper("usable", node), node) if is_checked else node
+        return _placed(_helper("usable", node), node) if isinstance(node.ctx, ast.Load) else node
+
+    def _access(self, node: ast.Attribute | ast.Subscript) -> ast.expr:
+        is_read = isinstance(node.ctx, ast.Load)
+        fills_cache = not is_read and ast.unparse(node) in self._cache_slots
+        self.generic_visit(node)
+        if is_read:
+            return _placed(_helper("usable", node), node)
+        if fills_cache:  # it holds for all samples, whichever branch gets there first
+            return node
+        if isinstance(node, ast.Attribute):
+            owner = _helper("changing_attribute", node.value, ast.Constant(self._mangled(node.attr)))
+        else:
+            owner = _helper("changing_items", node.value)
+        node.value = _placed(owner, node)
+        return node
+
+    visit_Attribute = visit_Subscript = _access
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         bare = node.func.id if isinstance(node.func, ast.Name) and not node.args else ""

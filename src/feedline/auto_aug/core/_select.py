@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from feedline._trace.data_node import DataNode
-from feedline._trace.flow.branches import switch
 from feedline._trace.flow.conversion import converted
+from feedline._trace.flow.forks import switch
 
 
 def select(
