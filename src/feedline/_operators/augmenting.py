@@ -52,7 +52,7 @@ def _by_numpy(images: Batch, function: Callable[[int, np.ndarray], np.ndarray]) 
     return Computed(images, images.shapes, plan)
 
 
-@operator("_auto_aug.contrast")
+@operator("_auto_aug.contrast", keeps_shape=True)
 def contrast(input: Batch, *, factor: Column[float]) -> Batch:
     """Scales each value's distance from the mean luma of its frame."""
     images = laid_out(input, ("HWC", "FHWC"))
@@ -71,7 +71,7 @@ def contrast(input: Batch, *, factor: Column[float]) -> Batch:
     return Computed(images, images.shapes, plan) if _suits_kernels(images) else _by_numpy(images, change)
 
 
-@operator("_auto_aug.auto_contrast")
+@operator("_auto_aug.auto_contrast", keeps_shape=True)
 def auto_contrast(input: Batch) -> Batch:
     """Stretches each channel of each frame to span 0 to 255, unless it has only one value."""
     images = laid_out(input, ("HW", "HWC", "CHW", "FHWC", "FHW", "FCHW"))

@@ -32,7 +32,7 @@ def choose(selector: Stored, *, count: int | None = None) -> Dense:
     return Dense(cases.astype(np.int64))
 
 
-@operator("_conditional.split")
+@operator("_conditional.split", keeps_shape=True)
 def enter(data: Batch) -> Batch:
     """The input, as a value of the branch that this node is in."""
     return data

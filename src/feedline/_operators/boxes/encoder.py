@@ -27,7 +27,7 @@ class Anchors:
         return anchors
 
 
-@operator("box_encoder", outputs=2)
+@operator("box_encoder", outputs=2, box_form=lambda arguments: None if arguments["offset"] else "centre")
 def box_encoder(
     context: Context,
     boxes: Stored,

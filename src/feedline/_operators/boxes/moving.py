@@ -13,7 +13,7 @@ from feedline._schema.arguments import Column
 from feedline._schema.operator import INPUT_COUNT, operator
 
 
-@operator("bb_flip")
+@operator("bb_flip", keeps_shape=True)
 def bb_flip(
     input: Stored, *, horizontal: Column[int] = 1, vertical: Column[int] = 0, ltrb: bool = False
 ) -> Stored:
@@ -32,7 +32,7 @@ def bb_flip(
     return divided(np.where(per_row(counts, *flags), flipped, boxes), input.shapes, input.layout)
 
 
-@operator("coord_flip")
+@operator("coord_flip", keeps_shape=True)
 def coord_flip(
     input: Stored,
     *,
@@ -72,7 +72,7 @@ def coord_flip(
     return divided(chosen, input.shapes, input.layout)
 
 
-@operator("bbox_paste", class_name="BBoxPaste")
+@operator("bbox_paste", keeps_shape=True, class_name="BBoxPaste")
 def bbox_paste(
     input: Stored,
     *,

@@ -62,7 +62,12 @@ def _gain(variance: np.ndarray, scale: float) -> np.ndarray:
     return np.divide(scale, np.sqrt(variance), out=np.zeros(np.shape(variance)), where=variance != 0)
 
 
-@operator("normalize", mixes_samples=lambda arguments: arguments.get("batch", False))
+@operator(
+    "normalize",
+    keeps_shape=True,
+    divides_by="stddev",
+    mixes_samples=lambda arguments: arguments.get("batch", False),
+)
 def normalize(
     context: Context,
     data: Batch,

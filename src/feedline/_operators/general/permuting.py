@@ -29,7 +29,7 @@ def batch_permutation(
     return Dense(indices.astype(np.int32))
 
 
-@operator("permute_batch", mixes_samples=True)
+@operator("permute_batch", keeps_shape=True, mixes_samples=True)
 def permute_batch(data: Stored, *, indices: Column[tuple[int, ...]]) -> Stored:
     """Sample i of the result is sample `indices[i]` of the input. Indices may repeat."""
     chosen = np.ravel(indices).astype(np.int64)

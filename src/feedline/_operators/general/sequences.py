@@ -42,7 +42,7 @@ def element_extract(input: Stored, *, element_map: tuple[int, ...]) -> list[Batc
     return [with_axes(frame, range(1, input.ndim), input.layout[1:]) for frame in frames]
 
 
-@operator("per_frame")
+@operator("per_frame", keeps_shape=True)
 def per_frame(input: Batch, *, replace: bool = False) -> Batch:
     """Marks the first axis as frames. As an operator's argument, the result gives each frame a value of its own.
 

@@ -37,7 +37,7 @@ def transpose(
     return convert(data, axes=axes, layout=layout)
 
 
-@operator("copy")
+@operator("copy", keeps_shape=True)
 def copy(data: Batch) -> Batch:
     """The same data. As an output, it has memory of its own."""
     if isinstance(data, Dense) and is_small(data):

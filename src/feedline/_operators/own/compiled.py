@@ -89,6 +89,7 @@ def _failures(context: Context, tape: Tape) -> dict[int, BaseException]:
     "_numba_function",
     outputs=_count_outputs,
     pure=False,
+    work="user's code",
     mixes_samples=lambda arguments: arguments.get("batch_processing", False),
 )
 def numba_function(
