@@ -3,16 +3,23 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 FRAMEWORKS = torch jax tf paddle ray
 
-.PHONY: demo test quick lint fuzz soak benchmark
+.PHONY: demo test suite lowest quick lint fuzz soak benchmark
 
 demo: $(VENV)/.base ## The training recipe, on generated photos or on DATA=folder
 	$(BIN)/feedline demo $${DATA:+"$$DATA"}
 
-test: lint ## Everything. Each framework gets a process of its own.
+test: lint suite ## Everything
+
+suite: $(VENV)/.peers ## All tests. Each framework gets a process of its own.
 	$(BIN)/python tools/unused_arguments.py --forget
 	$(BIN)/pytest -q -n 2 -m "not gpu $(FRAMEWORKS:%=and not %)"
 	for framework in $(FRAMEWORKS); do $(BIN)/pytest -q -m "$$framework and not gpu" || exit 1; done
 	$(BIN)/python tools/unused_arguments.py
+
+lowest: ## All tests, with the lowest versions that pyproject.toml allows
+	mkdir -p $(VENV)-lowest
+	$(PYTHON) tools/lowest_versions.py > $(VENV)-lowest/constraints.txt
+	$(MAKE) suite VENV=$(VENV)-lowest PIP_OPTIONS="--constraint $(VENV)-lowest/constraints.txt"
 
 quick: $(VENV)/.dev ## The tier for daily work
 	$(BIN)/pytest -q -n 2 -m "not slow and not dali and not gpu $(FRAMEWORKS:%=and not %)"
@@ -26,9 +33,11 @@ lint: $(VENV)/.peers
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python tools/fuzz_jpeg.py
+	$(BIN)/python tools/fuzz_records.py
 
 soak: $(VENV)/.dev
 	$(BIN)/python tools/soak_checker.py
+	$(BIN)/python tools/soak_memory.py $${DATA:+"$$DATA"}
 
 benchmark: $(VENV)/.peers ## On generated photos or on DATA=folder
 	$(BIN)/python benchmarks/training.py $${DATA:+"$$DATA"}
@@ -45,5 +54,5 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.peers: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev,peers]"
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --editable ".[dev,peers]"
 	touch $@
