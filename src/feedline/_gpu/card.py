@@ -1,9 +1,7 @@
 """One CUDA device: its memory and streams, which are PyTorch's."""
 
 import contextlib
-import ctypes
 import importlib.util
-import sys
 import threading
 from collections.abc import Iterator
 from functools import cache
@@ -11,31 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from feedline._core.cuda import GPU_EXTRA, why_no_cuda  # noqa: F401
 from feedline._core.errors import OperatorValueError
 from feedline._core.memory import SLACK, View
 
-_EXTRA = "pip install 'feedline[gpu]'"
 _launching = threading.Lock()  # or two threads compile and load one kernel at once
-
-
-@cache
-def why_no_cuda() -> str:
-    """Empty if outputs can go to a GPU. Where there is no driver, PyTorch is not even imported."""
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return "this machine has no CUDA driver"
-    if importlib.util.find_spec("torch") is None:
-        return f"PyTorch, through which feedline uploads, is not installed ({_EXTRA})"
-    import torch
-
-    return "" if torch.cuda.is_available() else "PyTorch finds no CUDA device"
 
 
 @cache
 def _why_no_triton() -> str:
     if importlib.util.find_spec("triton") is None:
-        return f"Triton is not installed ({_EXTRA})"
+        return f"Triton is not installed ({GPU_EXTRA})"
     try:
         import triton
 
@@ -126,9 +110,11 @@ class Card:
         target.copy_(pinned_tensor_under(source)[SLACK : SLACK + len(source)], non_blocking=True)
 
     def launch(self, kernel: Any, grid: tuple[int, int], *arguments: int, **constants: Any) -> None:
+        from feedline._gpu.kernels import run
+
         # Without fused multiply-adds of its own choosing, Triton picks the same pixels as the CPU.
         with _launching:
-            kernel[grid](*arguments, **constants, BLOCK=self.block, enable_fp_fusion=False)
+            run[grid](*arguments, KERNEL=kernel, **constants, BLOCK=self.block, enable_fp_fusion=False)
 
 
 def pinned_tensor_under(array: np.ndarray) -> Any:

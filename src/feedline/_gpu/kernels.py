@@ -1,8 +1,9 @@
 """Triton kernels over ragged batches. One launch does a whole batch; each sample has a row of int64.
 
 A sample is seen as frames, rows, columns and channels, with any strides. A program makes `BLOCK` pixels of
-`CHANNELS` channels in float32. All kernels end alike: they round to their own type `OWN`, normalise, round to
-`TARGET` and store. So a flip, a transposition, a normalisation or a cast after one costs no launch.
+`CHANNELS` channels in float32. A kernel only gives their values, and `run` ends all alike: it rounds to the
+kernel's own type, normalises, rounds to the target's type and stores. So a flip, a transposition, a
+normalisation or a cast after a kernel costs no launch.
 
 Nothing here checks bounds: lanes past a sample's end repeat its last element, and store nothing.
 """
@@ -22,8 +23,6 @@ _FILTER_STEPS = tl.constexpr(float(resize_filters.STEPS))
 _SAMPLING = tl.constexpr(resize_filters.SAMPLING_SIZE // 8)
 _ORIGIN, _SCALE, _RADIUS, _FILTER, _SKIPPED, _FIRST, _EXTENT = map(tl.constexpr, range(7))
 
-_kernel = triton.jit(do_not_specialize=["rows", "length", "tiles"])
-
 
 @triton.jit
 def _number(cell: tl.tensor) -> tl.tensor:
@@ -41,18 +40,10 @@ def _pointer(cell: tl.tensor, TYPE: tl.constexpr) -> tl.tensor:
 
 
 @triton.jit
-def _share(rows: tl.tensor, length: tl.tensor, tiles: tl.tensor, BLOCK: tl.constexpr) -> tuple:
-    """This program's row, its first pixel, and the sample's pixels, of which one without channels has none."""
-    row = rows.to(tl.int64).to(tl.pointer_type(tl.int64)) + (tl.program_id(0) // tiles).to(tl.int64) * length
-    pixels = _number(row + _SIZES) * _number(row + _SIZES + 1) * _number(row + _SIZES + 2)
-    return row, tl.program_id(0) % tiles * BLOCK, tl.where(_number(row + _SIZES + 3) > 0, pixels, 0)
-
-
-@triton.jit
 def _locate(
     row: tl.tensor, start: tl.tensor, pixels: tl.tensor, CHANNELS: tl.constexpr, BLOCK: tl.constexpr
 ) -> tuple:
-    """Each lane's frame, row, column and channel, and whether it is to be stored."""
+    """Each lane's place, which is its frame, row, column and channel, and whether it is to be stored."""
     height, width, channels = _number(row + _SIZES + 1), _number(row + _SIZES + 2), _number(row + _SIZES + 3)
     pixel = start + tl.arange(0, BLOCK)[:, None]
     c = tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS)[None, :]
@@ -60,7 +51,7 @@ def _locate(
     pixel = tl.minimum(pixel, pixels - 1)
     line = pixel // width
     f = line // height
-    return f, line - f * height, pixel - line * width, tl.minimum(c, channels - 1), is_live
+    return (f, line - f * height, pixel - line * width, tl.minimum(c, channels - 1)), is_live
 
 
 @triton.jit
@@ -90,17 +81,11 @@ def _rounded(value: tl.tensor, TYPE: tl.constexpr, TRUNCATES: tl.constexpr) -> t
 
 @triton.jit
 def _store(
-    row: tl.tensor,
-    value: tl.tensor,
-    f: tl.tensor,
-    y: tl.tensor,
-    x: tl.tensor,
-    c: tl.tensor,
-    is_live: tl.tensor,
-    ENDING: tl.constexpr,
+    row: tl.tensor, value: tl.tensor, place: tl.tuple, is_live: tl.tensor, ENDING: tl.constexpr
 ) -> None:
     OWN: tl.constexpr = ENDING[0]
     TARGET: tl.constexpr = ENDING[1]
+    f, y, x, c = place
     value = _rounded(value, OWN, False).to(tl.float32)
     if ENDING[2]:
         terms = _pointer(row + _TERMS, tl.float32) + _offset(row + _TERM_STRIDES, f, y, x, c)
@@ -109,50 +94,47 @@ def _store(
     tl.store(target, _rounded(value, TARGET, ENDING[3]), is_live)
 
 
-@_kernel
-def copy(
+@triton.jit(do_not_specialize=["rows", "length", "tiles"])
+def run(
     rows: tl.int64,
     length: tl.int32,
     tiles: tl.int32,
+    KERNEL: tl.constexpr,
+    OPTIONS: tl.constexpr,
     SOURCE: tl.constexpr,
     ENDING: tl.constexpr,
     CHANNELS: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    """`ENDING` is, in all kernels: the types `OWN` and `TARGET`, whether to normalise, and whether to truncate."""
-    row, start, pixels = _share(rows, length, tiles, BLOCK)
+    """`ENDING` is the kernel's own type, the target's type, whether to normalise, and whether to truncate."""
+    row = rows.to(tl.int64).to(tl.pointer_type(tl.int64)) + (tl.program_id(0) // tiles).to(tl.int64) * length
+    pixels = _number(row + _SIZES) * _number(row + _SIZES + 1) * _number(row + _SIZES + 2)
+    start, pixels = tl.program_id(0) % tiles * BLOCK, tl.where(_number(row + _SIZES + 3) > 0, pixels, 0)
     if start < pixels:
-        f, y, x, c, is_live = _locate(row, start, pixels, CHANNELS, BLOCK)
-        value = tl.load(_pointer(row + _SOURCE, SOURCE) + _offset(row + _SOURCE_STRIDES, f, y, x, c))
-        _store(row, value.to(tl.float32), f, y, x, c, is_live, ENDING)
+        place, is_live = _locate(row, start, pixels, CHANNELS, BLOCK)
+        _store(row, KERNEL(row, _pointer(row + _SOURCE, SOURCE), place, OPTIONS), place, is_live, ENDING)
 
 
-@_kernel
-def mix(
-    rows: tl.int64,
-    length: tl.int32,
-    tiles: tl.int32,
-    INPUTS: tl.constexpr,
-    SOURCE: tl.constexpr,
-    ENDING: tl.constexpr,
-    CHANNELS: tl.constexpr,
-    BLOCK: tl.constexpr,
-) -> None:
+@triton.jit
+def copy(row: tl.tensor, source: tl.tensor, place: tl.tuple, OPTIONS: tl.constexpr) -> tl.tensor:
+    f, y, x, c = place
+    return tl.load(source + _offset(row + _SOURCE_STRIDES, f, y, x, c)).to(tl.float32)
+
+
+@triton.jit
+def mix(row: tl.tensor, source: tl.tensor, place: tl.tuple, OPTIONS: tl.constexpr) -> tl.tensor:
     """The table is a colour matrix. With no `INPUTS` it is a factor and an offset for every element."""
-    row, start, pixels = _share(rows, length, tiles, BLOCK)
-    if start < pixels:
-        f, y, x, c, is_live = _locate(row, start, pixels, CHANNELS, BLOCK)
-        source, matrix = _pointer(row + _SOURCE, SOURCE), _pointer(row + _TABLE, tl.float32)
-        if INPUTS == 0:
-            level = tl.load(source + _offset(row + _SOURCE_STRIDES, f, y, x, c)).to(tl.float32)
-            value = level * tl.load(matrix) + tl.load(matrix + 1)
-        else:
-            weights, value = matrix + c * (INPUTS + 1), tl.full((BLOCK, CHANNELS), 0, tl.float32)
-            for part in tl.static_range(INPUTS):
-                level = tl.load(source + _offset(row + _SOURCE_STRIDES, f, y, x, part)).to(tl.float32)
-                value += level * tl.load(weights + part)
-            value += tl.load(weights + INPUTS)
-        _store(row, value, f, y, x, c, is_live, ENDING)
+    INPUTS: tl.constexpr = OPTIONS[0]
+    f, y, x, c = place
+    matrix = _pointer(row + _TABLE, tl.float32)
+    if INPUTS == 0:
+        value = copy(row, source, place, OPTIONS) * tl.load(matrix) + tl.load(matrix + 1)
+    else:
+        weights, value = matrix + c * (INPUTS + 1), tl.full((x + c).shape, 0, tl.float32)
+        for part in tl.static_range(INPUTS):
+            value += copy(row, source, (f, y, x, part), OPTIONS) * tl.load(weights + part)
+        value += tl.load(weights + INPUTS)
+    return value
 
 
 @triton.jit
@@ -190,50 +172,40 @@ def _weight(table: tl.tensor, position: tl.tensor, TRIANGLES: tl.constexpr) -> t
     return weight
 
 
-@_kernel
-def resize(
-    rows: tl.int64,
-    length: tl.int32,
-    tiles: tl.int32,
-    TRIANGLES: tl.constexpr,
-    SOURCE: tl.constexpr,
-    ENDING: tl.constexpr,
-    CHANNELS: tl.constexpr,
-    BLOCK: tl.constexpr,
-) -> None:
+@triton.jit
+def resize(row: tl.tensor, source: tl.tensor, place: tl.tuple, OPTIONS: tl.constexpr) -> tl.tensor:
     """A row ends with two `Sampling`s. The table holds the filters, unless they are all `TRIANGLES`."""
-    row, start, pixels = _share(rows, length, tiles, BLOCK)
-    if start < pixels:
-        f, y, x, c, is_live = _locate(row, start, pixels, CHANNELS, BLOCK)
-        down, across, filters = row + _OWN, row + _OWN + _SAMPLING, _pointer(row + _TABLE, tl.float32)
-        top, phase_y, taps_y = _taps(down, y)
-        left, phase_x, taps_x = _taps(across, x)
-        if not TRIANGLES:  # noqa: SIM102
-            if _number(down + _FILTER) == _NEAREST:
-                top = _nearest_rows(down, y, _number(row + _SIZES + 1))
-        top, left = top - _number(down + _FIRST), left - _number(across + _FIRST)
-        last_y, last_x = _number(down + _EXTENT) - 1, _number(across + _EXTENT) - 1
-        table_y = filters + _FILTER_LENGTH * _number(down + _FILTER)
-        table_x = filters + _FILTER_LENGTH * _number(across + _FILTER)
-        step_y = tl.div_rn(_FILTER_STEPS / 2, _real(down + _RADIUS))
-        step_x = tl.div_rn(_FILTER_STEPS / 2, _real(across + _RADIUS))
-        stride_y, stride_x = _number(row + _SOURCE_STRIDES + 1), _number(row + _SOURCE_STRIDES + 2)
-        planes = _pointer(row + _SOURCE, SOURCE) + _offset(row + _SOURCE_STRIDES, f, 0, 0, c)
+    TRIANGLES: tl.constexpr = OPTIONS[0]
+    f, y, x, c = place
+    down, across, filters = row + _OWN, row + _OWN + _SAMPLING, _pointer(row + _TABLE, tl.float32)
+    top, phase_y, taps_y = _taps(down, y)
+    left, phase_x, taps_x = _taps(across, x)
+    if not TRIANGLES:  # noqa: SIM102
+        if _number(down + _FILTER) == _NEAREST:
+            top = _nearest_rows(down, y, _number(row + _SIZES + 1))
+    top, left = top - _number(down + _FIRST), left - _number(across + _FIRST)
+    last_y, last_x = _number(down + _EXTENT) - 1, _number(across + _EXTENT) - 1
+    table_y = filters + _FILTER_LENGTH * _number(down + _FILTER)
+    table_x = filters + _FILTER_LENGTH * _number(across + _FILTER)
+    step_y = tl.div_rn(_FILTER_STEPS / 2, _real(down + _RADIUS))
+    step_x = tl.div_rn(_FILTER_STEPS / 2, _real(across + _RADIUS))
+    stride_y, stride_x = _number(row + _SOURCE_STRIDES + 1), _number(row + _SOURCE_STRIDES + 2)
+    planes = source + _offset(row + _SOURCE_STRIDES, f, 0, 0, c)
 
-        value, total = tl.full((BLOCK, CHANNELS), 0, tl.float32), tl.full((BLOCK, 1), 0, tl.float32)
-        j = 0
-        while j < taps_y:
-            weight_y = _weight(table_y, (phase_y + j) * step_y, TRIANGLES)
-            line = _clamp(top + j, 0, last_y) * stride_y
-            i = 0
-            while i < taps_x:
-                weight = weight_y * _weight(table_x, (phase_x + i) * step_x, TRIANGLES)
-                level = tl.load(planes + (line + _clamp(left + i, 0, last_x) * stride_x))
-                value += level.to(tl.float32) * weight
-                total += weight
-                i += 1
-            j += 1
-        _store(row, tl.div_rn(value, total), f, y, x, c, is_live, ENDING)
+    value, total = tl.full((x + c).shape, 0, tl.float32), tl.full(x.shape, 0, tl.float32)
+    j = 0
+    while j < taps_y:
+        weight_y = _weight(table_y, (phase_y + j) * step_y, TRIANGLES)
+        line = _clamp(top + j, 0, last_y) * stride_y
+        i = 0
+        while i < taps_x:
+            weight = weight_y * _weight(table_x, (phase_x + i) * step_x, TRIANGLES)
+            level = tl.load(planes + (line + _clamp(left + i, 0, last_x) * stride_x))
+            value += level.to(tl.float32) * weight
+            total += weight
+            i += 1
+        j += 1
+    return tl.div_rn(value, total)
 
 
 @triton.jit
@@ -248,41 +220,29 @@ def _pixel(
     return tl.where(is_inside, level.to(tl.float32), fill)
 
 
-@_kernel
-def warp(
-    rows: tl.int64,
-    length: tl.int32,
-    tiles: tl.int32,
-    BLENDS: tl.constexpr,
-    REPEATS: tl.constexpr,
-    SOURCE: tl.constexpr,
-    ENDING: tl.constexpr,
-    CHANNELS: tl.constexpr,
-    BLOCK: tl.constexpr,
-) -> None:
+@triton.jit
+def warp(row: tl.tensor, source: tl.tensor, place: tl.tuple, OPTIONS: tl.constexpr) -> tl.tensor:
     """The table holds affine matrices, and a fill value for each channel.
 
     A row ends with the source's height and width, the window's top and left, and in the table: the step from
     one frame's matrix to the next, and the way to the fill values.
     """
-    row, start, pixels = _share(rows, length, tiles, BLOCK)
-    if start < pixels:
-        f, y, x, c, is_live = _locate(row, start, pixels, CHANNELS, BLOCK)
-        table = _pointer(row + _TABLE, tl.float32)
-        matrix, fill = table + f * _number(row + _OWN + 4), tl.load(table + _number(row + _OWN + 5) + c)
-        centre_y = (y + _number(row + _OWN + 2)).to(tl.float32) + 0.5
-        centre_x = (x + _number(row + _OWN + 3)).to(tl.float32) + 0.5
-        at_x = tl.fma(centre_x, tl.load(matrix), tl.fma(centre_y, tl.load(matrix + 1), tl.load(matrix + 2)))
-        at_y = tl.fma(
-            centre_x, tl.load(matrix + 3), tl.fma(centre_y, tl.load(matrix + 4), tl.load(matrix + 5))
-        )
-        at_x, at_y = _clamp(at_x - 0.5 * BLENDS, -1e9, 1e9), _clamp(at_y - 0.5 * BLENDS, -1e9, 1e9)
-        left, top = tl.floor(at_x).to(tl.int32), tl.floor(at_y).to(tl.int32)
-        planes = _pointer(row + _SOURCE, SOURCE) + _offset(row + _SOURCE_STRIDES, f, 0, 0, c)
-        value = _pixel(row, planes, top, left, fill, REPEATS)
-        if BLENDS:
-            value += (_pixel(row, planes, top, left + 1, fill, REPEATS) - value) * (at_x - tl.floor(at_x))
-            lower = _pixel(row, planes, top + 1, left, fill, REPEATS)
-            lower += (_pixel(row, planes, top + 1, left + 1, fill, REPEATS) - lower) * (at_x - tl.floor(at_x))
-            value += (lower - value) * (at_y - tl.floor(at_y))
-        _store(row, value, f, y, x, c, is_live, ENDING)
+    BLENDS: tl.constexpr = OPTIONS[0]
+    REPEATS: tl.constexpr = OPTIONS[1]
+    f, y, x, c = place
+    table = _pointer(row + _TABLE, tl.float32)
+    matrix, fill = table + f * _number(row + _OWN + 4), tl.load(table + _number(row + _OWN + 5) + c)
+    centre_y = (y + _number(row + _OWN + 2)).to(tl.float32) + 0.5
+    centre_x = (x + _number(row + _OWN + 3)).to(tl.float32) + 0.5
+    at_x = tl.fma(centre_x, tl.load(matrix), tl.fma(centre_y, tl.load(matrix + 1), tl.load(matrix + 2)))
+    at_y = tl.fma(centre_x, tl.load(matrix + 3), tl.fma(centre_y, tl.load(matrix + 4), tl.load(matrix + 5)))
+    at_x, at_y = _clamp(at_x - 0.5 * BLENDS, -1e9, 1e9), _clamp(at_y - 0.5 * BLENDS, -1e9, 1e9)
+    left, top = tl.floor(at_x).to(tl.int32), tl.floor(at_y).to(tl.int32)
+    planes = source + _offset(row + _SOURCE_STRIDES, f, 0, 0, c)
+    value = _pixel(row, planes, top, left, fill, REPEATS)
+    if BLENDS:
+        value += (_pixel(row, planes, top, left + 1, fill, REPEATS) - value) * (at_x - tl.floor(at_x))
+        lower = _pixel(row, planes, top + 1, left, fill, REPEATS)
+        lower += (_pixel(row, planes, top + 1, left + 1, fill, REPEATS) - lower) * (at_x - tl.floor(at_x))
+        value += (lower - value) * (at_y - tl.floor(at_y))
+    return value

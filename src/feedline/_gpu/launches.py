@@ -68,7 +68,7 @@ def launch(
     axes: Sequence[int | None] = (None, None, None),
     table: np.ndarray | int = 0,
     columns: Sequence[np.ndarray] = (),
-    **constants: Any,
+    options: tuple[int, ...] = (),
 ) -> None:
     """`axes` are those of the rows, the columns and the channels, where it matters to the kernel."""
     target, terms = sink.target, sink.terms
@@ -91,7 +91,7 @@ def launch(
         np.column_stack((rows.reshape(count, -1), *columns)),
         (count * tiles, -(-channels // group)),
         tiles,
-        **constants,
+        OPTIONS=options,
         SOURCE=_TYPES[source.dtype],
         ENDING=(_TYPES[own_type], _TYPES[target.dtype], terms is not None, sink.truncates),
         CHANNELS=group,

@@ -174,7 +174,7 @@ def _resize(batch: Resized, sink: Sink, transfer: Transfer) -> None:
         axes=(y, y + 1, None),
         table=0 if are_triangles else transfer.table(TABLES),
         columns=[fields.reshape(len(batch), -1)],
-        TRIANGLES=are_triangles,
+        options=(are_triangles,),
     )
 
 
@@ -189,7 +189,7 @@ def _mix(batch: ColourMatrix, sink: Sink, transfer: Transfer) -> None:
         transfer,
         axes=(None, None, None if is_uniform else batch.ndim - 1),
         table=table_addresses(batch.matrices, len(batch), transfer),
-        INPUTS=0 if is_uniform else batch.matrices.shape[2] - 1,
+        options=(0 if is_uniform else batch.matrices.shape[2] - 1,),
     )
 
 
@@ -215,6 +215,5 @@ def _warp(batch: Warped, sink: Sink, transfer: Transfer) -> None:
         axes=(y, y + 1, y + 2),
         table=transfer.table(np.concatenate((matrices.ravel(), fills), dtype=np.float32)) + 4 * firsts,
         columns=[source.shapes[:, y : y + 2], batch.starts[:, y : y + 2], steps, matrices.size - firsts],
-        BLENDS=taps == 2,
-        REPEATS=border == "replicate",
+        options=(taps == 2, border == "replicate"),
     )

@@ -105,7 +105,7 @@ class Transfer:
     def launch(
         self, kernel: Any, rows: np.ndarray, grid: tuple[int, int], *arguments: int, **constants: Any
     ) -> None:
-        """Calls `kernel(rows, row_length, *arguments)`. `rows` is int64, and now belongs to the transfer."""
+        """Runs a kernel with `(rows, row_length, *arguments)`. `rows` is int64, and now belongs to the transfer."""
         self._launches.append(_Launch(kernel, rows, self.table(rows), grid, arguments, constants))
 
     def output(self, like: Batch) -> Resident:
