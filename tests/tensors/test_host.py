@@ -110,3 +110,34 @@ def test_a_printed_batch_shows_its_ends_until_it_is_reset():
     assert [str(value) in str(batch) for value in (100, 105, 109)] == [True, False, True]
     batch.reset()
     assert (len(batch), batch.shape()) == (0, [])
+
+
+@pytest.mark.parametrize("take", [np.asarray, np.from_dlpack])
+def test_the_protocols_copy_exactly_when_they_are_told_to(take):
+    dense, apart = TensorListCPU(DATA), TensorListCPU([DATA[0], DATA[1]])
+    assert np.shares_memory(take(dense, copy=False), DATA) and np.shares_memory(
+        take(dense[1], copy=False), DATA
+    )
+    assert not np.shares_memory(take(dense, copy=True), DATA) and np.array_equal(take(apart), DATA)
+    with pytest.raises(ValueError if take is np.asarray else BufferError, match="copy=False cannot be met"):
+        take(apart, copy=False)
+
+
+def test_what_dlpack_cannot_carry_is_a_buffer_error():
+    with pytest.raises(BufferError, match="differ in shape"):
+        np.from_dlpack(TensorListCPU([DATA, DATA[:1]]))
+    with pytest.raises(BufferError, match="device"):
+        TensorListCPU(DATA).__dlpack__(dl_device=(2, 0))
+
+
+def test_an_address_is_a_number_or_a_pointer():
+    tensor, target = TensorCPU(np.uint8([7, 8])), np.zeros((3, 2), np.uint8)
+    tensor.copy_to_external(np.int64(target.ctypes.data))
+    tensor.copy_to_external(target[1].ctypes.data_as(ctypes.POINTER(ctypes.c_uint8)))
+    tensor.copy_to_external((ctypes.c_uint8 * 2).from_buffer(target[2]))
+    assert target.tolist() == [[7, 8]] * 3
+    with pytest.raises(TypeError, match="an integer or a ctypes pointer, not b'ab'"):
+        tensor.copy_to_external(b"ab")
+    with pytest.raises(ValueError, match="address 0"):
+        tensor.copy_to_external(ctypes.c_void_p())
+    TensorCPU(np.uint8([])).copy_to_external(0)  # where PyTorch keeps an empty tensor

@@ -83,7 +83,7 @@ def test_less_usual_sources(source):
         ({"source": counting(0), "cycle": True}, "cannot cycle"),
         ({"source": iter([]), "cycle": "raise"}, "cannot cycle"),
         ({"source": [], "cycle": "loud"}, "cycle must be"),
-        ({"source": [], "num_outputs": 0}, "positive integer"),
+        ({"source": [], "num_outputs": 0}, "integer of at least 1"),
         ({"num_outputs": 2}, "needs a source"),
         ({"parallel": True}, "there is none"),
         ({"source": [], "repeat_last": True}, "feed_input"),

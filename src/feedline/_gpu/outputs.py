@@ -1,15 +1,19 @@
 """Puts a batch's outputs where they are to land: on the GPU, or in pinned memory."""
 
+import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from feedline._core.batch import Batch, Sources, Stored
-from feedline._core.nested import Nested, map_leaves
+from feedline._core.nested import Nested, leaves, map_leaves
 from feedline._gpu.card import Card
+from feedline._gpu.resident import Resident
 from feedline._gpu.transfer import Transfer
 from feedline._tape.deferred import Deferred
 from feedline._tape.engine import Engine
 from feedline._tape.workers import Failure
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 20e-6, 1e-3  # seconds
 
 
 def land(
@@ -40,3 +44,13 @@ def land(
     with card.working():
         results = [whole(value, device) for value, device in outputs]
         return results, transfer.run()
+
+
+def wait_until_landed(outputs: Sequence[Stored | Nested], check: Callable[[], None]) -> None:
+    """Polls, since CUDA's own wait has no timeout and is deaf to Ctrl-C. `check` is called meanwhile, and may raise."""
+    pause = _FIRST_PAUSE
+    for batch in leaves([each.tree if isinstance(each, Nested) else each for each in outputs]):
+        while isinstance(batch, Resident) and not batch.ready.query():
+            check()
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)

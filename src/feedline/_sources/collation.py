@@ -35,18 +35,16 @@ class Collator:
     """Makes the batches of one output. With `is_steady`, each must have the form of those before it."""
 
     def __init__(self, declared: Form, pool: Pool, is_steady: bool = True) -> None:
-        self._declared, self._pool, self._is_steady = declared, pool, is_steady
-        self._seen: dict[Path, Form] = {}
+        self.declared, self.pool, self.is_steady = declared, pool, is_steady
+        self.seen: dict[Path, Form] = {}
 
     def __call__(
         self, batch: Any, copies: bool, layout: str = "", path: Path = (), names: Sources | None = None
     ) -> Stored | Nested:
         """`batch` is as `Importer.batch` gives it. `path` and `names` are for messages."""
-        if layout and self._declared.layout not in ("", layout):
-            raise ValueError(
-                f"the data has the layout {layout!r}, but {self._declared.layout!r} was declared"
-            )
-        tree = _Collation(self, copies, layout or self._declared.layout, names).batch(batch, path)
+        if layout and self.declared.layout not in ("", layout):
+            raise ValueError(f"the data has the layout {layout!r}, but {self.declared.layout!r} was declared")
+        tree = _Collation(self, copies, layout or self.declared.layout, names).batch(batch, path)
         if isinstance(tree, Stored):
             return tree
         counts = {len(part) for part in leaves(tree)} or {len(batch)}
@@ -57,8 +55,8 @@ class Collator:
 
 class _Collation:
     def __init__(self, collator: Collator, copies: bool, layout: str, names: Sources | None) -> None:
-        self._declared, self._seen, self._pool = collator._declared, collator._seen, collator._pool
-        self._is_steady, self._copies, self._layout, self._names = collator._is_steady, copies, layout, names
+        self._declared, self._seen, self._pool = collator.declared, collator.seen, collator.pool
+        self._is_steady, self._copies, self._layout, self._names = collator.is_steady, copies, layout, names
 
     def _place(self, index: int, path: Path) -> str:
         return place(index if self._names is None else self._names(index), path)

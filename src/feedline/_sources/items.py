@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from feedline._core.errors import DataError
-from feedline._sources.values import NUMBERS, Importer, Keep
-from feedline._sources.workers.child import seed_global_generators
-from feedline._sources.workers.errors import Portable
+from feedline._sources.values import NUMBERS, Importer
+from feedline._sources.workers.desk import IN_THIS_PROCESS, Desk
 
 _MOST_PROBES = 100
 
@@ -20,18 +19,19 @@ class Fetcher:
     keys: Sequence[Any] | None
 
     def __call__(
-        self, keep: Keep, positions: list[int], max_nesting: int, seeds: list[int] | None = None
-    ) -> list[list[Any] | Exception | Portable]:
-        """The trees or the error of each item, up to one that cannot be skipped. Only processes get `seeds`."""
-        importer = Importer(max_nesting, keep)
-        results: list[list[Any] | Exception | Portable] = []
+        self, desk: Desk, positions: list[int], max_nesting: int, seeds: list[int] | None = None
+    ) -> list[Any]:
+        """The trees or the error of each item, up to one that cannot be skipped."""
+        desk = desk if isinstance(desk, Desk) else IN_THIS_PROCESS  # TRANSITION
+        importer = Importer(max_nesting, desk.keep)
+        results: list[Any] = []
         for index, position in enumerate(positions):
             if seeds:
-                seed_global_generators(seeds[index])
+                desk.seed(seeds[index])
             try:
                 results.append(self._parts(_item(self.dataset, position), importer))
             except Exception as error:
-                results.append(Portable(error) if seeds else error)
+                results.append(desk.carry(error))
                 if not isinstance(error, DataError):
                     break
         return results

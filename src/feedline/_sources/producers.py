@@ -7,7 +7,8 @@ from typing import Any
 from feedline._core.errors import DataError, explained
 from feedline._core.source_info import BatchInfo, SampleInfo
 from feedline._sources.kinds import SourceKind
-from feedline._sources.values import Importer, Keep
+from feedline._sources.values import Importer
+from feedline._sources.workers.desk import Keep
 
 _SEQUENCES = (list, tuple)
 

@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline._core.errors import DataError
-from feedline._sources.values import Importer, Keep, Leaf
-from feedline._sources.workers.child import seed_global_generators
-from feedline._sources.workers.errors import Portable
+from feedline._sources.values import Importer, Leaf
+from feedline._sources.workers.desk import Desk, Keep
 
 _MOST_AXES = 64  # of a nested list
 
@@ -75,27 +73,22 @@ class Errand:
     """What a worker process does with its share of a batch."""
 
     function: UserFunction
-    has_own_generators: bool  # threads that stand in for processes share the program's
+    has_own_generators: bool = True  # TRANSITION
 
-    def __call__(self, keep: Keep, count: int, samples: list[Any], is_batch: bool) -> list[Any]:
-        """Each of `samples` is (arrays, arguments, seed), and gives its results or a `DataError`."""
+    def __call__(self, desk: Desk, count: int, samples: list[Any], is_batch: bool) -> list[Any]:
+        """Each of `samples` is (arrays, arguments, seed), and gives its results or its error."""
         if is_batch:
-            self._seed(samples[0][2])
+            desk.seed(samples[0][2])
             batches = list(zip(*(arrays for arrays, _, _ in samples), strict=True))
-            return self.function.on_batch(keep, count, batches, len(samples))
+            return self.function.on_batch(desk.keep, count, batches, len(samples))
         results: list[Any] = []
         for arrays, arguments, seed in samples:
-            self._seed(seed)
+            desk.seed(seed)
             try:
-                results.append(self.function.on_sample(keep, count, arrays, arguments, seed))
+                results.append(self.function.on_sample(desk.keep, count, arrays, arguments, seed))
             except Exception as error:
-                is_sent = self.has_own_generators and not isinstance(error, DataError)
-                results.append(Portable(error) if is_sent else error)
+                results.append(desk.carry(error))
         return results
-
-    def _seed(self, seed: int) -> None:
-        if self.has_own_generators:
-            seed_global_generators(seed)
 
 
 def outputs_of(returned: Any, count: int) -> Sequence[Any]:

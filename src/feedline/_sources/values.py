@@ -1,33 +1,24 @@
 """From whatever a user holds to trees: lists, tuples and dicts with arrays for leaves."""
 
-import ctypes
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from feedline._core.enums import ELEMENT_TYPES
-from feedline._core.extras import require
 from feedline._core.nested import rebuilt
+from feedline._sources.arrays import ACCEPTED, FOREIGN_FLOATS, host_array, is_array
+from feedline._sources.workers.desk import Keep
 
 Path = tuple[Any, ...]  # the keys that lead from a sample to one of its parts
 Who = int | str | None  # a sample's index or name; None for a whole batch
-Keep = Callable[[np.ndarray], Any]  # puts an array's data where its owner cannot change it
 PYTHON_NUMBERS = frozenset({bool, int, float})
 NUMBERS = (int, float, np.number, np.bool_)
-_DLPACK_CUDA = 2
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 _CONTAINERS = (list, tuple, dict, Mapping)
-_FOREIGN_FLOATS = ("bfloat", "float8")  # NumPy lacks them, so they become float32
-_ACCEPTED = (
-    "give arrays, tensors, numbers, bytes, strings or Pillow images, or lists, tuples and dicts of them"
-)
 
 
 @dataclass(slots=True)
@@ -115,7 +106,7 @@ class Importer:
             return {key: self.batch(part, most, (*path, key)) for key, part in value.items()}
         if hasattr(value, "is_dense_tensor"):  # another pipeline's output
             value = list(value.as_cpu())
-        elif _is_array(value) or _is_capsule(value):
+        elif _is_array(value):
             plain = _checked_plain(value, None, path)
             value, layout = (plain.array, plain.layout) if isinstance(plain, Leaf) else (plain, "")
             if isinstance(value, np.ndarray) and value.ndim:
@@ -143,23 +134,8 @@ def _is_image(value: Any) -> bool:
     return "PIL.Image" in sys.modules and isinstance(value, sys.modules["PIL.Image"].Image)
 
 
-def _is_capsule(value: Any) -> bool:
-    return type(value).__name__ == "PyCapsule"
-
-
 def _is_array(value: Any) -> bool:
-    protocols = ("__array__", "__array_interface__", "__cuda_array_interface__", "__dlpack__")
-    return any(hasattr(value, name) for name in protocols) and not _is_image(value)
-
-
-@dataclass
-class _Capsule:
-    """Offers a bare DLPack capsule to NumPy, which takes only objects that make one."""
-
-    capsule: Any
-
-    def __dlpack__(self, **_: Any) -> Any:
-        return self.capsule
+    return is_array(value) and not _is_image(value)
 
 
 def _checked_plain(value: Any, index: Who, path: Path) -> Any:
@@ -189,47 +165,6 @@ def _plain(value: Any) -> Any:
     return _elements(host_array(value))
 
 
-def host_array(value: Any) -> np.ndarray:
-    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
-        is_foreign = str(value.dtype).removeprefix("torch.").startswith(_FOREIGN_FLOATS)
-        return (value.float() if is_foreign else value).numpy(force=True)
-    if hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy
-        return value.get()
-    if _is_capsule(value) and not _is_on_gpu(value):
-        return np.from_dlpack(_Capsule(value))
-    if not hasattr(value, "__array__") and _is_on_gpu(value):
-        return host_array(_as_torch(value))
-    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
-        return np.asarray(value)
-    if hasattr(value, "__dlpack__"):
-        return np.from_dlpack(value)
-    try:
-        return np.asarray(memoryview(value))
-    except TypeError:
-        found = "None" if value is None else f"a {type(value).__name__}"
-        raise TypeError(f"it is {found}; {_ACCEPTED}") from None
-
-
-def _is_on_gpu(value: Any) -> bool:
-    if _is_capsule(value):
-        if '"dltensor"' not in repr(value):
-            return False
-        device = _capsule_pointer(value, b"dltensor") + 8  # it follows the address of the data
-        return ctypes.c_int.from_address(device).value == _DLPACK_CUDA
-    if hasattr(value, "__dlpack_device__"):
-        return value.__dlpack_device__()[0] == _DLPACK_CUDA
-    return hasattr(value, "__cuda_array_interface__")
-
-
-def _as_torch(value: Any) -> Any:
-    torch = require("torch", "gpu")
-    if _is_capsule(value) or hasattr(value, "__dlpack__"):
-        return torch.from_dlpack(value)
-    if (stream := value.__cuda_array_interface__.get("stream") or 0) > 2:  # 1 and 2 are default streams
-        torch.cuda.ExternalStream(stream).synchronize()
-    return torch.as_tensor(value)
-
-
 def _elements(array: np.ndarray) -> Any:
     dtype = array.dtype
     if dtype in ELEMENT_TYPES:
@@ -237,10 +172,10 @@ def _elements(array: np.ndarray) -> Any:
     if dtype.kind in "OSUT":
         items = array.tolist()
         if array.ndim == 0 and _is_array(items):
-            raise TypeError(f"it is an array around another object; {_ACCEPTED}")
+            raise TypeError(f"it is an array around another object; {ACCEPTED}")
         return items
     if dtype.kind in "biuf" and dtype.newbyteorder("=") in ELEMENT_TYPES:
         return array.astype(dtype.newbyteorder("="))
-    if dtype.name.startswith(_FOREIGN_FLOATS):
+    if dtype.name.startswith(FOREIGN_FLOATS):
         return array.astype(np.float32)
     raise TypeError(f"its elements are {dtype}, but a tensor holds booleans, integers or floats")

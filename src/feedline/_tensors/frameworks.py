@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from feedline._core.cuda import torch_stream
 from feedline._core.memory import address_of
 from feedline._core.nested import leaves
 from feedline._gpu.card import pinned_tensor_under
-from feedline._gpu.streams import torch_stream
 from feedline._tensors.device import TensorGPU, TensorListGPU
 from feedline._tensors.host import TensorCPU, TensorListCPU
 
@@ -21,7 +21,7 @@ _TENSORFLOW_ALIGNMENT = 64
 
 
 def memory_of(tensor: TensorCPU | TensorGPU) -> Any:
-    return tensor._array if isinstance(tensor, TensorCPU) else tensor._lent()
+    return tensor._data if isinstance(tensor, TensorCPU) else tensor._lent()
 
 
 def whole(batch: TensorList) -> Any:

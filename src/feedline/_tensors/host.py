@@ -1,4 +1,4 @@
-"""Tensors and batches in host memory. None of their views is a copy."""
+"""Tensors and batches in host memory. No view of a pipeline's output is a copy."""
 
 from __future__ import annotations
 
@@ -9,11 +9,21 @@ from typing import Any
 import numpy as np
 
 from feedline._core.batch import Dense, Ragged, Stored
-from feedline._core.enums import DALIDataType, dali_dtype, numpy_dtype
-from feedline._core.errors import OperatorIndexError, OperatorTypeError, OperatorValueError
+from feedline._core.enums import DALIDataType, dali_dtype
+from feedline._core.errors import OperatorValueError
 from feedline._core.memory import address_of
-from feedline._gpu.streams import raw_address
-from feedline._sources.values import host_array
+from feedline._core.pointers import target_address
+from feedline._sources.arrays import host_array
+from feedline._tensors.tensor import (
+    Tensor,
+    checked_layout,
+    layout_of_samples,
+    same_size_type,
+    sample_index,
+    with_samples,
+)
+
+_NOT_ONE_BUFFER = "copy=False cannot be met, since the samples are separate arrays"
 
 
 def _as_array(data: Any) -> np.ndarray:
@@ -24,96 +34,62 @@ def _as_array(data: Any) -> np.ndarray:
     return np.asarray(array, order="C")
 
 
-def checked_layout(layout: str | None, ndim: int) -> str:
-    if layout and len(layout) != ndim:
-        raise OperatorValueError(f"the layout {layout!r} does not fit a tensor with {ndim} axes")
-    return layout or ""
+def flattened(batch: Stored) -> np.ndarray:
+    """The elements of all samples, back to back."""
+    if batch.is_uniform:
+        return batch.stack().reshape(-1)
+    return np.concatenate([sample.reshape(-1) for sample in batch.samples()])
 
 
-def _same_size_type(dtype: DALIDataType, old: np.dtype) -> np.dtype:
-    if (new := numpy_dtype(dtype)).itemsize != old.itemsize:
-        raise OperatorValueError(f"{old} cannot be reinterpreted as {new}, which has another size")
-    return new
-
-
-class TensorCPU:
+class TensorCPU(Tensor):
     """One array, with a layout. NumPy and the frameworks take it through the array protocol or DLPack."""
 
     __module__ = "feedline.tensors"
 
     def __init__(self, data: Any, layout: str | None = None, is_pinned: bool = False) -> None:
-        self._array, self._source = _as_array(data), ""
-        self._layout = checked_layout(layout, self._array.ndim)
+        self._data = _as_array(data)
+        self._layout = checked_layout(layout, self._data.ndim)
 
     @property
     def dtype(self) -> DALIDataType:
-        return dali_dtype(self._array.dtype)
-
-    def shape(self) -> list[int]:
-        return list(self._array.shape)
-
-    def ndim(self) -> int:
-        return self._array.ndim
-
-    def layout(self) -> str:
-        return self._layout
-
-    def set_layout(self, layout: str | None) -> None:
-        self._layout = checked_layout(layout, self._array.ndim)
-
-    def source_info(self) -> str:
-        """The file or record that the sample came from."""
-        return self._source
-
-    def get_property(self, name: str) -> str | None:
-        return {"layout": self._layout, "source_info": self._source}.get(name) or None
+        return dali_dtype(self._data.dtype)
 
     def as_cpu(self) -> TensorCPU:
         return self
 
     def data_ptr(self) -> int:
-        return address_of(self._array)
+        return address_of(self._data)
 
     def reinterpret(self, new_type: DALIDataType) -> None:
-        self._array = self._array.view(_same_size_type(new_type, self._array.dtype))
-
-    def squeeze(self, dim: int | None = None) -> bool:
-        """Removes axis `dim`, or all axes, where the length is 1. Returns whether any was removed."""
-        shape = self._array.shape
-        if dim is not None and not -len(shape) <= dim < len(shape):
-            raise OperatorIndexError(f"the axis {dim} is out of range for a tensor with {len(shape)} axes")
-        chosen = range(len(shape)) if dim is None else [dim % len(shape)]
-        axes = tuple(axis for axis in chosen if shape[axis] == 1)
-        self._array = self._array.squeeze(axes)
-        self._layout = "".join(name for axis, name in enumerate(self._layout) if axis not in axes)
-        return bool(axes)
+        self._data = self._data.view(same_size_type(new_type, self.dtype))
 
     def copy_to_external(self, ptr: Any, cuda_stream: Any = None, non_blocking: bool = False) -> None:
         """Copies the bytes to an address in host memory."""
-        ctypes.memmove(raw_address(ptr), self.data_ptr(), self._array.nbytes)
+        if self._data.size:
+            ctypes.memmove(target_address(ptr), self.data_ptr(), self._data.nbytes)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
         # Given strides, Pillow calls `tobytes`. Without, it needs `__buffer__`, which Python 3.11 ignores.
-        return self._array.__array_interface__ | {"strides": self._array.strides}
+        return self._data.__array_interface__ | {"strides": self._data.strides}
 
     def __buffer__(self, flags: int) -> memoryview:
-        return self._array.data
+        return self._data.data
 
     def tobytes(self) -> bytes:
-        return self._array.tobytes()
+        return self._data.tobytes()
 
     __bytes__ = tobytes
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._array.__dlpack__(**options)
+        return self._data.__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self._array.__dlpack_device__()
+        return self._data.__dlpack_device__()
 
     def __repr__(self) -> str:
         return (
-            f"TensorCPU(\n{self._array},\ndtype={self.dtype}, layout={self._layout!r}, shape={self.shape()})"
+            f"TensorCPU(\n{self._data},\ndtype={self.dtype}, layout={self._layout!r}, shape={self.shape()})"
         )
 
 
@@ -132,16 +108,9 @@ class TensorListCPU:
             batch = data if isinstance(data, Stored) else data._batch
         elif isinstance(data, list | tuple):
             arrays = [_as_array(sample) for sample in data]
-            if len({(array.dtype, array.ndim) for array in arrays}) > 1:
-                raise OperatorTypeError("the samples of a batch must have one type and one number of axes")
-            layouts = {sample.layout() for sample in data if isinstance(sample, TensorCPU)} - {""}
-            if len(layouts) > 1 and not layout:
-                raise OperatorTypeError(f"the samples of a batch must have one layout, not {sorted(layouts)}")
-            batch = Ragged(arrays, min(layouts, default=""))
-        elif (array := _as_array(data)).ndim:
-            batch = Dense(array)
+            layout, batch = layout_of_samples(data, arrays, layout), Ragged(arrays)
         else:
-            raise OperatorValueError("a batch needs a first axis that counts its samples, but got a scalar")
+            batch = Dense(with_samples(_as_array(data)))
         self._batch = batch.with_layout(checked_layout(layout, batch.ndim)) if layout else batch
 
     @staticmethod
@@ -172,9 +141,7 @@ class TensorListCPU:
 
     def at(self, index: int) -> np.ndarray:
         """One sample, as a NumPy array."""
-        if not -len(self) <= index < len(self):
-            raise OperatorIndexError(f"the index {index} is out of range for a batch of {len(self)}")
-        return self._batch.sample(index % len(self))
+        return self._batch.sample(sample_index(index, len(self)))
 
     @property
     def dtype(self) -> DALIDataType:
@@ -212,17 +179,12 @@ class TensorListCPU:
 
     def as_reshaped_tensor(self, shape: Sequence[int]) -> TensorCPU:
         try:
-            return TensorCPU(self._flat().reshape(shape))
+            return TensorCPU(flattened(self._batch).reshape(shape))
         except ValueError as error:
             raise OperatorValueError(str(error)) from None
 
-    def _flat(self) -> np.ndarray:
-        if self._batch.is_uniform:
-            return self._batch.stack().reshape(-1)
-        return np.concatenate([sample.reshape(-1) for sample in self._batch.samples()])
-
     def reinterpret(self, new_type: DALIDataType) -> None:
-        old, dtype = self._batch, _same_size_type(new_type, self._batch.dtype)
+        old, dtype = self._batch, same_size_type(new_type, self.dtype)
         if old.is_uniform:
             self._batch = Dense(old.stack().view(dtype), old.layout)
         else:
@@ -236,7 +198,7 @@ class TensorListCPU:
         old, memory = self._batch, self._batch.strided()
         sizes = old.shapes.prod(axis=1)
         if not memory.is_packed or (np.diff(memory.addresses) != sizes[:-1] * old.dtype.itemsize).any():
-            flat = np.ascontiguousarray(self._flat())
+            flat = np.ascontiguousarray(flattened(self._batch))
             if old.is_uniform:
                 self._batch = Dense(flat.reshape(len(old), *old.shapes[0]), old.layout)
             else:
@@ -248,12 +210,19 @@ class TensorListCPU:
 
     def copy_to_external(self, ptr: Any, cuda_stream: Any = None, non_blocking: bool = False) -> None:
         """Copies the samples, back to back, to an address in host memory."""
-        TensorCPU(self._flat()).copy_to_external(ptr)
+        TensorCPU(flattened(self._batch)).copy_to_external(ptr)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.as_array(), dtype, copy=copy)
+        array = self.as_array()
+        if copy is False and not isinstance(self._batch, Dense):
+            raise ValueError(_NOT_ONE_BUFFER)
+        return np.array(array, dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
+        if not self._batch.is_uniform:
+            raise BufferError("the samples differ in shape, so DLPack can take them only one by one")
+        if options.get("copy") is False and not isinstance(self._batch, Dense):
+            raise BufferError(_NOT_ONE_BUFFER)
         return self.as_array().__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -284,3 +253,8 @@ class TensorListCPU:
         from feedline._pictures.sheets import in_notebook
 
         return in_notebook(f"{len(self)} samples of {self._batch.dtype} {self.layout()}", self._batch)
+
+
+def stored(batch: TensorListCPU) -> Stored:
+    """The batch as the other layers know it."""
+    return batch._batch

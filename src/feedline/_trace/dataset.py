@@ -1,6 +1,7 @@
 """`fn.readers.dataset` and `ops.readers.Dataset`, whose outputs take the form of the data set's items."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 from feedline._core.errors import explained
@@ -65,9 +66,5 @@ def _probe(dataset: Any, arguments: dict[str, Any]) -> Sequence[Any] | None:
     if not arguments.get("num_workers"):
         return Prober(dataset)()
     # Data sets open their files on first use so that each worker has its own, which reading here would undo.
-    team = start_team(Prober(dataset), 1, arguments.get("start_method", "fork"))
-    try:
-        team.wait(reply := team.submit())
-        return reply.result()
-    finally:
-        team.close()
+    with closing(start_team(Prober(dataset), 1, arguments.get("start_method", "fork"))) as team:
+        return team.map([()])[0]

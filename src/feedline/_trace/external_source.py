@@ -1,7 +1,6 @@
 """`fn.external_source` and `ops.ExternalSource`, whose signatures are unlike those of other operators."""
 
 import inspect
-import numbers
 from collections.abc import Iterator
 from typing import Any
 
@@ -94,8 +93,8 @@ def _add_node(arguments: dict[str, Any]) -> Any:
 
 
 def _check_count(arguments: dict[str, Any], name: str) -> None:
-    if not isinstance(value := arguments.get(name, 1), numbers.Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a positive integer, not {value!r:.80}")
+    if name in arguments:
+        arguments[name] = integer(name, arguments[name], 1)
 
 
 def _check_source(arguments: dict[str, Any]) -> None:

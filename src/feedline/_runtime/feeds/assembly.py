@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from feedline._core.batch import Dense, Stored
+from feedline._core.cuda import wait_for
 from feedline._core.enums import DALIDataType, numpy_dtype
 from feedline._core.errors import DataError
 from feedline._core.memory import Pool
 from feedline._core.nested import Nested
-from feedline._gpu.streams import wait_for
 from feedline._graph.nodes import Node
 from feedline._runtime.feed import Pulled
 from feedline._runtime.options import Options

@@ -25,10 +25,8 @@ def open_feed(node: Node, plan: Plan, options: Options) -> Feed:
     if (source := arguments.get("source")) is None:
         return QueuedFeed(node, assemble)
     kind, is_batched, copies = source_kind(source), arguments["batch"], not arguments.get("no_copy")
-    is_parallel, depth = (
-        arguments.get("parallel") and options.py_num_workers,
-        arguments.get("prefetch_queue_depth"),
-    )
+    is_parallel = arguments.get("parallel") and options.py_num_workers
+    depth = arguments.get("prefetch_queue_depth")
     if kind is SourceKind.INDEXED:
         producer = Indexed(source, assemble.unpack, is_batched, bool(arguments.get("batch_info")))
         if is_parallel:

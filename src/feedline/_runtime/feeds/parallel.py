@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from feedline._runtime.options import Options
 from feedline._runtime.waiting import Patience
 from feedline._sources.producers import Indexed, Stream
 from feedline._sources.states import Unsavable, state_of
-from feedline._sources.values import Keep
+from feedline._sources.workers.desk import Desk
 from feedline._sources.workers.processes import start_team
 from feedline._sources.workers.team import Reply, Team, split
 
@@ -59,12 +60,20 @@ class _Staff:
             self._team.close()
 
 
+@dataclass
+class _RemoteIndexed:
+    producer: Indexed
+
+    def __call__(self, desk: Desk, epoch: int, iteration: int, slots: range) -> list[Any]:
+        return self.producer(desk.keep, epoch, iteration, slots)
+
+
 class ParallelIndexedFeed(CountingFeed):
     """Workers share the samples of each batch, or take whole batches in turn."""
 
     def __init__(self, producer: Indexed, assemble: Assembly, options: Options, depth: int | None) -> None:
         size, self._assemble, self._is_batched = options.py_num_workers, assemble, producer.is_batched
-        self._staff = _Staff(producer, size, assemble, options)
+        self._staff = _Staff(_RemoteIndexed(producer), size, assemble, options)
         self._shares = split(options.batch_size, 1 if producer.is_batched else size)
         self._depth = depth or -(-size // len(self._shares)) + 1  # so that every worker has a task waiting
 
@@ -110,13 +119,11 @@ class _RemoteStream:
     stream: Stream
     keeps_state: bool
 
-    def __call__(self, keep: Keep, action: str, saved: Any = None) -> tuple[list[Any] | None, Any]:
+    def __call__(self, desk: Desk, action: str, saved: Any = None) -> tuple[list[Any] | None, Any]:
         trees = None
         if action == "next":
-            try:  # noqa: SIM105
-                trees = self.stream(keep)
-            except StopIteration:
-                pass
+            with suppress(StopIteration):
+                trees = self.stream(desk.keep)
         elif action == "rewind":
             self.stream.rewind()
         elif action == "load":
@@ -159,10 +166,8 @@ class ParallelStreamFeed(Feed):
         self._staff.wait(self._staff.ahead[0], patience)
         (reply,) = self._staff.ahead.popleft()
         self._ask_ahead()
-        self._is_at_start, self._state = (
-            False,
-            Unsavable("its source has just failed; run another batch first"),
-        )
+        self._is_at_start = False
+        self._state = Unsavable("its source has just failed; run another batch first")
         trees, self._state = reply.result()
         if trees is None:
             self._is_at_start = True

@@ -9,7 +9,7 @@ from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.waiting import Patience
 from feedline._sources.producers import Indexed, Stream
 from feedline._sources.states import decode, state_of
-from feedline._sources.values import Keep
+from feedline._sources.workers.desk import Keep
 
 
 def _copying(copies: bool, is_batched: bool) -> tuple[Keep | None, bool]:

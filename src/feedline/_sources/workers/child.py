@@ -13,11 +13,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from feedline._sources.workers.desk import Desk
 from feedline._sources.workers.errors import Portable
 from feedline._sources.workers.transport import Sender, pack
 
 
-def seed_global_generators(seed: int) -> None:
+def _seed_global_generators(seed: int) -> None:
     """Those that users' code draws from."""
     random.seed(seed)
     np.random.seed(seed % (1 << 32))
@@ -57,7 +58,7 @@ def _settle_in(number: int) -> None:
     if hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     # Forked workers would all draw the same numbers.
-    seed_global_generators(int(np.random.randint(1 << 31)) + number)
+    _seed_global_generators(int(np.random.randint(1 << 31)) + number)
 
 
 def _rein_in_torch() -> None:
@@ -83,6 +84,7 @@ def serve(connection: Any, lifeline: Any, number: int, work: Callable[..., Any] 
     _settle_in(number)
     _die_with_parent(lifeline)
     sender = Sender(connection)
+    desk = Desk(sender.keep, Portable, _seed_global_generators)
     messages: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(connection, messages), daemon=True).start()
     work = _unpickled(messages.get()) if work is None else work
@@ -91,7 +93,7 @@ def serve(connection: Any, lifeline: Any, number: int, work: Callable[..., Any] 
         slot, task = pickle.loads(messages.get())
         sender.begin(slot)
         try:
-            answer = pack((work(sender.keep, *task), None))
+            answer = pack((work(desk, *task), None))
         except Exception as error:
             answer = pack((None, Portable(error)))
         try:

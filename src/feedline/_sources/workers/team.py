@@ -3,7 +3,7 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,13 +30,11 @@ class Reply:
 
 
 class Team(ABC):
-    """Workers that each answer their tasks in order, with `work(keep, *task)`. Any thread may use it.
-
-    `keep(array)` gives what to put in the result for an array that may change before the task ends.
-    """
+    """Workers that each answer their tasks in order, with `work(desk, *task)`. Any thread may use it."""
 
     def __init__(self, size: int) -> None:
         self.size, self._pid, self._turn, self._is_closed = size, os.getpid(), 0, False
+        self._submitting = threading.RLock()
 
     @property
     def is_usable(self) -> bool:
@@ -47,9 +45,18 @@ class Team(ABC):
         """Workers take turns."""
         if self._is_closed:
             raise RuntimeError("the pipeline was closed")
-        worker, self._turn = self._turn, (self._turn + 1) % self.size
-        self._send(reply := Reply(worker), task)
+        with self._submitting:
+            worker, self._turn = self._turn, (self._turn + 1) % self.size
+            self._send(reply := Reply(worker), task)
         return reply
+
+    def map(self, tasks: Iterable[Sequence[Any]], check: Callable[[], None] | None = None) -> list[Any]:
+        """The results of tasks, which go to as many different workers as there are. `check` is as for `wait`."""
+        with self._submitting:
+            replies = [self.submit(*task) for task in tasks]
+        for reply in replies:
+            self.wait(reply, check)
+        return [reply.result() for reply in replies]
 
     def wait(self, reply: Reply, check: Callable[[], None] | None = None) -> None:
         """`check` is called every `POLL` seconds, and may raise."""

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
-import numpy as np
-
+from feedline._sources.workers.desk import IN_THIS_PROCESS
 from feedline._sources.workers.team import POLL, Reply, Team
 
 Tasks = SimpleQueue[tuple[Reply, tuple[Any, ...]] | None]
@@ -17,7 +16,7 @@ def _serve(work: Callable[..., Any], tasks: Tasks, stopped: threading.Event) -> 
     while (item := tasks.get()) and not stopped.is_set():
         reply, task = item
         try:
-            reply.value = work(np.ndarray.copy, *task)
+            reply.value = work(IN_THIS_PROCESS, *task)
         except BaseException as error:  # it travels to the caller like a result
             reply.error = error
         reply.done.set()

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
+from feedline._core.cuda import torch_stream
 from feedline._core.enums import ELEMENT_TYPES, dali_dtype
-from feedline._gpu.streams import torch_stream
 from feedline._tensors.device import TensorGPU
 from feedline._tensors.frameworks import TensorList, memory_of, to_torch, whole
 from feedline._tensors.host import TensorCPU
