@@ -14,6 +14,7 @@ from feedline import fn, pipeline_def
 from feedline._cli.photos import training_recipe, write_photos
 from feedline._kernels import queue
 from feedline._kernels.jit import Kernel
+from feedline._pipeline.pipeline import internals
 
 
 @Kernel
@@ -28,7 +29,7 @@ def small_images():
 
 
 def cpu_time(pipe, batches, is_metered):
-    engine = pipe._built()._crew.engine
+    engine = internals(pipe).build().crew.engine
     clock, silenced = engine.workers._queue[queue.CLOCK // 8], ("planned", "start_batch")
     if not is_metered:
         engine.workers._queue[queue.CLOCK // 8] = stopped_clock.address
@@ -49,8 +50,8 @@ def main():
         recipe = training_recipe(write_photos(Path(folder), 64), batch_size=64, num_threads=1)
         for name, pipe, batches in ("training recipe", recipe, 4), ("32 x 32 images", small_images(), 100):
             cpu_time(pipe, 3 * batches, True)
-            pace = pipe._built().pace
-            pace.delivered = lambda *_: None  # so that both kinds of run are scheduled alike
+            pace = internals(pipe).scheduler().pace
+            pace.observe = lambda *_: None  # so that both kinds of run are scheduled alike
             ratios = [cpu_time(pipe, batches, True) / cpu_time(pipe, batches, False) for _ in range(60)]
             print(f"{name}: {statistics.median(ratios) - 1:+.1%}")
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from feedline._core.checks import integer
@@ -19,7 +19,7 @@ from feedline._loader.reading import Reading, common_length
 from feedline._loader.sources import Sources
 from feedline._loader.states import check_state, make_state, resumed_position
 from feedline._loader.weights import Weights
-from feedline._pipeline.pipeline import Pipeline
+from feedline._pipeline.pipeline import Pipeline, internals
 from feedline._plan.plan import derive_seed
 from feedline._runtime.job import Result
 from feedline._trace.scope import warn
@@ -79,16 +79,17 @@ class Loader:
         if world_size is not None:
             world_size = integer("world_size", world_size, 1)
             self._given_rank = integer("rank", rank, 0, world_size), world_size
-        self._pipeline, self._scheduler = pipeline, pipeline._built()
+        self._pipeline, self._internals = pipeline, internals(pipeline)
+        self._scheduler = self._internals.scheduler()
         self._framework, self._last_batch = framework, last_batch
         self._given_seed = None if seed is None else integer("seed", seed, 0)
         mask = last_batch == "pad" if mask is None else mask
-        self._present = Presentation(pipeline._traced().outputs, framework, mask, ragged)
+        self._present = Presentation(self._internals.graph.outputs, framework, mask, ragged)
         self._choose_order(shuffle, weights, samples_per_epoch)
         self._delegation = delegation(self._scheduler, executor) if executor else None
-        self._reading, self._sources = Reading(pipeline), Sources(self._scheduler)
-        pipeline._api_type = PipelineAPIType.ITERATOR  # an earlier `run` does no harm
-        self._place = Place(pipeline._loaded_epochs, 0)  # what a state says
+        self._reading, self._sources = Reading(self._internals), Sources(self._scheduler)
+        self._internals.api_check.in_use = PipelineAPIType.ITERATOR  # an earlier `run` does no harm
+        self._place = Place(self._internals.loaded_epochs, 0)  # what a state says
         self._next_start: Place | None = self._place  # None from the start of a loop until its end
         self._latest_loop: object = None
         self._resumed_lanes: Lanes | None = None
@@ -189,7 +190,7 @@ class Loader:
         self._resumed_lanes = (
             Lanes(place.epoch, *state["lanes"]) if place.position and "lanes" in state else None
         )
-        self._reading = Reading(self._pipeline)
+        self._reading = Reading(self._internals)
 
     def _order(self) -> dict[str, Any]:
         return {
@@ -222,33 +223,34 @@ class Loader:
         if not place.position and not self._sources.can_rewind:
             warn("a source has ended before the epoch's first batch; cycle='raise' starts an iterable again")
         self._place = self._next_start = self._next_start or Place(place.epoch + 1, 0)
-        self._pipeline._loaded_epochs = self._place.epoch
+        self._internals.loaded_epochs = self._place.epoch
         self._sources.rewind(self._place.epoch)
         if not self._samples:
             self._scheduler.reset()
 
-    def _take(self, epochs: Epochs, place: Place) -> tuple[Result, np.ndarray]:
-        """The step at this place, and its mask."""
+    def _take(self, epochs: Epochs, place: Place) -> Any:
+        """The batch of the step at this place, or None for one that is not to be delivered."""
         if not self._samples:
-            self._pipeline._prefetch()
-            result = self._scheduler.next(self._pipeline._own_iter_setup, skip_empty=False)
-            return result, ~result.stand_ins
+            self._internals.fill()
+            return self._internals.take(partial(self._finish, epochs, epochs.batch_size), skip_empty=False)
         if not epochs.stretch(place.position):
             raise StopIteration
-        share = epochs.share(place.position)
+        samples = epochs.share(place.position).samples
         if not (
-            share.samples
-            or self._present.mask_key
-            or self._last_batch == "pad"
-            or self._has_warned_of_padding
+            samples or self._present.mask_key or self._last_batch == "pad" or self._has_warned_of_padding
         ):
             self._has_warned_of_padding = True
             warn(
                 f"no sample is left for the last step of rank {epochs.rank}, so it repeats one to keep step with "
                 "the others; pass mask=True to tell which"
             )
-        result = self._reading.take(epochs, place)
-        return result, (result.slots < share.samples) & ~result.stand_ins
+        return self._reading.take(epochs, place, partial(self._finish, epochs, samples))
+
+    def _finish(self, epochs: Epochs, samples: int, result: Result) -> Any:
+        """The slots from `samples` on hold padding."""
+        if result.errors and not len(result.slots) and epochs.world_size == 1:
+            return None  # it has lost all its samples, and there are no other ranks to keep step with
+        return self._present(self._internals.deliver(result), (result.slots < samples) & ~result.stand_ins)
 
 
 class _Loop:
@@ -276,25 +278,18 @@ class _Loop:
                 "this loop is over, since another loop or a loaded state has moved its external sources; for "
                 "two loops at once, make two pipelines"
             )
+        epochs = self._epochs
         while True:
-            taken = loader._scheduler.taken
+            place, taken = self._place, loader._scheduler.taken
+            after = epochs.after(place) if epochs.length else Place(place.epoch, place.position + 1)
             try:
-                result, mask = loader._take(self._epochs, self._place)
-                batch = loader._present(loader.pipeline._deliver(result.outputs or []), mask)
+                batch = loader._take(epochs, place)
             except StopIteration:
                 self._has_ended = True
-                loader._end(self._place)
+                loader._end(place)
                 raise
-            except Exception:
-                if loader._scheduler.taken != taken:  # the error has cost this step
-                    self._advance(self._epochs)
-                raise
-            self._advance(self._epochs)
-            # A batch that has lost all its samples is delivered only to keep step with other ranks.
-            if len(mask) or not result.errors or self._epochs.world_size > 1:
+            finally:
+                if loader._scheduler.taken != taken:  # an error may have cost the step too
+                    self._place = loader._place = after
+            if batch is not None:
                 return batch
-
-    def _advance(self, epochs: Epochs) -> None:
-        epoch, position = self._place
-        self._place = epochs.after(self._place) if epochs.length else Place(epoch, position + 1)
-        self._loader._place = self._place

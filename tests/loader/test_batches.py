@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from feedline import Loader, fn
+from feedline._pipeline.pipeline import internals
 from tests.support.epochs import flat, numbers
 from tests.support.pipelines import build, feed
 
@@ -55,14 +56,14 @@ def test_a_batch_is_no_copy_and_outlives_later_ones(framework, _, monkeypatch):
         return number, fn.flip(feed([np.zeros((256, 256, 1), np.uint8)] * 4, "HWC") + number)
 
     loader, addresses = Loader(build(graph), framework), []
-    deliver = loader.pipeline._deliver
+    deliver = internals(loader.pipeline).deliver
 
     def note_address(values):
         outputs = deliver(values)
         addresses.append(outputs[1].data_ptr())
         return outputs
 
-    monkeypatch.setattr(loader.pipeline, "_deliver", note_address)
+    monkeypatch.setattr(internals(loader.pipeline), "deliver", note_address)
     batches = list(loader)
     list(loader)
     for (number, images), address in zip(batches, addresses, strict=False):

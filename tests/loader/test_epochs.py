@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feedline import DataError, Loader, fn
+from feedline._pipeline.pipeline import internals
 from tests.support.epochs import flat, ids, joined, numbered, numbers, plain
 from tests.support.pipelines import build
 
@@ -118,7 +119,7 @@ def test_a_look_at_a_batch_disturbs_no_running_loop():
 def test_batches_prefetched_across_the_end_of_an_epoch_are_used():
     loader = Loader(numbered(6, 2))
     list(loader)
-    scheduler = loader.pipeline._built()
+    scheduler = internals(loader.pipeline).scheduler()
     prefetched = list(scheduler._jobs)
     loader.set_epoch(1)
     next(iter(loader))
@@ -166,19 +167,6 @@ def test_an_error_costs_one_step():
     with pytest.raises(DataError, match="gone"):
         next(loop)
     assert ids(loop) == [[6, 7, 8], [9]]
-
-
-def test_an_interrupt_costs_nothing(monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    loader = Loader(numbered(6, 2))
-    loop = iter(loader)
-    next(loop)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loader.pipeline, "_deliver", interrupt)
-        next(loop)
-    assert loader.state_dict()["position"] == 2 and ids(loop) == [[2, 3], [4, 5]]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from feedline import Loader
+from feedline._pipeline.pipeline import internals
 from tests.support.epochs import flat, ids, joined, numbered, plain
 
 counts, sizes, ranks = st.integers(1, 40), st.integers(1, 5), st.integers(1, 4)
@@ -63,7 +64,7 @@ def test_no_sample_is_lost_or_repeated_when_ranks_and_batch_size_change(
 def test_resuming_far_on_reads_nothing_before_it():
     loader = Loader(numbered(10, 4), weights=[1] * 10, samples_per_epoch=10**13)
     loader.load_state_dict(loader.state_dict() | {"epoch": 10**6, "position": 10**13 - 6})
-    assert list(map(len, ids(loader))) == [4, 2] and loader.pipeline._built().taken == 2
+    assert list(map(len, ids(loader))) == [4, 2] and internals(loader.pipeline).build().taken == 2
 
 
 def test_set_epoch_keeps_the_place_of_a_loaded_state_only_in_its_epoch():

@@ -1,4 +1,5 @@
 import functools
+import inspect
 
 import numpy as np
 import pytest
@@ -170,3 +171,18 @@ def test_the_feed_count_fills_the_queue_and_an_input_is_a_node_or_a_name():
 def test_an_unknown_argument_is_named_though_the_function_has_no_name():
     with pytest.raises(TypeError, match="'batchsize'; did you mean 'batch_size'"):
         pipeline_def(functools.partial(lambda count: fn.zeros(shape=count), 1))(batchsize=1)
+
+
+@pytest.mark.parametrize("seed", ["1", b"1", [1]])
+def test_a_seed_that_is_no_number_is_named(seed):
+    with pytest.raises(TypeError, match="seed must be an integer"):
+        Pipeline(1, seed=seed)
+
+
+def test_the_constructor_shows_its_parameters():
+    assert list(inspect.signature(Pipeline).parameters)[:4] == [
+        "batch_size",
+        "num_threads",
+        "device_id",
+        "seed",
+    ]

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feedline import Pipeline, fn, types
+from feedline._pipeline.pipeline import internals
 from feedline._pipeline.stored import dump_checkpoint, load_checkpoint
 from tests.support.pipelines import arrays, build, ints, numbered, pull
 
@@ -146,4 +147,5 @@ def test_a_missing_folder_is_named_and_numpy_limits_are_stored(tmp_path):
     pipe = build(lambda: fn.random.uniform(), max_pixels=np.int64(99))
     with pytest.raises(FileNotFoundError, match=r"graph\.json: there is no folder"):
         pipe.serialize(filename=tmp_path / "absent" / "graph.json")
-    assert Pipeline.deserialize(pipe.serialize())._settings.max_pixels == 99
+    copy = Pipeline.deserialize(pipe.serialize())
+    assert internals(copy).configuration.settings.max_pixels == 99

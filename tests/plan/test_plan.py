@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from feedline import fn
+from feedline._pipeline.pipeline import internals
 from tests.support.operators import plain
 from tests.support.pipelines import build, feed, ints, numbered, pull
 
 
 def stages(pipe):
-    return [[node.operator.name for node in stage.nodes] for stage in pipe._built().plan.stages]
+    return [[node.operator.name for node in stage.nodes] for stage in internals(pipe).plan.stages]
 
 
 def test_dead_nodes_go_and_equal_ones_are_shared_but_random_ones_are_not(numbered_files):

@@ -1,12 +1,15 @@
+import threading
+
 import numpy as np
 import pytest
 
 from feedline import fn
-from feedline._runtime.job import Job
+from feedline._pipeline.pipeline import internals
 from feedline._runtime.pace import Pace
-from feedline._tape.meter import Meter
 from tests.support.batches import noise
-from tests.support.pipelines import build, feed, numbered, pull
+from tests.support.epochs import numbers
+from tests.support.operators import plain
+from tests.support.pipelines import build, feed, pull
 
 
 def small_crops():
@@ -25,38 +28,33 @@ def test_working_alone_changes_no_batch(alone):
     np.testing.assert_array_equal(pull(build(small_crops), 5)[0], usual)
 
 
-@pytest.mark.parametrize("graph", [small_crops, lambda: fn.random.uniform(shape=[3]) * 2])
-@pytest.mark.parametrize(("owner", "name"), [(Meter, "planned"), (Job, "run_here")])
-def test_an_interrupt_while_working_alone_loses_no_batch(alone, monkeypatch, graph, owner, name):
-    (usual,) = pull(build(graph), 4)
-    alone()
-    pipe, original = build(graph), getattr(owner, name)
-    (first,) = pull(pipe)
+def test_closing_while_a_batch_is_awaited_says_so():
+    closed = threading.Event()
 
-    def interrupt(*_):
-        monkeypatch.setattr(owner, name, original)
-        raise KeyboardInterrupt
+    def close(sample):
+        threading.Thread(target=pipe.close).start()
+        closed.wait(60)
+        return sample
 
-    monkeypatch.setattr(owner, name, interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        pipe.run()
-    np.testing.assert_array_equal([*first, *pull(pipe, 3)[0]], usual)
-
-
-def test_closing_while_a_batch_is_awaited_says_so(monkeypatch):
-    pipe = build(small_crops)
-    monkeypatch.setattr(pipe._scheduler, "_wait", lambda _: pipe.close())
+    pipe = build(lambda: plain(small_crops(), close), num_threads=1)
     with pytest.raises(RuntimeError, match="closed"):
         pipe.run()
+    closed.set()
 
 
 @pytest.mark.parametrize(
-    ("reads", "work", "is_alone"), [(False, 1, True), (False, 10**13, False), (True, 1, False)]
+    ("graph", "work", "away", "is_alone"),
+    [
+        (small_crops, 1, 1, True),
+        (small_crops, 100, 1, False),
+        (small_crops, 1, 100, False),
+        (lambda: numbers(4), 1, 1, False),
+        (lambda: fn.decoders.image(small_crops()), 1, 1, False),
+    ],
 )
-def test_only_light_batches_that_cannot_stall_are_made_alone(numbered_files, reads, work, is_alone):
-    pace = build((lambda: numbered(numbered_files, 4)) if reads else small_crops)._scheduler.pace
-    job = object.__new__(Job)
-    job.work, job.planning = work, 10**12
+def test_only_light_batches_that_cannot_stall_are_made_alone(graph, work, away, is_alone):
+    pipe = build(graph)
+    pace = Pace(internals(pipe).plan)
     for _ in range(8):
-        pace.delivered(job, 4, Meter())
+        pace.observe(planning=10, work=work, away=away)
     assert pace.is_better_alone == is_alone

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from feedline._cli.scripts import load_pipeline, takes_pipeline, users_errors
-from feedline._pipeline.pipeline import Pipeline
+from feedline._pipeline.pipeline import Pipeline, internals
 from feedline._tape.meter import Span
 
 _WARM_UP = 3  # batches; the first ones compile or load kernels
@@ -28,13 +28,12 @@ def _take_batch(pipeline: Pipeline) -> bool:
 
 
 def _measure(pipeline: Pipeline, seconds: float, step: float, spans: list[Span] | None) -> dict[str, Any]:
-    pipeline._traced()  # refuses debug mode, which measures nothing
-    scheduler = pipeline._built()
+    scheduler = internals(pipeline).scheduler()
     scheduler.dictate(None)  # a Loader in the script may have taken the readers over
     if all(_take_batch(pipeline) for _ in range(_WARM_UP)):
-        scheduler.pace.restart()
-        scheduler.meter.spans, end = spans, time.monotonic() + seconds
-        while _take_batch(pipeline) and (time.monotonic() < end or not scheduler.pace.batches):
+        scheduler.tally.restart()
+        scheduler.crew.engine.meter.spans, end = spans, time.monotonic() + seconds
+        while _take_batch(pipeline) and (time.monotonic() < end or not scheduler.tally.batches):
             if step:
                 time.sleep(step)
     return pipeline.stats()

@@ -1,4 +1,4 @@
-"""Errors that belong to single samples."""
+"""The kinds of error, and how they get their context."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -52,6 +52,12 @@ class OperatorTypeError(TypeError, RuntimeError):
 
 class OperatorIndexError(IndexError, RuntimeError):
     pass
+
+
+class UnknownName(KeyError, RuntimeError):
+    """DALI raises the one for some names and the other for others."""
+
+    __str__ = RuntimeError.__str__
 
 
 _WITH_CONTEXT: dict[type[BaseException], type[Exception]] = {

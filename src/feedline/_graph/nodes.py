@@ -38,6 +38,10 @@ class Node:
     def edges(self) -> tuple[Edge, ...]:
         return (*self.inputs, *self.argument_inputs.values())
 
+    @property
+    def outputs(self) -> list[Edge]:
+        return [Edge(self, slot) for slot in range(self.output_count)]
+
     @cached_property
     def needs(self) -> tuple[Node, ...]:
         """The nodes that must have run first."""

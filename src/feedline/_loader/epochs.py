@@ -4,8 +4,8 @@ An epoch is one sequence of samples, whatever the number of ranks. A step takes 
 splits that among the ranks, so one number tells how far all of them have come.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -93,17 +93,20 @@ class Epochs:
         """Where the first step from here on starts."""
         return place if self.stretch(place.position) else Place(place.epoch + 1, 0)
 
-    def tickets(self, place: Place, goes_on: bool) -> Iterator[Tickets]:
-        """This rank's batches from a step on: to the end of its epoch, or, with `goes_on`, without end."""
-        key = derive_seed("epochs", self.seed)
-        in_runs = bool(self.blocks) or (not self.shuffle and self.world_size == 1)
-        substitutes = self.weights.draw if self.weights else None
-        while self.stretch(place.position):
-            share = self.share(place.position)
-            indices = share.first + np.arange(share.size) % max(share.samples, 1)
-            ordinals = indices + place.epoch * self.length % _ORDINALS
-            yield Tickets(ordinals, self._positions(key, indices, place.epoch), in_runs, substitutes)
-            place = self.next_step(self.after(place)) if goes_on else self.after(place)
+    def tickets(self, place: Place) -> Tickets:
+        """This rank's batch in the step that starts here."""
+        share = self.share(place.position)
+        indices = share.first + np.arange(share.size) % max(share.samples, 1)
+        return Tickets(
+            ordinals=indices + place.epoch * self.length % _ORDINALS,
+            positions=self._positions(self._key, indices, place.epoch),
+            in_runs=bool(self.blocks) or (not self.shuffle and self.world_size == 1),
+            substitutes=self.weights.draw if self.weights else None,
+        )
+
+    @cached_property
+    def _key(self) -> int:
+        return derive_seed("epochs", self.seed)
 
     def _positions(self, key: int, indices: np.ndarray, epoch: int) -> np.ndarray:
         if self.blocks:

@@ -16,6 +16,7 @@ from feedline._runtime.crew import Crew
 from feedline._runtime.evaluation import Evaluation, Fed, Program
 from feedline._runtime.job import Job, Result
 from feedline._runtime.scheduler import Delegation, Scheduler
+from feedline._runtime.supply import Ingredients
 from feedline._tape.workers import Stopped
 
 
@@ -50,9 +51,9 @@ def delegation(scheduler: Scheduler, executor: Executor) -> Delegation:
 
 class _RemoteJob(Job):
     def __init__(
-        self, connect: Callable[[], Connection], program: Program, tickets: Tickets, fed: Fed, on_error: str
+        self, connect: Callable[[], Connection], program: Program, ingredients: Ingredients, on_error: str
     ) -> None:
-        super().__init__(program, tickets, fed, on_error)
+        super().__init__(program, ingredients, on_error)
         self._connect = connect
 
     def _evaluate(self, crew: Crew, tickets: Tickets) -> Result:
@@ -75,10 +76,10 @@ class _RemoteJob(Job):
         plan = self._program.plan
         fed = {
             (plan.feeds.index(edge.node), edge.slot): pack(batch, with_names=True)  # type: ignore[arg-type]
-            for edge, batch in self.fed.batches.items()
+            for edge, batch in self.ingredients.fed.batches.items()
         }
         seeds, tolerant = list(plan.seeds.values()), self._on_error != "raise"
-        return Request(replace(tickets, substitutes=None), seeds, fed, self.fed.bad, tolerant)
+        return Request(replace(tickets, substitutes=None), seeds, fed, self.ingredients.fed.bad, tolerant)
 
     def _finish(self, crew: Crew, tickets: Tickets, reply: Reply) -> list | None:
         """Runs the endings, into this machine's own memory or onto its GPU."""

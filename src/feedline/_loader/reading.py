@@ -1,12 +1,15 @@
 """Has a pipeline's readers follow a Loader's epochs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import Self, TypeVar
 
 from feedline._core.tickets import Tickets
 from feedline._loader.epochs import Epochs, Place
-from feedline._pipeline.pipeline import Pipeline
+from feedline._pipeline.internals import Internals
 from feedline._runtime.job import Result
 from feedline._runtime.scheduler import Scheduler
+
+T = TypeVar("T")
 
 
 def common_length(scheduler: Scheduler) -> int:
@@ -28,41 +31,54 @@ def common_length(scheduler: Scheduler) -> int:
     return next(iter(lengths))
 
 
+class _Course:
+    """A rank's tickets from a step on: to the end of its epoch or, with `goes_on`, without end.
+
+    An interrupt would end a generator for good.
+    """
+
+    def __init__(self, epochs: Epochs, place: Place, goes_on: bool) -> None:
+        self._epochs, self._place, self._goes_on = epochs, place, goes_on
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Tickets:
+        epochs, place = self._epochs, self._place
+        if not epochs.stretch(place.position):
+            raise StopIteration
+        tickets, after = epochs.tickets(place), epochs.after(place)
+        self._place = epochs.next_step(after) if self._goes_on else after
+        return tickets
+
+
 class Reading:
     """Batches are prefetched on the guess that the next step follows the last. A wrong guess only costs time."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-        self._tickets: Iterator[Tickets] | None = None
+    def __init__(self, internals: Internals) -> None:
+        self._internals = internals
+        self._course: _Course | None = None
         self._coming: tuple[Epochs, Place] | None = None
 
-    def take(self, epochs: Epochs, place: Place) -> Result:
-        """The batch of the step at this place."""
-        scheduler, setup = self._pipeline._built(), self._pipeline._own_iter_setup
-        has_sources = bool(scheduler.feeds or setup)  # these may be changed between epochs, so they wait
-        is_guessed = self._coming == (epochs, place) and scheduler.dictated is self._tickets
+    def take(self, epochs: Epochs, place: Place, finish: Callable[[Result], T]) -> T:
+        """As `Runner.take`, for the step at this place."""
+        internals, scheduler = self._internals, self._internals.scheduler()
+        is_guessed = self._coming == (epochs, place) and scheduler.supply.dictated is self._course
         if not is_guessed or not (place.position or scheduler.in_flight):
-            self._tickets = epochs.tickets(place, goes_on=not has_sources)
-            scheduler.dictate(self._tickets)
-        self._coming, taken = (epochs, place), scheduler.taken
+            has_sources = scheduler.feeds or internals.iter_setup  # these may be changed between epochs
+            self._course = _Course(epochs, place, goes_on=not has_sources)
+            scheduler.dictate(self._course)
+            self._coming = epochs, place
+        following, taken = epochs.next_step(epochs.after(place)), scheduler.taken
+        internals.fill()
+        if not place.position and not scheduler.in_flight:
+            scheduler.reset()  # a source tells only now that its last epoch has ended
         try:
-            return self._next(may_restart=not place.position)
-        except KeyboardInterrupt:
-            if not has_sources:  # it may have fallen between making a ticket and starting its batch
-                self._tickets = None
-            raise
-        finally:
-            if scheduler.taken != taken:
-                self._coming = epochs, epochs.next_step(epochs.after(place))
-
-    def _next(self, may_restart: bool) -> Result:
-        scheduler, setup = self._pipeline._built(), self._pipeline._own_iter_setup
-        scheduler.fill(setup)
-        if may_restart and not scheduler.in_flight:  # a source tells only now that its last epoch has ended
-            scheduler.reset()
-        try:
-            return scheduler.next(setup, skip_empty=False)
+            return internals.take(finish, skip_empty=False)
         except StopIteration:
             raise RuntimeError(
                 "an external source has ended before the readers' epoch; give it cycle='quiet', or more data"
             ) from None
+        finally:
+            if scheduler.taken != taken:
+                self._coming = epochs, following

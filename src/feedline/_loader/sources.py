@@ -29,7 +29,7 @@ class Sources:
 
     def rewind(self, epoch: int) -> None:
         """Only if need be, since an iterable can tell when it is started twice."""
-        if self.can_rewind and self._scheduler.intake.untouched_epoch != epoch:
+        if self.can_rewind and self._scheduler.supply.intake.untouched_epoch != epoch:
             self._scheduler.rewind(epoch)
 
     def _split(self, world_size: int) -> list[int]:
@@ -46,7 +46,7 @@ class Sources:
             return None
         return {
             "split": self._saved_split or self._split(world_size),
-            "rewound_to": self._scheduler.intake.untouched_epoch,
+            "rewound_to": self._scheduler.supply.intake.untouched_epoch,
             "pipeline": json.loads(json.dumps(self._scheduler.snapshot()())),
         }
 
@@ -59,7 +59,10 @@ class Sources:
         if (found := len(saved["pipeline"]["feeds"])) != count:
             raise ValueError(f"this state is of a pipeline with {found} external sources, not {count}")
         self._scheduler.restore(saved["pipeline"])
-        self._saved_split, self._scheduler.intake.untouched_epoch = list(saved["split"]), saved["rewound_to"]
+        self._saved_split, self._scheduler.supply.intake.untouched_epoch = (
+            list(saved["split"]),
+            saved["rewound_to"],
+        )
 
 
 _NEEDS_CHECKPOINTING = "a pipeline with external sources must be made with enable_checkpointing=True"

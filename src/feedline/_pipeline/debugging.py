@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 
 from feedline._core.batch import Dense, Stored
 from feedline._core.nested import Nested, map_leaves
+from feedline._pipeline.configuration import Configuration
+from feedline._pipeline.feeding import is_meant
+from feedline._pipeline.internals import Internals, as_outputs
 from feedline._pipeline.outputs import Delivery, make_graph
-from feedline._pipeline.pipeline import Pipeline, is_meant
+from feedline._pipeline.pipeline import Pipeline, internals
 from feedline._tensors.device import TensorListGPU
-from feedline._tensors.host import TensorListCPU
+from feedline._tensors.host import TensorListCPU, stored
 from feedline._trace.calls import call
 from feedline._trace.data_node import DataNode
 from feedline._trace.scope import within
 
 if TYPE_CHECKING:
     from feedline._graph.nodes import Graph, Node
+    from feedline._plan.plan import Plan
     from feedline._runtime.feed import Feed
+    from feedline._runtime.scheduler import Scheduler
     from feedline._runtime.stepping import Stepper
     from feedline._schema.operator import Operator
 
@@ -54,62 +59,83 @@ def _is_batch(value: Any) -> bool:
     return isinstance(value, TensorListCPU | TensorListGPU)
 
 
-class DebugPipeline(Pipeline):
+def debug_pipeline(function: Callable[[], Any], options: dict[str, Any]) -> Pipeline:
+    pipeline = Pipeline(**options)
+    pipeline._internals = _Debugging(pipeline, internals(pipeline).configuration, function)
+    return pipeline
+
+
+def _refuse() -> NoReturn:
+    raise RuntimeError(
+        "with debug=True there is no fixed graph to serialise, draw, profile or give to a Loader; "
+        "turn it off for that"
+    )
+
+
+class _Debugging(Internals):
     """Calls `function` on the caller's thread whenever a batch is wanted."""
 
-    _scheduler: Stepper | None
     _is_running = False
 
-    def __init__(self, function: Callable[[], Any], **options: Any) -> None:
-        super().__init__(**options)
-        if self._enable_checkpointing or self._on_error != "raise":
+    def __init__(self, pipeline: Pipeline, configuration: Configuration, function: Callable[[], Any]) -> None:
+        super().__init__(pipeline, configuration)
+        if configuration.enable_checkpointing or configuration.on_error != "raise":
             raise ValueError(
                 "debug=True cannot be combined with checkpoints, or with an on_error but 'raise'"
             )
         self._function = function
         self._fed_early: list[tuple[DataNode | str, Any, str | None]] = []  # before their nodes were made
 
-    def _stepper(self) -> Stepper:
-        self.build()
-        assert self._scheduler
-        return self._scheduler
+    @property
+    def has_graph(self) -> bool:
+        return False
 
-    def _make_scheduler(self) -> Stepper:
+    @property
+    def graph(self) -> Graph:
+        _refuse()
+
+    @property
+    def plan(self) -> Plan:
+        _refuse()
+
+    def scheduler(self) -> Scheduler:
+        _refuse()
+
+    @property
+    def output_count(self) -> int:
+        self.discover()
+        return len(self._outputs or ())
+
+    def discover(self) -> Stepper:
+        self._stepper().discover()
+        return self._stepper()
+
+    def _stepper(self) -> Stepper:
+        return cast("Stepper", self.build())
+
+    def _new_runner(self) -> Stepper:
         from feedline._runtime.stepping import Stepper
 
-        return Stepper(self._scheduler_options(), self._run_function, self._feed_late)
+        return Stepper(self.configuration.options(), self._run_function, self._feed_late)
 
     def _run_function(self) -> Graph:
         self._is_running = True
         try:
-            with self, within(None):
-                returned = self._function()
-                self._outputs = tuple(returned) if isinstance(returned, list | tuple) else (returned,)
-                graph = make_graph([] if returned is None else list(map(self._as_input, self._outputs)), ())
+            with self.pipeline, within(None):
+                self._outputs = as_outputs(self._function())
+                graph = make_graph(list(map(self._as_input, self._outputs)), ())
         finally:
             self._is_running = False
-        self._deliver = Delivery(graph, self._gpu, *self._expected_outputs)
+        self.delivery = Delivery(graph, self.configuration)
         return graph
 
-    def _traced(self) -> Graph:
-        raise RuntimeError(
-            "with debug=True there is no fixed graph to serialise, draw, profile or give to a Loader; "
-            "turn it off for that"
-        )
-
-    def _repr_svg_(self) -> None:
-        return None
-
-    def explain(self) -> None:
-        self._traced()
-
-    def _adopt(self, node: Node, outputs: list[DataNode]) -> list[DataNode]:
+    def adopt(self, node: Node, outputs: list[DataNode]) -> list[DataNode]:
         if not self._is_running:
             return outputs
         values = self._stepper().compute(node) or [Dense(np.empty(0, np.uint8))] * len(outputs)
         return list(map(DataNodeDebug, outputs, values))
 
-    def _operands(
+    def operands(
         self, operator: Operator, inputs: tuple[Any, ...], arguments: dict[str, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         if operator.prepare and "num_workers" in arguments:  # each batch would start new ones
@@ -123,14 +149,14 @@ class DebugPipeline(Pipeline):
         """A `TensorList` or a list of arrays is a batch."""
         if not _is_batch(value):
             return value
-        batch = TensorListCPU(value if isinstance(value, list) else value.as_cpu())._batch
+        batch = stored(TensorListCPU(value if isinstance(value, list) else value.as_cpu()))
         self._stepper().expect_size(len(batch), "a batch that was passed in")
         with within(None):
             return call("_given", batch=batch)
 
-    def _accept(self, wanted: DataNode | str, data: Any, layout: str | None = None) -> Callable[[], None]:
+    def accept(self, wanted: DataNode | str, data: Any, layout: str | None = None) -> Callable[[], None]:
         if any(is_meant(node, wanted) for node in self._stepper().feeds) or self._stepper().taken:
-            return super()._accept(wanted, data, layout)
+            return super().accept(wanted, data, layout)
         kept = data if isinstance(data, TensorListCPU | TensorListGPU) else copy.deepcopy(data)
         return lambda: self._fed_early.append((wanted, kept, layout))
 
@@ -139,20 +165,3 @@ class DebugPipeline(Pipeline):
         self._fed_early = [each for each in self._fed_early if not is_meant(node, each[0])]
         for _, data, layout in own:
             feed.accept(data, layout)()
-
-    def reader_meta(self, name: str | None = None) -> dict[str, Any]:
-        self._stepper().discover()
-        return super().reader_meta(name)
-
-    def output_dtype(self) -> list[Any]:
-        self._stepper().discover()
-        return super().output_dtype()
-
-    def output_ndim(self) -> list[Any]:
-        self._stepper().discover()
-        return super().output_ndim()
-
-    @property
-    def num_outputs(self) -> int:
-        self._stepper().discover()
-        return len(self._outputs or ())

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from feedline._pipeline.configuration import pipeline_parameters
-from feedline._pipeline.debugging import DebugPipeline
-from feedline._pipeline.pipeline import Pipeline
+from feedline._pipeline.debugging import debug_pipeline
+from feedline._pipeline.pipeline import Pipeline, internals
 from feedline._trace.calls import suggestion
 from feedline._trace.flow.conversion import converted, is_marked_unconverted, mark_unconverted
 from feedline._trace.scope import within
@@ -51,10 +51,12 @@ def pipeline_def(fn: Callable[..., Any] | None = None, **pipeline_kwargs: Any) -
             if is_marked_unconverted(fn):
                 raise ValueError(_NOT_A_GRAPH_FUNCTION)
             define = converted(fn)
+        define = functools.partial(define, *args, **own)
         if options.pop("debug", False):
-            return DebugPipeline(functools.partial(define, *args, **own), **options)
-        with Pipeline(**options) as pipeline, within(None):
-            pipeline._set_returned(define(*args, **own))
+            return debug_pipeline(define, options)
+        pipeline = Pipeline(**options)
+        with within(None):
+            internals(pipeline).define(define)
         return pipeline
 
     vars(make_pipeline)["_is_pipeline_def"] = True

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from feedline._core.batch import Stored
+from feedline._core.cuda import why_no_cuda
 from feedline._core.enums import DALIDataType, dali_dtype
 from feedline._core.errors import OperatorValueError
 from feedline._core.nested import Nested, leaves, map_leaves
-from feedline._gpu.card import Card, why_no_cuda
-from feedline._gpu.resident import Resident
-from feedline._tensors.device import TensorListGPU
+from feedline._gpu.card import Card
+from feedline._pipeline.configuration import Configuration
+from feedline._tensors.device import on_gpu
 from feedline._tensors.host import TensorListCPU
 from feedline._trace.calls import as_node
 from feedline._trace.scope import warn
@@ -54,17 +56,18 @@ def make_graph(outputs: Sequence[Any], sinks: Sequence[Node]) -> Graph:
 class Delivery:
     """Checks results against what the user declared, and gives them the structure of the graph's outputs."""
 
-    def __init__(
-        self, graph: Graph, device_id: int | None, dtype: Any, ndim: Any, layout: Any, pins: bool = False
-    ) -> None:
-        self._graph, self.count = graph, len(graph.output_edges)
-        self.dtypes = self._per_output("output_dtype", dtype, DALIDataType)
-        self.ndims = self._per_output("output_ndim", ndim, int)
-        self._layouts = self._per_output("output_layout", layout, str)
-        self._has_expectations = any(each is not None for each in (dtype, ndim, layout))
-        self.card = _card_for(graph, device_id, pins)
+    def __init__(self, graph: Graph, configuration: Configuration) -> None:
+        self._graph, self.count, expected = graph, len(graph.output_edges), configuration.expected_outputs
+        self.dtypes = self._per_output(expected, "output_dtype", DALIDataType)
+        self.ndims = self._per_output(expected, "output_ndim", int)
+        self._layouts = self._per_output(expected, "output_layout", str)
+        self._has_expectations = any(each is not None for each in expected.values())
+        self._devices = [output.device for output in leaves(graph.outputs)]
+        self._is_flat = type(graph.outputs) is tuple and graph.outputs == tuple(leaves(graph.outputs))
+        self.card = _card_for(graph, configuration.gpu, configuration.settings.pin_memory)
 
-    def _per_output(self, name: str, given: Any, kind: type) -> list[Any]:
+    def _per_output(self, expected: dict[str, Any], name: str, kind: type) -> list[Any]:
+        given = expected.get(name)
         values = list(given) if isinstance(given, list | tuple) else [given] * self.count
         if len(values) != self.count:
             raise OperatorValueError(f"{name} has {len(values)} entries, but there are {self.count} outputs")
@@ -86,32 +89,18 @@ class Delivery:
         return batch
 
     def __call__(self, values: Sequence[Stored | Nested]) -> Any:
-        numbered = enumerate(values)
+        delivered = map(self._output, range(self.count), values)
+        return (
+            tuple(delivered) if self._is_flat else map_leaves(lambda _: next(delivered), self._graph.outputs)
+        )
 
-        def deliver(output: Output) -> Any:
-            number, value = next(numbered)
-
-            def wrap(batch: Stored) -> TensorListCPU | TensorListGPU:
-                batch = self._checked(number, batch) if self._has_expectations else batch
-                if not self.card or output.device != "gpu":
-                    return TensorListCPU(batch)
-                given = batch if isinstance(batch, Resident) else TensorListCPU(batch)  # an empty one, say
-                on_gpu = TensorListGPU(given, self.card.device)
-                on_gpu._lent()
-                return on_gpu
-
-            return map_leaves(wrap, value.tree) if isinstance(value, Nested) else wrap(value)
-
-        return map_leaves(deliver, self._graph.outputs)
-
-
-def lend(outputs: Any, stream: Any) -> Any:
-    """Returns the outputs, of which those on a GPU will not be overwritten while `stream` may read them."""
-    if stream is not None:
-        for batch in leaves(outputs):
-            if isinstance(batch, TensorListGPU):
-                batch._lent(stream)
-    return outputs
+    def _output(self, number: int, value: Stored | Nested) -> Any:
+        if isinstance(value, Nested):
+            return map_leaves(partial(self._output, number), value.tree)
+        batch = self._checked(number, value) if self._has_expectations else value
+        if self.card and self._devices[number] == "gpu":
+            return on_gpu(batch, self.card.device)
+        return TensorListCPU(batch)
 
 
 def _card_for(graph: Graph, device_id: int | None, pins: bool) -> Card | None:

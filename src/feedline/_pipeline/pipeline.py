@@ -1,72 +1,83 @@
-"""The pipeline: a graph, and the settings to run it with."""
+"""`Pipeline`: DALI's interface to a graph and the settings to run it with. `Internals` does the work."""
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Concatenate, ParamSpec, Self
 
+from feedline._core.cuda import wait_for
 from feedline._core.enums import PipelineAPIType
-from feedline._core.errors import DataError, OperatorValueError, explained
-from feedline._gpu.streams import wait_for
-from feedline._pipeline.checkpoints import check_fit, describe
+from feedline._core.errors import DataError, OperatorValueError, UnknownName
+from feedline._pipeline import feeding
 from feedline._pipeline.configuration import Configuration
-from feedline._pipeline.outputs import Delivery, lend, make_graph
-from feedline._pipeline.stored import dump_checkpoint, dump_pipeline, load_pipeline
+from feedline._pipeline.former import Former
+from feedline._pipeline.internals import Internals, placeholder
+from feedline._pipeline.stored import dump_pipeline, load_pipeline, written
+from feedline._tensors.device import lend
 from feedline._trace import scope
 from feedline._trace.calls import suggestion
 from feedline._trace.data_node import DataNode
 
-if TYPE_CHECKING:
-    from feedline._graph.nodes import Graph, Node
-    from feedline._runtime.feed import Feed
-    from feedline._runtime.scheduler import Scheduler
-    from feedline._schema.operator import Operator
+P = ParamSpec("P")
 
 
-def _written(data: bytes, filename: str | os.PathLike[str] | None) -> bytes:
-    """Writes the file, if one is named, so that a kill at any moment leaves the old one or the new."""
-    if filename is not None:
-        path = Path(filename).resolve()
-        if path.exists() and not path.is_file():
-            path.write_bytes(data)  # a pipe or a device
-        elif not path.parent.is_dir():
-            raise FileNotFoundError(f"cannot write {filename}: there is no folder {path.parent}")
-        else:
-            partial = path.with_name(f".{path.name}.{os.getpid()}")
-            partial.write_bytes(data)
-            partial.replace(path)
-    return data
+def _with_parameters_of(model: Callable[P, object]) -> Callable[[Any], Callable[Concatenate[Any, P], None]]:
+    """For a constructor that passes its arguments on, so that editors and `help` still show them."""
+    return functools.wraps(vars(model)["__init__"], assigned=())  # type: ignore[return-value]
 
 
-class UnknownName(KeyError, RuntimeError):
-    """DALI raises the one for some names and the other for others."""
-
-    __str__ = RuntimeError.__str__
+def _setting(name: str) -> Any:
+    return property(lambda self: getattr(self._internals.configuration, name))
 
 
-def is_meant(node: Node, wanted: DataNode | str) -> bool:
-    return node.name == wanted if isinstance(wanted, str) else node.serial == wanted._edge.node.serial
+def internals(pipeline: Pipeline) -> Internals:
+    """For what is built on pipelines. Whoever keeps it must keep the pipeline too."""
+    return pipeline._internals
 
 
-class Pipeline(Configuration):
+class Pipeline(Former):
     """Reads, decodes and augments batches on background threads.
 
     Give it a graph with `@pipeline_def`, with `set_outputs`, or by overriding `define_graph`.
     """
 
     __module__ = "feedline.pipeline"
+    _internals: Internals  # its only state, so that subclasses may use any other name
 
-    _outputs: tuple[Any, ...] | None = None
-    _graph: Graph | None = None
-    _scheduler: Scheduler | None = None
-    _is_closed = False
-    _api_type: PipelineAPIType | None = None
-    _checks_api = True
-    _loaded_epochs = 0  # where the next Loader of this pipeline starts
+    @_with_parameters_of(Configuration)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._internals = Internals(self, Configuration(*args, **kwargs))
+
+    batch_size = max_batch_size = _setting("batch_size")
+    num_threads = _setting("num_threads")
+    device_id = _setting("device_id")
+    seed = _setting("seed")
+    prefetch_queue_depth = _setting("prefetch_queue_depth")
+    cpu_queue_size = _setting("cpu_queue_size")
+    gpu_queue_size = _setting("gpu_queue_size")
+    exec_pipelined = _setting("exec_pipelined")
+    exec_async = _setting("exec_async")
+    exec_dynamic = _setting("exec_dynamic")
+    set_affinity = _setting("set_affinity")
+    max_streams = _setting("max_streams")
+    default_cuda_stream_priority = _setting("default_cuda_stream_priority")
+    stream_policy = _setting("stream_policy")
+    concurrency = _setting("concurrency")
+    py_num_workers = _setting("py_num_workers")
+    py_start_method = _setting("py_start_method")
+    enable_memory_stats = False
+
+    @property
+    def exec_separated(self) -> bool:
+        return isinstance(self.prefetch_queue_depth, dict)
+
+    @property
+    def is_restored_from_checkpoint(self) -> bool:
+        return self._internals.configuration.checkpoint is not None
 
     # Defining the graph
 
@@ -93,102 +104,55 @@ class Pipeline(Configuration):
     def __exit__(self, *_: object) -> None:
         Pipeline.pop_current()
 
+    @placeholder
     def define_graph(self) -> Any:
         """Subclasses return the outputs from here."""
         raise RuntimeError(
             "the pipeline has no graph; call set_outputs, override define_graph or use @pipeline_def"
         )
 
+    @placeholder
     def iter_setup(self) -> None:
         """Subclasses may call `feed_input` from here, once before each batch is started."""
 
     def set_outputs(self, *output_data_nodes: Any) -> None:
         """Each output is a node, a constant, or a list, tuple or dict of them. A lone dict names the outputs."""
-        if self._scheduler is not None:
-            raise RuntimeError("the outputs cannot be changed once the pipeline is built")
-        self._outputs, self._graph = output_data_nodes, None
-
-    def _set_returned(self, returned: Any) -> None:
-        self.set_outputs(
-            *(returned if isinstance(returned, list | tuple) else [] if returned is None else [returned])
-        )
+        self._internals.set_outputs(output_data_nodes)
 
     def add_sink(self, edge: DataNode) -> None:
         """Has a node computed although no output needs it."""
-        self._sinks.append(edge._edge.node)
-
-    def _adopt(self, node: Node, outputs: list[DataNode]) -> list[DataNode]:
-        """Hears of each node that is made while this is the current pipeline."""
-        if node.preserve or not node.operator.is_pure:
-            self._sinks.append(node)
-        return outputs
-
-    def _operands(
-        self, operator: Operator, inputs: tuple[Any, ...], arguments: dict[str, Any]
-    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Sees each call's inputs and arguments before they are checked."""
-        return inputs, arguments
-
-    def _traced(self) -> Graph:
-        if self._graph is None:
-            with self:
-                if self._outputs is None:
-                    self._set_returned(self.define_graph())
-                self._graph = make_graph(self._outputs or (), self._sinks)
-        return self._graph
+        self._internals.add_sink(edge._edge.node)
 
     # Building
 
     def build(self) -> None:
         """Checks the graph and opens the readers. Everything that needs this calls it."""
-        self._built()
-
-    def _built(self) -> Scheduler:
-        if self._is_closed:
-            raise RuntimeError("the pipeline is closed")
-        if self._scheduler is None:
-            with self._building:
-                self._scheduler = self._scheduler or self._make_scheduler()
-            self.start_py_workers()
-        return self._scheduler
-
-    def _make_scheduler(self) -> Scheduler:
-        from feedline._runtime.scheduler import Scheduler
-
-        graph = self._traced()
-        self._deliver = Delivery(graph, self._gpu, *self._expected_outputs, self._settings.pin_memory)
-        scheduler = Scheduler(graph, replace(self._scheduler_options(), card=self._deliver.card))
-        if self._checkpoint is not None:
-            check_fit(self._checkpoint, scheduler)
-            scheduler.restore(self._checkpoint["state"])
-        return scheduler
+        self._internals.build()
 
     def start_py_workers(self) -> None:
         """Starts the processes of parallel sources. Call it before CUDA is used, if they are to be forked."""
-        for feed in self._built().feeds.values():
+        for feed in self._internals.build().feeds.values():
             feed.start_workers()
 
     def close(self) -> None:
         """Ends the threads and processes. Batches that were handed out stay valid."""
-        self._is_closed = True
-        if self._scheduler is not None:
-            self._scheduler.close()
+        self._internals.close()
 
     @property
     def num_outputs(self) -> int:
-        return len(self._traced().outputs)
+        return self._internals.output_count
 
     def output_dtype(self) -> list[Any]:
-        self._built()
-        return list(self._deliver.dtypes)
+        self._internals.discover()
+        return list(self._internals.delivery.dtypes)
 
     def output_ndim(self) -> list[Any]:
-        self._built()
-        return list(self._deliver.ndims)
+        self._internals.discover()
+        return list(self._internals.delivery.ndims)
 
     def reader_meta(self, name: str | None = None) -> dict[str, Any]:
         """The size and sharding of the named reader, or of each by its name."""
-        readers = self._built().readers.items()
+        readers = self._internals.discover().readers.items()
         metas = {
             node.name or f"__{node.operator.class_name}_{number}": reader.order.meta()
             for number, (node, reader) in enumerate(readers)
@@ -205,65 +169,48 @@ class Pipeline(Configuration):
 
     # Running
 
-    @property
-    def _own_iter_setup(self) -> Callable[[], None] | None:
-        is_overridden = getattr(self.iter_setup, "__func__", None) is not Pipeline.iter_setup
-        return self.iter_setup if is_overridden else None
-
     def run(self, cuda_stream: Any = None, /, **pipeline_inputs: Any) -> Any:
         """The next batch: a tuple with an entry per output, or a dict if they are named.
 
         Keywords feed the external sources of those names first.
         """
-        self._check_api_type(PipelineAPIType.BASIC)
+        self._internals.api_check.check(PipelineAPIType.BASIC)
         if pipeline_inputs:
-            self._feed_together(pipeline_inputs)
-        self._prefetch()
-        return lend(self.outputs(), cuda_stream)
-
-    def _feed_together(self, inputs: dict[str, Any]) -> None:
-        """All or none, since a batch left in one queue would meet the next call's batch in another."""
-        puts = [self._accept(name, data) for name, data in inputs.items()]
-        if self.empty() and not self._own_iter_setup:
-            for node, feed in self._built().feeds.items():
-                if node.name not in inputs:
-                    feed.is_ready(needed=True)
-        for put in puts:
-            put()
+            self._internals.feed_together(pipeline_inputs)
+        self._internals.fill()
+        return self.outputs(cuda_stream)
 
     def schedule_run(self) -> None:
         """Starts batches until the prefetch queue is full."""
-        self._check_api_type(PipelineAPIType.SCHEDULED)
-        self._prefetch()
-
-    def _prefetch(self) -> None:
-        self._built().fill(self._own_iter_setup)
+        self._internals.api_check.check(PipelineAPIType.SCHEDULED)
+        self._internals.fill()
 
     def share_outputs(self, cuda_stream: Any = None) -> Any:
         """Waits for the oldest batch that was started, and returns it as `run` does."""
-        self._check_api_type(PipelineAPIType.SCHEDULED)
-        return lend(self.outputs(), cuda_stream)
+        self._internals.api_check.check(PipelineAPIType.SCHEDULED)
+        return self.outputs(cuda_stream)
 
     def release_outputs(self) -> None:
         """Has nothing to release: a batch's memory is reused when the last reference to it dies."""
-        self._check_api_type(PipelineAPIType.SCHEDULED)
+        self._internals.api_check.check(PipelineAPIType.SCHEDULED)
 
     def outputs(self, cuda_stream: Any = None) -> Any:
         """`release_outputs` and `share_outputs` in one."""
-        result = self._built().next(self._own_iter_setup)
-        return lend(self._deliver(result.outputs or []), cuda_stream)
+        own = self._internals
+        return own.take(lambda result: lend(own.deliver(result), cuda_stream))
 
     def output_stream(self) -> None:
         """None: outputs are complete when they are delivered, so there is no stream to wait for."""
 
     def reset(self) -> None:
         """Starts the next epoch of the external sources, once one of them has raised `StopIteration`."""
-        if self._scheduler is not None:
-            self._scheduler.reset()
+        if runner := self._internals.built:
+            runner.reset()
 
     def empty(self) -> bool:
         """Whether no batch is in flight."""
-        return self._scheduler is None or not self._scheduler.in_flight
+        runner = self._internals.built
+        return runner is None or not runner.in_flight
 
     def feed_input(
         self,
@@ -275,86 +222,50 @@ class Pipeline(Configuration):
     ) -> None:
         """Queues a batch for an `external_source` without a source of its own, given as a node or by name."""
         wait_for(cuda_stream)
-        self._accept(data_node, data, layout)()
-
-    def _accept(self, wanted: DataNode | str, data: Any, layout: str | None = None) -> Callable[[], None]:
-        if not (found := self._feed(wanted)):
-            return lambda: None
-        node, feed = found
-        try:
-            return feed.accept(data, layout)
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise explained(error, f"feed_input for {node.title}") from error.__cause__
-
-    def _feed(self, wanted: DataNode | str) -> tuple[Node, Feed] | None:
-        """None for a node that no output needs."""
-        if not isinstance(wanted, DataNode | str):
-            raise TypeError(f"give the external_source to feed as a node or by name, not {wanted!r:.80}")
-        feeds = self._built().feeds
-        for node, feed in feeds.items():
-            if is_meant(node, wanted):
-                return node, feed
-        if isinstance(wanted, str):
-            names = [node.name for node in feeds if node.name]
-            raise UnknownName(
-                f"no external_source that the outputs need is named {wanted!r}{suggestion(wanted, names)}"
-            )
-        if wanted._edge.node.operator.kind.name != "FEED":
-            raise TypeError(f"only an external_source can be fed, not {wanted._edge.node.title}")
-        return None
+        self._internals.accept(data_node, data, layout)()
 
     def input_feed_count(self, input_name: str) -> int:
         """How many batches to feed before the first run, for the prefetch queue to be full."""
-        self._feed(input_name)
-        return self._built().options.depth
+        runner = self._internals.build()
+        feeding.find(runner.feeds, input_name)
+        return runner.options.depth
 
     def enable_api_check(self, enable: bool) -> None:
         """Whether mixing `run`, `schedule_run` and iterators is an error."""
-        self._checks_api = enable
+        self._internals.api_check.is_enabled = enable
 
-    def _check_api_type(self, api_type: PipelineAPIType) -> None:
-        if self._checks_api:
-            self._api_type = api_type if self._api_type is None else self._api_type
-            if self._api_type is not api_type:
-                ways = {PipelineAPIType.BASIC: "run()", PipelineAPIType.SCHEDULED: "schedule_run()"}
-                first, second = (ways.get(each, "an iterator") for each in (self._api_type, api_type))
-                raise RuntimeError(
-                    f"this pipeline is already driven by {first}; do not mix that with {second}"
-                )
+    # Private in DALI too, but programs with iterators of their own call them
 
-    @contextlib.contextmanager
-    def _check_api_type_scope(self, api_type: PipelineAPIType) -> Iterator[None]:
-        self._check_api_type(api_type)
-        outer, self._checks_api = self._checks_api, False
-        try:
-            yield
-        finally:
-            self._checks_api = outer
+    def _prefetch(self) -> None:
+        self._internals.fill()
+
+    def _check_api_type_scope(self, api_type: PipelineAPIType) -> AbstractContextManager[None]:
+        return self._internals.api_check.scope(api_type)
 
     # What happened
 
     def bad_samples(self) -> list[DataError]:
         """The samples that were skipped or dropped so far, each once, with `source`, `operator` and `cause`."""
-        return list(self._scheduler.bad_samples.listed.values()) if self._scheduler else []
+        runner = self._internals.built
+        return list(runner.bad_samples.listed.values()) if runner else []
 
     def stats(self) -> dict[str, Any]:
         """Speed, time per operator, the bottleneck, and operators' counters. The profiling page lists the keys."""
         from feedline._runtime.statistics import statistics
 
-        return statistics(self._scheduler or self._built())
+        return statistics(self._internals.built or self._internals.build())
 
     def explain(self) -> None:
         """Prints the plan: the operators in the order in which they run, and where fusion ends."""
         from feedline._plan.description import describe_plan
 
-        print(describe_plan((self._scheduler or self._built()).plan))
+        print(describe_plan(self._internals.plan))
 
     def _repr_svg_(self) -> str | None:
         """A notebook shows the graph, once there is one."""
         from feedline._graph.svg import to_svg
 
-        is_defined = self._graph or self._outputs or type(self).define_graph is not Pipeline.define_graph
-        return to_svg(self._traced()) if is_defined else None
+        return to_svg(self._internals.graph) if self._internals.has_graph else None
 
     def executor_statistics(self) -> dict[str, Any]:
         """Empty, as in DALI without `enable_memory_stats`: operators have no buffers of their own."""
@@ -362,7 +273,7 @@ class Pipeline(Configuration):
 
     def external_source_shm_statistics(self) -> dict[str, list[int]]:
         """The bytes in each slot of the workers' shared memory. Slots are made on first use, and fit their data."""
-        feeds = self._scheduler.feeds.values() if self._scheduler else ()
+        feeds = self._internals.built.feeds.values() if self._internals.built else ()
         slots = [slot for feed in feeds for slot in feed.shared_memory()]
         return {
             "capacities": [size for size, _ in slots],
@@ -378,9 +289,10 @@ class Pipeline(Configuration):
         if define_graph is not None:
             if not callable(define_graph):
                 raise TypeError("define_graph must be a function; to write a file, pass filename=")
-            with self:
-                self._set_returned(define_graph())
-        return _written(dump_pipeline(self._traced(), self._storable_options()), filename)
+            self._internals.define(define_graph)
+        return written(
+            dump_pipeline(self._internals.graph, self._internals.configuration.storable()), filename
+        )
 
     @classmethod
     def deserialize(
@@ -399,15 +311,16 @@ class Pipeline(Configuration):
         except ValueError as error:
             raise OperatorValueError(f"{filename}: {error}" if filename else str(error)) from None
         pipeline = cls(**options | kwargs)
-        pipeline._graph = graph
+        internals(pipeline).use_graph(graph)
         pipeline.build()
         return pipeline
 
     def deserialize_and_build(self, serialized_pipeline: bytes) -> None:
         """Takes the stored graph, and keeps this pipeline's own settings. A missing batch size is the stored one."""
         self.set_outputs()
-        self._graph, stored = load_pipeline(serialized_pipeline)
-        self._max_batch_size = self._max_batch_size or stored.get("batch_size")
+        (graph, stored), configuration = load_pipeline(serialized_pipeline), self._internals.configuration
+        configuration.batch_size = configuration.batch_size or stored.get("batch_size")
+        self._internals.use_graph(graph)
         self.build()
 
     def save_graph_to_dot_file(
@@ -423,18 +336,8 @@ class Pipeline(Configuration):
 
         if show_ids is not None:
             scope.warn("show_ids is deprecated and has no effect, as in DALI", DeprecationWarning)
-        _written(to_dot(self._traced(), show_tensors, use_colors).encode(), filename)
+        written(to_dot(self._internals.graph, show_tensors, use_colors).encode(), filename)
 
     def checkpoint(self, filename: str | os.PathLike[str] | None = None) -> bytes:
         """Where the batches delivered so far end. Pass it as `checkpoint=` to a pipeline with the same graph."""
-        return _written(self._snapshot()({}), filename)
-
-    def _snapshot(self) -> Callable[[dict[str, Any]], bytes]:
-        """Notes the place cheaply. The result makes the checkpoint, with any further entries in it."""
-        if not self._enable_checkpointing:
-            raise RuntimeError("checkpoints need a pipeline that was made with enable_checkpointing=True")
-        scheduler = self._built()
-        if scheduler.dictated is not None:
-            raise RuntimeError("a Loader decides what this pipeline reads; save its state_dict() instead")
-        state, fixed = scheduler.snapshot(), describe(scheduler)
-        return lambda more: dump_checkpoint({**fixed, "state": state(), **more})
+        return written(self._internals.snapshot()({}), filename)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import zlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from feedline._trace.calls import operators
@@ -82,3 +84,18 @@ def load_pipeline(data: bytes | str) -> tuple[Graph, dict[str, Any]]:
         return graph_from_json(content["graph"], operators()), options
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ValueError(f"this pipeline is damaged, or was written by a later feedline: {error!r}") from None
+
+
+def written(data: bytes, filename: str | os.PathLike[str] | None) -> bytes:
+    """Writes the file, if one is named, so that a kill at any moment leaves the old one or the new."""
+    if filename is not None:
+        path = Path(filename).resolve()
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)  # a pipe or a device
+        elif not path.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {filename}: there is no folder {path.parent}")
+        else:
+            partial = path.with_name(f".{path.name}.{os.getpid()}")
+            partial.write_bytes(data)
+            partial.replace(path)
+    return data

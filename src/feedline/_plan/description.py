@@ -18,7 +18,7 @@ def stored_edges(plan: Plan) -> set[Edge]:
 
 
 def describe_plan(plan: Plan) -> str:
-    nodes = [*plan.feeds, *(node for stage in plan.stages for node in stage.nodes)]
+    nodes = [*plan.feeds, *plan.computed]
     numbers, stored = {node: number for number, node in enumerate(nodes, 1)}, stored_edges(plan)
 
     def name(edge: Edge) -> str:
@@ -31,7 +31,7 @@ def describe_plan(plan: Plan) -> str:
         ]
         notes = [_MANNERS[node.operator.kind]]
         if node.operator.kind is Kind.BATCH:
-            is_stored = any(Edge(node, slot) in stored for slot in range(node.output_count))
+            is_stored = not stored.isdisjoint(node.outputs)
             notes.append("stored" if is_stored else "may fuse with its user")
         if node.branch:
             notes.append(f"where #{numbers[node.branch.choice]} is case {node.branch.case}")

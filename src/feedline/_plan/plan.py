@@ -36,6 +36,11 @@ class Plan:
     mixes_samples: bool
 
     @property
+    def computed(self) -> list[Node]:
+        """All nodes but the feeds, in the order in which they run."""
+        return [node for stage in self.stages for node in stage.nodes]
+
+    @property
     def is_serial(self) -> bool:
         return any(node.is_serial for node in self.graph.nodes())
 
@@ -121,7 +126,7 @@ def _stages(nodes: list[Node], outputs: tuple[Edge, ...]) -> tuple[Stage, ...]:
         reads = tuple(
             dict.fromkeys(edge for node in group for edge in node.edges if edge.node not in members)
         )
-        made = [Edge(node, index) for node in group for index in range(node.output_count)]
+        made = [edge for node in group for edge in node.outputs]
         keeps = tuple(edge for edge in made if edge in needed_later)
         frees = tuple(edge for edge in reads if edge not in needed_later)
         stores = [edge for edge in dict.fromkeys(stores) if edge.node not in members]

@@ -21,19 +21,25 @@ class Crew:
     """Idle threads refer to nothing but this object, so a pipeline that is dropped gets collected."""
 
     def __init__(self, threads: int, drivers: int) -> None:
-        self.engine, self.shared, self.pid = Engine(threads), Shared(), os.getpid()
+        self.engine, self.shared, self._pid = Engine(threads), Shared(), os.getpid()
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._drivers: list[threading.Thread] = []
         self._most_drivers = drivers
+        self.submit = self._jobs.put  # not wrapped, since an interrupt could come at the start of the wrapper
 
-    def start(self, job: Callable[[], None], in_flight: int) -> None:
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this is a forked child, which has none of the threads, while their locks may be held."""
+        return self._pid != os.getpid()
+
+    def staff(self, in_flight: int) -> None:
+        """Adds a driver, if that many batches need one."""
         if len(self._drivers) < min(in_flight, self._most_drivers):
             driver = threading.Thread(
                 target=self._drive, name=f"feedline-driver-{len(self._drivers)}", daemon=True
             )
             driver.start()
             self._drivers.append(driver)
-        self._jobs.put(job)
 
     def _drive(self) -> None:
         while job := self._jobs.get():
@@ -42,8 +48,8 @@ class Crew:
         self._jobs.put(None)
 
     def close(self) -> None:
-        if self.pid != os.getpid():
-            return  # a forked child has none of the threads, and their locks may be held
+        if self.is_inherited:
+            return
         if threading.current_thread().name.startswith(("feedline-driver", "feedline-worker")):
             # The garbage collector ran here, maybe under one of the locks that closing takes.
             threading.Thread(target=self.close, name="feedline-closer").start()

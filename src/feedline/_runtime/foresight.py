@@ -1,7 +1,6 @@
 """Tells slow tables which samples are coming, further ahead than the batches in flight."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,8 +17,6 @@ class Foresight:
         self._readers = [reader for reader in readers if reader.table.is_slow]
         self._settings, self._shared = settings, shared
         self._next_ordinal, self._frontiers = -1, [0] * len(self._readers)
-        self._source: Iterator[Tickets] | None = None
-        self._seen: deque[Tickets] = deque()
 
     def follow(self, first: int, count: int) -> None:
         """For the batch of these ordinals, in the readers' own orders."""
@@ -32,24 +29,10 @@ class Foresight:
                 reader.table.expect(self._shared, self._settings, positions, in_runs)
         self._next_ordinal = first + count
 
-    def take(self, source: Iterator[Tickets]) -> Tickets:
-        """As `next`, for dictated tickets."""
-        if source is not self._source:
-            self._source, self._seen = source, deque()
-        seen = self._seen
-        ahead = sum(map(len, seen)) - (len(seen[0]) if seen else 0)
-        while (not seen or ahead < self._reach(seen[-1])) and (tickets := next(source, None)) is not None:
-            ahead += len(tickets) if seen else 0
-            seen.append(tickets)
-            for reader in self._readers:
-                reader.table.expect(self._shared, self._settings, reader.positions(tickets), tickets.in_runs)
-        if not seen:
-            raise StopIteration
-        return seen.popleft()
-
-    def _reach(self, tickets: Tickets) -> int:
-        return max((reader.table.look_ahead(tickets.in_runs) for reader in self._readers), default=0)
-
-    def continue_from(self, other: "Foresight") -> None:
-        """Takes over the tickets that another has drawn already."""
-        self._source, self._seen = other._source, other._seen
+    def announce(self, tickets: Tickets) -> int:
+        """For dictated tickets. Returns by how many samples the tables want to be warned."""
+        reach = 0
+        for reader in self._readers:
+            reader.table.expect(self._shared, self._settings, reader.positions(tickets), tickets.in_runs)
+            reach = max(reach, reader.table.look_ahead(tickets.in_runs))
+        return reach

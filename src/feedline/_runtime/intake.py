@@ -3,75 +3,79 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from feedline._graph.nodes import Edge, Node
+from feedline._graph.nodes import Node
 from feedline._runtime.evaluation import Fed
 from feedline._runtime.feed import Feed, Pulled
-from feedline._runtime.waiting import OutOfPatience, Patience
+from feedline._runtime.options import Options
+from feedline._runtime.waiting import OutOfPatience
 
 Setup = Callable[[], None] | None  # the user's `iter_setup`
 
 
 class Intake:
-    def __init__(self, feeds: Mapping[Node, Feed]) -> None:
-        self._feeds = feeds
+    def __init__(self, feeds: Mapping[Node, Feed], options: Options) -> None:
+        self._feeds, self._options = feeds, options
         self.untouched_epoch: int | None = 0  # the one at whose start the feeds stand, if they do
         self._pulled: dict[Node, Pulled | Exception] = {}  # outlasts a timeout or an interrupt
         self._is_set_up = False  # `iter_setup` has run for the next batch
 
-    def pull(self, setup: Setup, needed: bool, patience: Patience) -> Fed | None:
-        """None if a feed is not ready, in which case no other is asked."""
+    def peek(self, setup: Setup, needed: bool) -> Fed | None:
+        """The same batch, or error, until `advance`. None if a feed is not ready, and then no other is asked."""
         if setup and not self._is_set_up:
             setup()
             self._is_set_up = True
-        waiting = {node: feed for node, feed in self._feeds.items() if node not in self._pulled}
-        try:
-            if not all(feed.is_ready(needed) for feed in waiting.values()):
+        pulled, patience = self._pulled, self._options.patience()
+        for node, feed in self._feeds.items():
+            if node not in pulled and not feed.is_ready(needed):
                 return None
-        except RuntimeError:
-            self._is_set_up = False  # it has fed too little, and gets another chance
-            raise
         self.untouched_epoch = None
-        for node, feed in waiting.items():
+        for node, feed in self._feeds.items():
             try:
-                self._pulled[node] = feed.pull(patience)
+                if node not in pulled:
+                    pulled[node] = feed.pull(patience)
             except OutOfPatience:
                 raise
             except Exception as error:  # the others give up this batch too
-                self._pulled[node] = error
-        try:
-            return self._gathered()
-        finally:
-            self._forget()
+                pulled[node] = error
+        del pulled  # or this frame and an error's traceback keep each other alive
+        return self._gathered()
 
     def _gathered(self) -> Fed:
-        if any(isinstance(each, StopIteration) for each in self._pulled.values()):
-            raise StopIteration  # what the others made of a batch past the end does not matter
         fed = Fed({}, {})
         for node, pulled in self._pulled.items():
             if isinstance(pulled, Exception):
-                try:
-                    raise pulled
-                finally:
-                    del pulled  # or this frame and the traceback keep each other alive
-            fed.batches.update((Edge(node, slot), batch) for slot, batch in enumerate(pulled.batches))
+                del pulled  # likewise
+                raise self._error()
+            fed.batches.update(zip(node.outputs, pulled.batches, strict=False))
             fed.bad.update(pulled.bad)
         return fed
 
-    def _forget(self) -> None:
-        self._pulled, self._is_set_up, self.untouched_epoch = {}, False, None
+    def _error(self) -> Exception:
+        """Once a feed has ended, what the others made of a batch past the end does not matter."""
+        errors = [each for each in self._pulled.values() if isinstance(each, Exception)]
+        return StopIteration() if any(isinstance(each, StopIteration) for each in errors) else errors[0]
+
+    def advance(self) -> None:
+        self._pulled, self._is_set_up = {}, False
 
     def reset(self) -> None:
-        self._forget()
+        self.advance()
+        self.untouched_epoch = None
         for feed in self._feeds.values():
             feed.reset()
 
     def rewind(self, epoch: int) -> None:
-        self._forget()
+        self.advance()
+        self.untouched_epoch = None
         for feed in self._feeds.values():
             feed.rewind(epoch)
         self.untouched_epoch = epoch
 
+    def states(self) -> list[Any]:
+        return [feed.state() for feed in self._feeds.values()] if self._options.checkpointing else []
+
     def restore(self, states: Sequence[Any]) -> None:
-        self._forget()
+        self.advance()
+        self.untouched_epoch = None
         for feed, state in zip(self._feeds.values(), states, strict=True):
             feed.restore(state)

@@ -3,8 +3,8 @@
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,42 +12,63 @@ from feedline._core.batch import Ragged, Stored
 from feedline._core.errors import DataError
 from feedline._core.nested import Nested, leaves, map_value
 from feedline._core.tickets import Tickets
+from feedline._gpu.outputs import wait_until_landed
 from feedline._gpu.resident import Resident
+from feedline._kernels.jit import is_compiling
 from feedline._kernels.philox import uniform
 from feedline._runtime.crew import Crew
-from feedline._runtime.evaluation import Evaluation, Fed, Program, packed
+from feedline._runtime.evaluation import Evaluation, Program, packed
+from feedline._runtime.supply import Ingredients
+from feedline._runtime.waiting import POLL, Patience
 
 _MOST_ATTEMPTS = 64
 _STAND_IN_KEY = 0x57A2D
 _FAR = 1 << 48  # stand-ins take ordinals that no run reaches
 
 
-@dataclass(slots=True)
-class Result:
+class Result(NamedTuple):
     outputs: list[Stored | Nested] | None  # None if the batch has no samples
     tickets: Tickets
     slots: np.ndarray  # for each sample, the index of its ticket
     stand_ins: np.ndarray  # for each sample, whether it replaces a bad one
-    errors: list[DataError] = field(default_factory=list)
+    errors: Sequence[DataError] = ()
 
 
 class Job:
     held_up = ""  # by what, if it waits for another machine
     is_started = False  # a driver has it
+    outcome: Result | BaseException | None = None
+    work = planning = 0  # nanoseconds
+    _evaluation: Evaluation | None = None
 
-    def __init__(self, program: Program, tickets: Tickets, fed: Fed, on_error: str) -> None:
-        self._program, self.tickets, self.fed, self._on_error = program, tickets, fed, on_error
-        self._evaluation: Evaluation | None = None
-        self.outcome: Result | BaseException | None = None
-        self.state: dict[str, Any] = {}  # of the pipeline, once this batch is delivered
-        self.done = threading.Lock()
-        self.work = self.planning = 0  # nanoseconds
+    def __init__(self, program: Program, ingredients: Ingredients, on_error: str) -> None:
+        self._program, self.ingredients, self._on_error = program, ingredients, on_error
 
     def start(self, crew: Crew, in_flight: int) -> None:
-        self.done = threading.Lock()  # held until the outcome is there
-        self.done.acquire()
-        crew.start(lambda: self._run(crew), in_flight)
+        """Gives it to a driver. An interrupt leaves that either done or undone."""
+        self._done = threading.Lock()  # held until the outcome is there
+        self._done.acquire()
+        crew.staff(in_flight)
+        run = partial(self._run, crew)
         self.is_started = True
+        crew.submit(run)
+
+    def wait(self, crew: Crew, patience: Patience) -> None:
+        """Until there is an outcome, with whatever of it is on a GPU."""
+        workers = crew.engine.workers
+        while self.outcome is None and not self._done.acquire(timeout=POLL) and not workers.stopped:
+            patience.check(partial(self._hindrance, crew))
+        if workers.stopped:
+            raise RuntimeError("the pipeline was closed")
+        if self._program.card and isinstance(self.outcome, Result) and self.outcome.outputs:
+            check = partial(patience.check, lambda: "the GPU has not finished the batch")
+            wait_until_landed(self.outcome.outputs, check)
+
+    def _hindrance(self, crew: Crew) -> str:
+        if is_compiling():
+            return "kernels are being compiled, which happens once per machine"
+        planning = f"the batch is being planned in {self._evaluation.doing if self._evaluation else ''}"
+        return self.held_up or "; ".join(crew.engine.workers.activities()) or planning
 
     def run_here(self, crew: Crew) -> None:
         """Does all of it on this thread. An interrupt leaves the job as if it had never begun."""
@@ -59,22 +80,18 @@ class Job:
         finally:
             crew.engine.workers.own.is_alone = False
 
-    @property
-    def doing(self) -> str:
-        return self._evaluation.doing if self._evaluation else ""
-
     def _run(self, crew: Crew) -> None:
         try:
             self.outcome = self._make(crew)
         except BaseException as error:  # it travels to the caller like a result
             self.outcome = error
-        self.done.release()
+        self._done.release()
 
     def _make(self, crew: Crew) -> Result:
         meter, start = crew.engine.meter, time.perf_counter_ns()
         meter.start_batch()
-        result = self._evaluate(crew, self.tickets)
-        if result.errors and self._on_error == "skip" and not self.fed.batches:
+        result = self._evaluate(crew, self.ingredients.tickets)
+        if result.errors and self._on_error == "skip" and not self.ingredients.fed.batches:
             result = self._replace_lost(crew, result)
         crew.engine.pool.tick()
         meter.planned("outputs")
@@ -84,25 +101,25 @@ class Job:
 
     def _evaluate(self, crew: Crew, tickets: Tickets) -> Result:
         self._evaluation = evaluation = Evaluation(
-            self._program, crew, tickets, self.fed, self._on_error != "raise"
+            self._program, crew, tickets, self.ingredients.fed, self._on_error != "raise"
         )
         outputs = evaluation.run()
         errors = [error for _, error in sorted(evaluation.lost.items())]
         return Result(outputs, tickets, evaluation.slots, np.zeros(len(evaluation.slots), bool), errors)
 
     def _replace_lost(self, crew: Crew, first: Result) -> Result:
-        everyone, errors, parts = np.arange(len(self.tickets)), list(first.errors), [first]
+        everyone, errors, parts = np.arange(len(first.tickets)), list(first.errors), [first]
         attempts, missing = np.zeros(len(everyone), np.int64), np.delete(everyone, first.slots)
         for attempt in range(1, _MOST_ATTEMPTS + 1):
             attempts[missing] = attempt
             if self._program.plan.mixes_samples:  # the good samples' results depend on the stand-ins
                 missing, parts = everyone, []
             part = self._evaluate(crew, self._stand_ins(missing, attempts[missing]))
-            part.slots, missing = missing[part.slots], np.delete(missing, part.slots)
-            parts.append(part)
+            parts.append(part._replace(slots=missing[part.slots]))
+            missing = np.delete(missing, part.slots)
             errors += part.errors
             if not len(missing):
-                return Result(_merge(parts, crew), self.tickets, everyone, attempts > 0, errors)
+                return Result(_merge(parts, crew), first.tickets, everyone, attempts > 0, errors)
         raise RuntimeError(
             f"no good sample was found to stand in for a bad one in {_MOST_ATTEMPTS} attempts, so most of the "
             f"data seems to be unreadable. The first error: {errors[0]}"
@@ -110,20 +127,14 @@ class Job:
 
     def _stand_ins(self, slots: np.ndarray, attempts: np.ndarray) -> Tickets:
         """They depend on no seed, so readers that are in step stay so."""
-        tickets = self.tickets.take(slots)
+        tickets = self.ingredients.tickets.take(slots)
         draws = uniform(_STAND_IN_KEY, tickets.ordinals, attempts.max() + 1)[np.arange(len(slots)), attempts]
         ordinals = np.where(attempts, _FAR + (draws * _FAR).astype(np.int64), tickets.ordinals)
         if tickets.positions is None:
             return Tickets(ordinals)
         size = min(len(reader.table) for reader in self._program.readers.values())
-        return Tickets(
-            ordinals,
-            np.where(
-                attempts,
-                tickets.substitutes(ordinals) if tickets.substitutes else ordinals % size,
-                tickets.positions,
-            ),
-        )
+        substitutes = tickets.substitutes(ordinals) if tickets.substitutes else ordinals % size
+        return Tickets(ordinals, np.where(attempts, substitutes, tickets.positions))
 
 
 def _merge(parts: Sequence[Result], crew: Crew) -> list[Stored | Nested]:

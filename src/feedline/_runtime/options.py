@@ -6,6 +6,7 @@ from typing import Any
 
 from feedline._core.settings import Settings
 from feedline._gpu.card import Card
+from feedline._runtime.waiting import Patience
 
 
 @dataclass(frozen=True)
@@ -25,3 +26,7 @@ class Options:
     py_start_method: str
     py_callback_pickler: Any
     card: Card | None = None  # if any output goes to a GPU or into pinned memory
+
+    def patience(self) -> Patience:
+        """For a wait that starts now."""
+        return Patience(self.stall_warning, self.timeout)

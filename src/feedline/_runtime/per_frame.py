@@ -26,6 +26,8 @@ def split_frames(node: Node, samples: Mapping[Edge, Sample]) -> list[tuple[list[
     inputs = [samples[edge] for edge in node.inputs]
     arguments = {name: samples[edge] for name, edge in node.argument_inputs.items()}
     lengths = {name: len(each.data) for name, each in arguments.items() if each.layout.startswith("F")}
+    if inputs and not inputs[0].layout and inputs[0].data.ndim == 4:
+        inputs[0] = Sample(inputs[0].data, "FHWC")
     if inputs and "F" not in inputs[0].layout:
         raise ValueError(
             f"{min(lengths)} is given per frame, but the input's layout {inputs[0].layout!r} has no F"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,18 +11,20 @@ from feedline._core.nested import Nested, map_value
 from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Edge, Graph, Node, Output, check_visible
 from feedline._plan.plan import Stage, make_plan, node_seeds
-from feedline._runtime.evaluation import Evaluation, Fed, packed
+from feedline._runtime.evaluation import Evaluation, Fed, Program, packed
 from feedline._runtime.feed import Feed
 from feedline._runtime.feeds.opening import open_feed
 from feedline._runtime.intake import Setup
 from feedline._runtime.job import Result
 from feedline._runtime.options import Options
-from feedline._runtime.order import open_reader
-from feedline._runtime.scheduler import Scheduler
+from feedline._runtime.order import Reader, open_reader
+from feedline._runtime.runner import Runner
 from feedline._schema.operator import Kind
 
+T = TypeVar("T")
 
-class Stepper(Scheduler):
+
+class Stepper(Runner):
     """`define` runs the user's function, which must `compute` its nodes. `on_open` hears of each new feed.
 
     A reader or source is opened once, and recognised in later batches by the line that calls it.
@@ -31,17 +33,18 @@ class Stepper(Scheduler):
     def __init__(
         self, options: Options, define: Callable[[], Graph], on_open: Callable[[Node, Feed], None]
     ) -> None:
-        super().__init__(Graph(()), options)
+        super().__init__(options)
         self._define, self._on_open = define, on_open
         self._first_made: dict[tuple[object, ...], Node] = {}
-        self._is_wanted = False
+        self._iteration, self._is_wanted, self._is_exhausted = 0, False, False
         self._early: Result | None = None
+        self._hire(drivers=0)
 
     @property
     def in_flight(self) -> int:
         return int(self._is_wanted and not self._is_exhausted)
 
-    def fill(self, setup: Setup = None, needed: bool = False) -> None:
+    def fill(self, setup: Setup) -> None:
         """Nothing is computed before it is asked for."""
         self._is_wanted = True
 
@@ -50,16 +53,25 @@ class Stepper(Scheduler):
         if not self._iteration:
             self._early = self._next_result()
 
-    def next(self, setup: Setup = None, skip_empty: bool = True) -> Result:
+    def take(self, finish: Callable[[Result], T], setup: Setup, skip_empty: bool) -> T:
+        """The user's function cannot be resumed, so here an interrupt does cost the batch."""
         self.taken += 1
         result, self._early = self._early, None
-        return result or self._next_result()
+        return finish(result or self._next_result())
+
+    def reset(self) -> None:
+        if self._is_exhausted:
+            self._is_exhausted = False
+            for feed in self.feeds.values():
+                feed.reset()
 
     def _next_result(self) -> Result:
         if self._is_exhausted:
             raise StopIteration
-        self._survive_fork()
-        self._program = replace(self._program, plan=replace(self.plan, seeds={}, reader_of={}), readers={})
+        if self.crew.is_inherited:
+            self._hire(drivers=0)
+        self._called_readers: dict[Node, Reader] = {}  # by this batch's nodes; the plan grows with them too
+        self._program = Program(make_plan(Graph(()), 0), self._called_readers, self.options.settings)
         self._computed: dict[Node, None] = {}
         self._calls: Counter[tuple[object, ...]] = Counter()
         self._start(self.options.batch_size)
@@ -74,16 +86,16 @@ class Stepper(Scheduler):
         for edge in edges:
             check_visible(edge.node, None)
             outputs.append(self.compute(edge.node)[edge.slot])
-        self._crew.engine.pool.tick()
+        self.crew.engine.pool.tick()
         return Result(outputs, self._tickets, self._evaluation.slots, np.zeros(len(self._tickets), bool))
 
     def _start(self, count: int) -> None:
         self._tickets = Tickets(np.arange(count) + self._iteration * self.options.batch_size)
-        self._evaluation = Evaluation(self._program, self._crew, self._tickets, Fed({}, {}), tolerant=False)
+        self._evaluation = Evaluation(self._program, self.crew, self._tickets, Fed({}, {}), tolerant=False)
 
     def compute(self, node: Node) -> list[Stored | Nested]:
         """The node's outputs. There are none if no sample takes its branch."""
-        edges = tuple(Edge(node, slot) for slot in range(node.output_count))
+        edges = tuple(node.outputs)
         if node not in self._computed:
             for needed in node.needs:  # it may have been made outside the function
                 self.compute(needed)
@@ -96,7 +108,7 @@ class Stepper(Scheduler):
             self._computed[node] = None
         values = self._evaluation.values
         for edge in filter(values.__contains__, edges):
-            values[edge] = map_value(lambda batch: packed(batch, self._crew), values[edge])
+            values[edge] = map_value(lambda batch: packed(batch, self.crew), values[edge])
         return [values[edge] for edge in edges if edge in values]
 
     def _original(self, node: Node) -> Node:
@@ -111,7 +123,7 @@ class Stepper(Scheduler):
         if node.operator.kind is Kind.READER:
             if (first := self._original(node)) not in self.readers:
                 self.readers[first] = open_reader(first, self.options.batch_size, plan.seeds[node])
-            self._program.readers[node], plan.reader_of[node] = self.readers[first], node  # type: ignore[index]
+            self._called_readers[node], plan.reader_of[node] = self.readers[first], node
         elif node.inputs and node.inputs[0].node in plan.reader_of:
             plan.reader_of[node] = plan.reader_of[node.inputs[0].node]
 
@@ -122,7 +134,7 @@ class Stepper(Scheduler):
             self.feeds[first].start_workers()
             self._on_open(first, self.feeds[first])
         self.feeds[first].is_ready(needed=True)
-        pulled = self.feeds[first].pull(self._patience())
+        pulled = self.feeds[first].pull(self.options.patience())
         for error in pulled.bad.values():
             raise error
         self.expect_size(len(pulled.batches[0]), f"{node.title} at {node.origin}")

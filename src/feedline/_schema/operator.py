@@ -166,7 +166,7 @@ def operator(
             class_name=class_name or name.rpartition(".")[2].title().replace("_", ""),
             is_serial=serial,
             prepare=prepare,
-            work="user's code" if prepare else work,
+            work=work,
             gains_from_crop=gains_from_crop,
             keeps_shape=keeps_shape,
             divides_by=divides_by,

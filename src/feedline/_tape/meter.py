@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-_LIGHT, _STRIDE = (
-    2_000_000,
-    16,
-)  # after a batch this quick, reading the clocks would show; one in so many is timed
+_LIGHT = 2_000_000  # after a batch this quick, reading the clocks would show,
+_STRIDE = 16  # so only one in so many is timed
 
 
 class Span(NamedTuple):
@@ -37,6 +35,10 @@ class Meter:
         self.planning: defaultdict[str, int] = defaultdict(int)
         self.spans: list[Span] | None = None  # a list, while a trace is wanted
         self.own = _Own()
+
+    def clear(self) -> None:
+        self.work.clear()
+        self.planning.clear()
 
     def start_batch(self) -> None:
         own = self.own
