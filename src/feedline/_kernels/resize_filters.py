@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline._core.enums import DALIInterpType
 from feedline._kernels.elements import vector_of
+from feedline._kernels.runs import rounded_product
 from feedline._kernels.vectors import (
     Value,
     Variable,
@@ -125,13 +126,8 @@ class Taps:
     def __init__(
         self, address: Value, sampling: Sampling, count: Value, room: Value, channels: Value
     ) -> None:
-        self.address, self.sampling, self.count, self.room, self.channels = (
-            address,
-            sampling,
-            count,
-            room,
-            channels,
-        )
+        self.address, self.sampling = address, sampling
+        self.count, self.room, self.channels = count, room, channels
         self.taps = sampling.taps
         self.block_size = CELLS * (self.taps + 1)
         self.end = address + room // LANES * self.block_size
@@ -149,8 +145,8 @@ class Taps:
         whole_step, part_step = lanes.like(LANES)[0] // channels, lanes.like(LANES)[0] % channels
         with loop(self.address, self.end, self.block_size) as block:
             output = (minimum(pixels.value, self.count - 1) + sampling.skipped).to(float32)
-            edge = _in_range(_unfused(output * sampling.scale) + corner)
-            nearest = _floor(_unfused((output + 0.5) * sampling.scale) + sampling.origin)
+            edge = _in_range(rounded_product(output, sampling.scale) + corner)
+            nearest = _floor(rounded_product(output + 0.5, sampling.scale) + sampling.origin)
             first = select(sampling.filter == NEAREST, nearest, ceil(edge))
             store(block, self._within_window(first) * channels + parts.value)
             self._weigh(block + CELLS, table, ceil(edge).to(float32) - edge, unit)
@@ -195,9 +191,3 @@ class Taps:
                 with when(output >= 0):
                     store(self.cell(output), self._within_window(_floor(centre.value)))
                 centre.value += sampling.scale
-
-
-def _unfused(value: Value) -> Value:
-    """Keeps a product out of a fused multiply-add, so that every CPU picks the same pixels."""
-    value.code.flags.clear()
-    return value

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from feedline._core.batch import Batch, Strided
 from feedline._tape.copy import Conversion, copy
-from feedline._tape.deferred import Deferred, place
+from feedline._tape.deferred import Deferred, place, write
 from feedline._tape.tape import Tape
 
 
@@ -83,8 +83,14 @@ class Converted(Deferred):
             shapes[:, conversion.channel_axis] += conversion.padding
         self.shapes = _take(shapes, self._order)
 
+    @property
+    def _keeps_values(self) -> bool:
+        return (
+            self.conversion.terms is None and not self.conversion.padding and self.dtype == self.input.dtype
+        )
+
     def _place(self, tape: Tape) -> Strided:
-        if self.conversion.terms is not None or self.conversion.padding or self.dtype != self.input.dtype:
+        if not self._keeps_values:
             return super()._place(tape)
         source = place(self.input, tape)
         addresses, strides = source.addresses, source.strides
@@ -95,6 +101,9 @@ class Converted(Deferred):
         return source.view(addresses, self.shapes, _take(strides, self._order), self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
+        if self.flips is None and self._order is None and self._keeps_values:
+            write(self.input, tape, target)
+            return
         source = place(self.input, tape)
         target = target.view(target.addresses, source.shapes, _take(target.strides, self._inverse))
         copy(tape, source, target, self.conversion, self.flips)

@@ -9,7 +9,7 @@ import numpy as np
 from feedline._core.batch import Strided
 from feedline._kernels.convert import BLOCK, LARGEST_GROUP, Form, converter
 from feedline._kernels.jit import Kernel
-from feedline._tape.tables import row_addresses
+from feedline._tape.tables import row_addresses, side_by_side
 from feedline._tape.tape import Tape
 
 _STREAMED_BYTES = 8 << 20  # a batch this large leaves the cache before anything reads it
@@ -44,8 +44,7 @@ def copy(
     if not count:
         return
     if rank:
-        parts = shapes, source.strides, target.strides, *(() if flips is None else (flips,))
-        geometry = np.concatenate(parts, axis=1, out=np.empty((count, rank * len(parts)), np.int64))
+        geometry = side_by_side(shapes, source.strides, target.strides, *(() if flips is None else (flips,)))
     else:
         geometry, rank, flips = np.ones((count, 3), np.int64), 1, None
     # The kernel suits one sample's geometry, and so most likely all. It is right for any.

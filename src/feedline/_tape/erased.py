@@ -30,12 +30,8 @@ class Erased(Deferred):
         finish: Callable[[int, np.ndarray], None] | None = None,
     ) -> None:
         self.input, self.boxes, self.values, self.channel_axis = source, boxes, values, channel_axis
-        self.shapes, self.dtype, self.layout, self._finish = (
-            source.shapes,
-            source.dtype,
-            source.layout,
-            finish,
-        )
+        self.shapes, self.dtype, self.layout = source.shapes, source.dtype, source.layout
+        self._finish = finish
 
     def _write(self, tape: Tape, target: Strided) -> None:
         if not target.is_packed:

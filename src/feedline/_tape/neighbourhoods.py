@@ -26,6 +26,23 @@ class Weights(NamedTuple):
     sizes: np.ndarray
     values: np.ndarray  # each row starts with those of its window
 
+    def folded(self, extents: np.ndarray) -> Weights:
+        """The same filter for mirrored samples, with no window that reaches past a whole mirror image.
+
+        Taps a period apart see the same pixel. Otherwise the work would grow with the window's square.
+        """
+        longest = 2 * np.maximum(extents, 1) - 1
+        too_long = np.flatnonzero(self.sizes > longest)
+        if not too_long.size:
+            return self
+        sizes = np.broadcast_to(self.sizes, longest.shape)
+        values = np.broadcast_to(self.values, (len(sizes), self.values.shape[1])).copy()
+        for sample in too_long.tolist():
+            size, kept = sizes.item(sample), longest.item(sample)
+            places = (np.arange(size) - size // 2 + kept // 2) % max(kept - 1, 1)
+            values[sample, :kept] = np.bincount(places, values[sample, :size], kept)
+        return Weights(np.minimum(sizes, longest), values)
+
 
 class _Pass(NamedTuple):
     """The kernel's arguments, but for the data. Shapes are rows of depth, height and width."""
@@ -116,47 +133,44 @@ def correlated(
     return Computed(data, shapes, plan, dtype)
 
 
+_NO_WEIGHTS = Weights(np.ones(1, np.int64), np.ones((1, 1)))
+
+
 def separable_sum(data: Batch, axes: slice, terms: Sequence[Sequence[Weights]], dtype: np.dtype) -> Batch:
     """The sum of correlations, each with weights along every spatial axis. Borders are mirrored."""
-    real = Form(data.dtype.name, dtype.name, "sum", True).working
+    real, extents = Form(data.dtype.name, dtype.name, "sum", True).working, data.shapes[:, axes].T
+    terms = [list(map(Weights.folded, term, extents)) for term in terms]
 
     def plan(tape: Tape, source: Strided, target: Strided) -> None:
         def sums() -> int:
             return tape.scratch((source.shapes.prod(axis=1).max() + LANES) * real.itemsize)
 
         def add(
-            form: Form, start: Addresses, to: Addresses, addend: int, last: int, pair: Sequence[Weights]
+            form: Form, start: Addresses, to: Addresses, addend: int, pair: Sequence[Weights], last: int
         ) -> None:
-            column, row = [_NO_WEIGHTS, *pair][-2:]
+            """A pass along one or two axes, which end before axis `last`."""
             windows = np.stack(np.broadcast_arrays(*(each.sizes for each in pair)), axis=1)
-            step = _Pass.over(
-                source.shapes, slice(last - len(pair), last), windows, windows // 2, "reflect_101"
+            along = slice(last - len(pair), last)
+            down, across = (
+                sample_tables(each.values.astype(real), tape) for each in [_NO_WEIGHTS, *pair][-2:]
             )
-            weights, row_weights = (sample_tables(each.values.astype(real), tape) for each in (column, row))
-            step._replace(weights=weights, row_weights=row_weights).add(tape, form, start, to, addend)
+            step = _Pass.over(source.shapes, along, windows, windows // 2, "reflect_101")
+            step._replace(weights=down, row_weights=across).add(tape, form, start, to, addend)
 
-        total, planes = sums() if len(terms) > 1 else 0, sums() if len(terms[0]) > 2 else 0
+        total, planes = sums() if len(terms) > 1 else 0, sums() if len(extents) > 2 else 0
         for number, term in enumerate(terms):
             is_last = number == len(terms) - 1
             form = Form(source.dtype.name, (dtype if is_last else real).name, "sum", is_separable=True)
             to, addend = target.addresses if is_last else total, total if number else 0
             if len(term) <= 2:
-                add(form, source.addresses, to, addend, axes.stop, term)
+                add(form, source.addresses, to, addend, term, axes.stop)
             else:
-                add(form._replace(target=real.name), source.addresses, planes, 0, axes.stop, term[1:])
+                add(form._replace(target=real.name), source.addresses, planes, 0, term[1:], axes.stop)
                 add(
-                    form._replace(source=real.name),
-                    planes,
-                    to,
-                    addend,
-                    axes.start + 2,
-                    [term[0], _NO_WEIGHTS],
+                    form._replace(source=real.name), planes, to, addend, [term[0], _NO_WEIGHTS], axes.stop - 1
                 )
 
     return Computed(data, data.shapes, plan, dtype)
-
-
-_NO_WEIGHTS = Weights(np.ones(1, np.int64), np.ones((1, 1)))
 
 
 def ranked(
@@ -165,6 +179,10 @@ def ranked(
     """The smallest, the largest or the median of each window. A constant border never wins an extreme."""
     dtype = data.dtype
     ends = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if reduction != "median":  # whatever the border, a longer reach finds nothing new
+        reach = 2 * data.shapes[:, axes]
+        anchors, after = np.minimum(anchors, reach), np.minimum(windows - 1 - anchors, reach)
+        windows = anchors + 1 + after
 
     def plan(tape: Tape, source: Strided, target: Strided) -> None:
         fill = tape.table(np.array([ends[reduction == "min"]], dtype))

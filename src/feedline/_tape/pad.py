@@ -9,7 +9,7 @@ from feedline._core.batch import Batch, Strided
 from feedline._kernels.borders import BORDERS, extender
 from feedline._tape.copy import copy
 from feedline._tape.deferred import Deferred, place, write
-from feedline._tape.tables import row_addresses
+from feedline._tape.tables import row_addresses, side_by_side
 from feedline._tape.tape import Tape
 
 
@@ -95,8 +95,7 @@ class _Extended(Deferred):
 
     def _write(self, tape: Tape, target: Strided) -> None:
         source, largest = place(self.input, tape), self.shapes.max(axis=0).tolist()
-        parts = self.shapes, source.strides, target.strides, self.starts, source.shapes
-        geometry = np.concatenate(parts, axis=1, out=np.empty((len(self), 5 * self.ndim), np.int64))
+        geometry = side_by_side(self.shapes, source.strides, target.strides, self.starts, source.shapes)
         x = max(range(self.ndim)[:-3:-1], key=largest.__getitem__)  # the longer of the last two axes
         tape.add(
             extender(self.dtype.itemsize),

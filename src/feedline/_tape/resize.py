@@ -7,10 +7,11 @@ import numpy as np
 from feedline._core.batch import Batch, Strided
 from feedline._core.memory import address_of
 from feedline._kernels import resize_plan as plan
-from feedline._kernels.resize import WIDEST_READ, Form, resizer
+from feedline._kernels.resize import WIDEST_READ, resizer
 from feedline._kernels.resize_filters import SAMPLING_SIZE, TABLES, identity_samplings
 from feedline._tape.copy import copy
 from feedline._tape.deferred import Deferred, place, scratch_like
+from feedline._tape.tables import side_by_side
 from feedline._tape.tape import Tape
 
 _BYTE, _FLOAT = np.dtype(np.uint8), np.dtype(np.float32)
@@ -117,11 +118,8 @@ class Resized(Deferred):
         """Resamples along `y` and the last resized axis."""
         (count, rank), x = shapes.shape, self.axes.stop - 1
         dtype = _BYTE if source.dtype == wanted == _BYTE else _FLOAT
-        geometry, rows = (
-            np.empty((count, 3 * rank), np.int64),
-            np.empty((count + 1, plan.ROW_FIELDS), np.int64),
-        )
-        np.concatenate((shapes, source.strides, shapes), axis=1, out=geometry)
+        geometry = side_by_side(shapes, source.strides, shapes)
+        rows = np.empty((count + 1, plan.ROW_FIELDS), np.int64)
         is_readable = plan.plan_pass(
             address_of(rows),
             tape.table(geometry),
@@ -143,20 +141,9 @@ class Resized(Deferred):
         rows, work = rows[:count], tape.scratch(work)
         if dtype == _FLOAT or used <= 2:
             arithmetic = "real" if dtype == _FLOAT else plan.ARITHMETICS[used >> 1]
-            target = tape.scratch(size)
-            tape.add(
-                resizer(Form(arithmetic, source.dtype.name)),
-                source.addresses,
-                target,
-                work,
-                _TABLES,
-                rows[:, 1:],
-            )
-            return [
-                Strided(
-                    np.full(count, target), shapes, geometry[:, 2 * rank :], dtype, self.layout, None, True
-                )
-            ]
+            targets = np.full(count, tape.scratch(size))
+            tape.add(resizer(arithmetic, source.dtype), source.addresses, targets, work, _TABLES, rows[:, 1:])
+            return [Strided(targets, shapes, geometry[:, 2 * rank :], dtype, self.layout, None, True)]
         # A sample's arithmetic must not depend on the rest of its batch.
         return [
             result

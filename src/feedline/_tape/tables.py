@@ -5,6 +5,12 @@ import numpy as np
 from feedline._tape.tape import Tape
 
 
+def side_by_side(*parts: np.ndarray) -> np.ndarray:
+    """A C-contiguous table of int64 from arrays of one shape, whatever their own order in memory."""
+    count, width = parts[0].shape
+    return np.concatenate(parts, axis=1, out=np.empty((count, width * len(parts)), np.int64))
+
+
 def row_addresses(table: np.ndarray, tape: Tape) -> np.ndarray:
     """The address of each row of a C-contiguous array, which the tape keeps alive."""
     start, step = tape.table(table), table.nbytes // len(table)

@@ -35,6 +35,11 @@ class Sampling(NamedTuple):
     border: str  # one of `BORDERS`
     fill: np.ndarray  # of the source's type: one value, or one for each channel
 
+    @property
+    def has_plain_border(self) -> bool:
+        """Whether it is constant or repeats the edge, and so needs no folding of positions."""
+        return self.border in BORDERS[:2]
+
 
 class Warped(Deferred):
     """A window, from `starts` on, of the warp of `input`. The type is the input's, or float32 if taps are blended.
@@ -116,7 +121,7 @@ class Warped(Deferred):
             rank == 2
             and word <= WORD
             and (taps == 1 or (taps == 2 and dtype == self.dtype == np.uint8))
-            and self.sampling.border in BORDERS[:2]
+            and self.sampling.has_plain_border
             and extents.all()
             and (strides[:, 3] == word).all()
             and (np.abs(strides[:, 2]) * extents[:, 2] + word * extents[:, 3]).max() < _LONGEST_SPAN

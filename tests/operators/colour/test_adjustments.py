@@ -64,7 +64,8 @@ def test_each_frame_may_have_its_own_factor():
         def operation(library, node, name=name):
             return getattr(library.fn, name)(node, **{name: per_frame(library, factors)})
 
-        assert_same_as_dali(operation, clips, "FHWC", 1)
+        for layout in ("FHWC", None):
+            assert_same_as_dali(operation, clips, layout, 1)
 
 
 def test_a_twist_without_arguments_changes_nothing():

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from feedline import fn, types
+from feedline._tape.tape import Tape
 from tests.support.batches import noise
 from tests.support.geometry import call, describe
 from tests.support.pipelines import assert_same_as_dali, feed
@@ -210,3 +213,20 @@ def test_large_filters_beside_small_ones_are_scipys(layout, border):
 def test_large_filters_are_dalis():
     for arguments in ({"mode": "valid"}, {"anchor": [20, 0], "border": "constant"}):
         assert_same_as_dali(filtering([weights(21, 23)] * 2, **arguments), images()[:2], "HWC", 1)
+
+
+@pytest.mark.parametrize("size", [9, 75, 8191])
+def test_a_window_wider_than_the_image_is_scipys_at_the_cost_of_the_images_width(size):
+    batch = [noise(shape, np.float32) for shape in [(1, 40, 2), (2, 3, 1), (37, 5, 3), (38, 39, 1)]]
+    sigma, widest, add = size / 5, [], Tape.add
+
+    def spy(tape, kernel, *arguments):
+        add(tape, kernel, *arguments)
+        if "window_width" in kernel.parameters:
+            widest.append(tape.steps[-1].rows[:, kernel.parameters.index("window_width")].tolist())
+
+    with mock.patch.object(Tape, "add", spy):
+        got = run(call("gaussian_blur", sigma=sigma, window_size=size), batch)
+    wanted = [ndimage.gaussian_filter(x, sigma, mode="mirror", radius=size // 2, axes=(0, 1)) for x in batch]
+    assert_all_close(got, wanted, 1e-3)
+    assert widest[0] == [min(size, 2 * image.shape[1] - 1) for image in batch]

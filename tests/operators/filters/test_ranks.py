@@ -80,3 +80,12 @@ def test_a_huge_window_takes_little_memory():
         (got,) = run(call("experimental.dilate", mask_size=4001), [image])
     assert max(each.args[1] for each in scratch.call_args_list) < 1 << 22
     assert (got == image.max(axis=(0, 1))).all()
+
+
+@pytest.mark.parametrize("border", ["constant", "replicate", "reflect", "reflect_101"])
+@pytest.mark.parametrize("anchor", [(0, 0), (2, 298), (150, 1)])
+def test_a_window_far_wider_than_the_image_is_opencvs(border, anchor):
+    operation = call("experimental.erode", mask_size=[301, 300], anchor=anchor, border_mode=border)
+    options = {"anchor": anchor, "borderType": getattr(cv2, f"BORDER_{border.upper()}")}
+    wanted = [cv2.erode(image, np.ones((300, 301), np.uint8), **options) for image in images()]
+    assert_all_equal(run(operation, images()), wanted)

@@ -60,3 +60,8 @@ def test_windows_keep_to_their_ranges_and_reach_every_edge():
 def test_a_window_does_not_depend_on_the_rest_of_its_batch():
     arguments = {"random_area": [0.3, 1.0], "num_attempts": 100}
     assert windows(20, 70, 2, **arguments).tolist() == windows(20, 70, 60, **arguments)[:2].tolist()
+
+
+def test_attempts_past_the_limit_are_refused_before_their_numbers_are_drawn():
+    with pytest.raises(ValueError, match="num_attempts must be at most 10000, not 2000000000"):
+        windows(20, 70, 2, random_area=[1, 1], num_attempts=2_000_000_000)

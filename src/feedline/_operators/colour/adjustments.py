@@ -21,7 +21,7 @@ _PARTS = (
 )
 
 
-@operator("brightness_contrast")
+@operator("brightness_contrast", keeps_shape=True)
 def brightness_contrast(
     input: Batch,
     *,
@@ -51,7 +51,7 @@ def brightness_contrast(
     return ColourMatrix(images, terms[:, None], dtype)
 
 
-@operator("brightness")
+@operator("brightness", keeps_shape=True)
 def brightness(
     input: Batch,
     *,
@@ -63,7 +63,7 @@ def brightness(
     return brightness_contrast(input, brightness=brightness, brightness_shift=brightness_shift, dtype=dtype)
 
 
-@operator("contrast")
+@operator("contrast", keeps_shape=True)
 def contrast(
     input: Batch,
     *,
@@ -75,7 +75,7 @@ def contrast(
     return brightness_contrast(input, contrast=contrast, contrast_center=contrast_center, dtype=dtype)
 
 
-@operator("color_twist")
+@operator("color_twist", keeps_shape=True)
 def color_twist(
     input: Batch,
     *,
@@ -111,7 +111,7 @@ def color_twist(
     return ColourMatrix(images, matrices, source if dtype is None else require_numbers(dtype, "dtype"))
 
 
-@operator("hsv")
+@operator("hsv", keeps_shape=True)
 def hsv(
     input: Batch,
     *,
@@ -128,7 +128,7 @@ def hsv(
     return color_twist(input, hue=hue, saturation=saturation, brightness=value, dtype=dtype)
 
 
-@operator("hue")
+@operator("hue", keeps_shape=True)
 def hue(
     input: Batch,
     *,
@@ -140,7 +140,7 @@ def hue(
     return color_twist(input, hue=hue, image_type=image_type, dtype=dtype)
 
 
-@operator("saturation")
+@operator("saturation", keeps_shape=True)
 def saturation(
     input: Batch,
     *,

@@ -14,7 +14,7 @@ from feedline._tape.tape import Tape
 _MOST_TILES = 256
 
 
-@operator("clahe")
+@operator("clahe", keeps_shape=True)
 def clahe(
     input: Batch, *, tiles_x: int, tiles_y: int, clip_limit: float, bins: int = 256, luma_only: bool = True
 ) -> Batch:

@@ -7,9 +7,9 @@ from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
 from feedline._kernels.regions import grid_masker
 from feedline._operators.common.axes import chosen_axes
-from feedline._operators.common.checks import columns, fail, require
+from feedline._operators.common.checks import columns, fail, probabilities, require
 from feedline._operators.common.generators import generator_from
-from feedline._operators.common.layouts import laid_out
+from feedline._operators.common.layouts import ANY_WITH_ROWS, laid_out
 from feedline._schema.arguments import Column, RaggedColumn
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
@@ -18,21 +18,20 @@ from feedline._tape.steps import Computed
 from feedline._tape.tables import sample_tables
 from feedline._tape.tape import Tape
 
-_IMAGES = ("HWC", "CHW", "HW", "FHWC", "FCHW", "CFHW", "FHW", "DHWC", "CDHW", "DHW", "FDHWC", "FCDHW")
 _MOST_ATTEMPTS = 1000
 
-Numbers = RaggedColumn[tuple[float, ...]]
+_Lists = RaggedColumn[tuple[float, ...]]
 
 
-@operator("erase")
+@operator("erase", keeps_shape=True)
 def erase(
     input: Batch,
     *,
-    anchor: Numbers | None = None,
-    shape: Numbers = (),
+    anchor: _Lists | None = None,
+    shape: _Lists = (),
     axis_names: str | None = None,
     axes: tuple[int, ...] | None = None,
-    fill_value: Numbers = (0.0,),
+    fill_value: _Lists = (0.0,),
     normalized: bool | None = None,
     normalized_anchor: bool | None = None,
     normalized_shape: bool | None = None,
@@ -75,7 +74,7 @@ def erase(
     return Erased(input, boxes, *fill) if boxes.size else input
 
 
-def _padded(argument: Numbers) -> tuple[np.ndarray, np.ndarray]:
+def _padded(argument: _Lists) -> tuple[np.ndarray, np.ndarray]:
     """float32 rows, one per sample or one for all, with zeros after each row's own length, and the lengths."""
     if not isinstance(argument, np.ndarray) or argument.dtype != object:
         rows = np.array(argument, np.float32, ndmin=2)
@@ -94,7 +93,7 @@ def _boxes(data: Batch, axes: list[int], starts: np.ndarray, sizes: np.ndarray) 
     return boxes
 
 
-def _fill(data: Batch, fill_value: Numbers) -> tuple[np.ndarray, int]:
+def _fill(data: Batch, fill_value: _Lists) -> tuple[np.ndarray, int]:
     """The values and their axis, as `Erased` takes them."""
     values, lengths = _padded(fill_value)
     require(lengths > 0, "the length of fill_value", lengths, "at least 1")
@@ -115,7 +114,7 @@ def _fill(data: Batch, fill_value: Numbers) -> tuple[np.ndarray, int]:
     return saturate(values if data.dtype.kind == "f" else np.trunc(values), data.dtype), axis
 
 
-@operator("random_erasing", random=True)
+@operator("random_erasing", random=True, keeps_shape=True)
 def random_erasing(
     context: Context,
     input: Batch,
@@ -123,7 +122,7 @@ def random_erasing(
     probability: Column[float] = 0.5,
     area: tuple[float, ...] = (0.02, 0.33),
     aspect_ratio: tuple[float, ...] = (0.3, 3.3),
-    fill_value: Numbers = (0.0,),
+    fill_value: _Lists = (0.0,),
     noise_stddev: float = 0.0,
     num_attempts: int = 10,
 ) -> Batch:
@@ -137,9 +136,8 @@ def random_erasing(
         noise_stddev: That of normal noise to add to `fill_value`, for each element by itself.
         num_attempts: How many rectangles to draw. A sample that none fits into stays as it is.
     """
-    images = laid_out(input, _IMAGES)
-    (chances,) = columns(probability)
-    require((chances >= 0) & (chances <= 1), "probability", chances, "from 0 to 1")
+    images = laid_out(input, ANY_WITH_ROWS)
+    chances = probabilities(probability, "probability")
     require(1 <= num_attempts <= _MOST_ATTEMPTS, "num_attempts", num_attempts, f"from 1 to {_MOST_ATTEMPTS}")
     require(noise_stddev >= 0, "noise_stddev", noise_stddev, "0 or more")
     for name, ends, most in (("area", area, 1), ("aspect_ratio", aspect_ratio, 1e9)):
@@ -168,7 +166,7 @@ def random_erasing(
     return Erased(images, boxes, *_fill(images, fill_value), add_noise if noise_stddev else None)
 
 
-@operator("grid_mask")
+@operator("grid_mask", keeps_shape=True)
 def grid_mask(
     input: Batch,
     *,
@@ -187,7 +185,7 @@ def grid_mask(
         shift_x: Moves the turned grid along its own x axis, in pixels.
         shift_y: The same along its y axis.
     """
-    rows = laid_out(input, _IMAGES).layout.index("H")
+    rows = laid_out(input, ANY_WITH_ROWS).layout.index("H")
     tiles, share, turn, across, down = np.array(columns(tile, ratio, angle, shift_x, shift_y), np.float32)
     require(tiles > 0, "tile", tiles, "positive")
     cosine, sine = (function(turn, dtype=np.float64).astype(np.float32) for function in (np.cos, np.sin))

@@ -1,38 +1,51 @@
 """MixUp and CutMix. Each sample is mixed with the one before it in its batch, and the first with the last."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from feedline._core.batch import Batch, Dense, Stored, Strided
 from feedline._core.errors import refuse
 from feedline._kernels.variates import beta_variates
-from feedline._operators.common.layouts import laid_out
+from feedline._operators.common.checks import columns, probabilities, require
+from feedline._operators.common.layouts import ANY_WITH_ROWS, laid_out
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
-from feedline._tape.copy import copy
-from feedline._tape.deferred import Deferred, place, write
+from feedline._tape.deferred import Deferred, write
 from feedline._tape.elementwise import apply, cast
 from feedline._tape.tape import Tape
 
-_IMAGES = ("HW", "HWC", "FHWC", "CHW", "FCHW", "CFHW", "DHW", "DHWC", "CDHW")
+# From samples, their partners, the share of itself that each is to keep, and two more uniform draws each, to
+# the mixed samples and the shares that they did keep.
+Mix = Callable[[Stored, Stored, np.ndarray, np.ndarray], tuple[Batch, np.ndarray]]
 
 
-def _partners(images: Stored) -> Stored:
-    if not images.is_uniform:
-        raise ValueError("the samples must have one shape; resize or crop them first")
-    return images.strided().take(np.roll(np.arange(len(images)), 1))
+def _mixing_operator(mix: Mix) -> Mix:
+    """Declares the operator that has the name and the docstring of `mix`."""
 
+    def run(
+        context: Context,
+        images: Stored,
+        labels: Stored,
+        *,
+        alpha: Column[float] = 1.0,
+        num_classes: int | None = None,
+        probability: Column[float] = 1.0,
+    ) -> tuple[Batch, Dense]:
+        if not images.is_uniform:
+            raise ValueError("the samples must have one shape; resize or crop them first")
+        draws, (alphas,) = context.uniform(4), columns(alpha)
+        require((alphas > 0) & np.isfinite(alphas), "alpha", alphas, "positive and finite")
+        shares = beta_variates(np.full((context.size, 2), alphas[:, None]), draws[:, 1])
+        shares[draws[:, 0] >= probabilities(probability, "probability")] = 1
+        partners = images.strided().take(np.roll(np.arange(len(images)), 1))
+        mixed, shares = mix(images, partners, shares, draws[:, 2:])
+        return mixed, _mixed_labels(context, labels, shares, num_classes)
 
-def _shares(draws: np.ndarray, alpha: Column[float], probability: Column[float]) -> np.ndarray:
-    """How much of itself each sample keeps."""
-    alphas, chances = np.empty((len(draws), 2)), np.broadcast_to(probability, len(draws))
-    alphas.T[:] = alpha
-    refuse(
-        ~((alphas > 0) & np.isfinite(alphas)),
-        lambda i: f"alpha must be positive and finite, not {alphas[i, 0]}",
-    )
-    refuse(~((chances >= 0) & (chances <= 1)), lambda i: f"probability must be from 0 to 1, not {chances[i]}")
-    return np.where(draws[:, 0] < chances, beta_variates(alphas, draws[:, 1]), 1.0)
+    run.__doc__ = mix.__doc__
+    operator(mix.__name__, outputs=2, random=True, mixes_samples=True)(run)
+    return mix
 
 
 def _mixed_labels(context: Context, labels: Stored, shares: np.ndarray, classes: int | None) -> Dense:
@@ -60,16 +73,8 @@ def _mixed_labels(context: Context, labels: Stored, shares: np.ndarray, classes:
     return Dense(mixed)
 
 
-@operator("mix_up", outputs=2, random=True, mixes_samples=True)
-def mix_up(
-    context: Context,
-    images: Stored,
-    labels: Stored,
-    *,
-    alpha: Column[float] = 1.0,
-    num_classes: int | None = None,
-    probability: Column[float] = 1.0,
-) -> tuple[Batch, Dense]:
+@_mixing_operator
+def mix_up(images: Stored, partners: Stored, shares: np.ndarray, _: np.ndarray) -> tuple[Batch, np.ndarray]:
     """MixUp: blends each sample and its label with the one before it in the batch. DALI lacks this operator.
 
     The samples must have one shape, and keep their type. The labels become float32.
@@ -79,14 +84,12 @@ def mix_up(
         num_classes: For labels that are class numbers; they become vectors of this length.
         probability: The chance that a sample is mixed at all.
     """
-    shares = _shares(context.uniform(2), alpha, probability)
     real = np.float64 if images.dtype == np.float64 else np.float32
     parts = [
         apply("mul", [batch, Dense(weights.astype(real))], images.layout)
-        for batch, weights in ((images, shares), (_partners(images), 1 - shares))
+        for batch, weights in ((images, shares), (partners, 1 - shares))
     ]
-    blend = cast(apply("add", parts, images.layout), images.dtype)
-    return blend, _mixed_labels(context, labels, shares, num_classes)
+    return cast(apply("add", parts, images.layout), images.dtype), shares
 
 
 class _Patched(Deferred):
@@ -96,32 +99,24 @@ class _Patched(Deferred):
 
     def _write(self, tape: Tape, target: Strided) -> None:
         write(self._images, tape, target)
-        copy(tape, place(self._patches, tape), target.crop(self._starts, self._patches.shapes))
+        write(self._patches, tape, target.crop(self._starts, self._patches.shapes))
 
 
-@operator("cut_mix", outputs=2, random=True, mixes_samples=True)
+@_mixing_operator
 def cut_mix(
-    context: Context,
-    images: Stored,
-    labels: Stored,
-    *,
-    alpha: Column[float] = 1.0,
-    num_classes: int | None = None,
-    probability: Column[float] = 1.0,
-) -> tuple[Batch, Dense]:
+    images: Stored, partners: Stored, shares: np.ndarray, draws: np.ndarray
+) -> tuple[Batch, np.ndarray]:
     """CutMix: gives each image a box of the one before it in the batch. DALI lacks this operator.
 
     The box has the image's proportions and a random centre, and is trimmed at the edges. The labels are
     blended by the area that is left. The arguments are those of `fn.mix_up`.
     """
-    row, draws = laid_out(images, _IMAGES).layout.index("H"), context.uniform(4)
-    partners, extents = _partners(images), images.shapes[:, row : row + 2]
-    halves = (np.sqrt(1 - _shares(draws, alpha, probability))[:, None] * extents / 2).astype(np.int64)
-    centres = (draws[:, -2:] * extents).astype(np.int64)
+    row = laid_out(images, ANY_WITH_ROWS).layout.index("H")
+    extents = images.shapes[:, row : row + 2]
+    halves = (np.sqrt(1 - shares)[:, None] * extents / 2).astype(np.int64)
+    centres = (draws * extents).astype(np.int64)
     first, last = np.maximum(centres - halves, 0), np.minimum(centres + halves, extents)
     starts, shapes = np.zeros_like(images.shapes), images.shapes.copy()
     starts[:, row : row + 2], shapes[:, row : row + 2] = first, last - first
     shares = 1 - (last - first).prod(axis=1) / np.maximum(extents.prod(axis=1), 1)
-    return _Patched(images, partners.crop(starts, shapes), starts), _mixed_labels(
-        context, labels, shares, num_classes
-    )
+    return _Patched(images, partners.crop(starts, shapes), starts), shares

@@ -22,7 +22,7 @@ _FROM_RGB = {
 _GREY_TO_RGB = np.array([[1, 0], [1, 0], [1, 0], [0, 1]])
 
 
-@operator("color_space_conversion")
+@operator("color_space_conversion", keeps_shape=True)
 def color_space_conversion(input: Batch, *, image_type: DALIImageType, output_type: DALIImageType) -> Batch:
     """Converts uint8 images from `image_type` to `output_type`: RGB, BGR, GRAY or YCbCr.
 

@@ -19,7 +19,7 @@ from feedline._tape.tape import Tape
 _LARGEST_KEY = 65535
 
 
-@operator("lookup_table")
+@operator("lookup_table", keeps_shape=True)
 def lookup_table(
     input: Batch,
     *,
@@ -53,7 +53,7 @@ def _table(
     return saturate(table, dtype)
 
 
-@operator("equalize")
+@operator("equalize", keeps_shape=True)
 def equalize(input: Batch) -> Batch:
     """Spreads the levels of uint8 images evenly over the whole range, for each frame and channel by itself."""
     images = laid_out(input, ("HW", "HWC", "CHW", "FHWC", "FHW", "FCHW"))

@@ -1,13 +1,21 @@
 """Arguments that choose axes, name them, or hold a value for each."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from feedline._core.batch import Batch
 
 
-def chosen_axes(data: Batch, axes: Sequence[int] | np.ndarray | None, names: str | None) -> np.ndarray:
+class Axes(NamedTuple):
+    """Stands for samples that are not there yet."""
+
+    ndim: int
+    layout: str
+
+
+def chosen_axes(data: Batch | Axes, axes: Sequence[int] | np.ndarray | None, names: str | None) -> np.ndarray:
     """The axes that `axes` or `axis_names` gives, counted from the front: one row, or a row per sample."""
     if names:
         if axes is not None and np.size(axes):
@@ -16,15 +24,13 @@ def chosen_axes(data: Batch, axes: Sequence[int] | np.ndarray | None, names: str
             if name not in data.layout:
                 raise ValueError(f"axis_names has {name!r}, which is not in the layout {data.layout!r}")
         axes = [data.layout.index(name) for name in names]
-    rows = np.array(() if axes is None else axes, np.int64, ndmin=2)
-    if not rows.size:
-        return rows
-    if (outside := rows[(rows < -data.ndim) | (rows >= data.ndim)]).size:
-        raise ValueError(f"axes has {outside[0]}, which is out of range for samples with {data.ndim} axes")
-    rows += data.ndim * (rows < 0)
-    if not np.diff(np.sort(rows)).all():
-        raise ValueError(f"{'axis_names' if names else 'axes'} gives the same axis twice")
-    return rows
+    rows, ndim = np.array(() if axes is None else axes, np.int64, ndmin=2), data.ndim
+    for row in dict.fromkeys(map(tuple, rows.tolist())):
+        if outside := [axis for axis in row if not -ndim <= axis < ndim]:
+            raise ValueError(f"axes has {outside[0]}, which is out of range for samples with {ndim} axes")
+        if len({axis % ndim for axis in row}) < len(row):
+            raise ValueError(f"{'axis_names' if names else 'axes'} gives the same axis twice")
+    return rows % max(ndim, 1)
 
 
 def checked_layout(layout: str, ndim: int, argument: str) -> str:

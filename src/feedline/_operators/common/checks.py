@@ -57,6 +57,13 @@ def columns(*arguments: Column[float]) -> Sequence[np.ndarray]:
     return list(table)
 
 
+def probabilities(argument: Column[float], name: str) -> np.ndarray:
+    """A value per sample, or one for all."""
+    (chances,) = columns(argument)
+    require((chances >= 0) & (chances <= 1), name, chances, "from 0 to 1")
+    return chances
+
+
 def refuse_below(least: float, **arguments: float | None) -> None:
     for name, value in arguments.items():
         if value is not None and not value >= least:

@@ -11,7 +11,8 @@ from feedline._operators.common.axes import per_axis
 from feedline._operators.common.checks import fail, require, require_numbers
 from feedline._operators.common.dtypes import FLOAT
 from feedline._operators.common.frames import frame_counts, is_per_frame, require_frames
-from feedline._operators.filters.windows import LARGEST_WINDOW, anchored, border_named, spatial_axes
+from feedline._operators.common.layouts import spatial_axes
+from feedline._operators.filters.windows import LARGEST_WINDOW, anchored, border_named
 from feedline._schema.arguments import RaggedColumn
 from feedline._schema.operator import operator
 from feedline._tape.elementwise import cast
@@ -92,7 +93,7 @@ def _check_rank(values: Batch, name: str, rank: int, data: Batch) -> None:
     require_frames(name, values, frame_counts(data))
 
 
-@operator("gaussian_blur")
+@operator("gaussian_blur", keeps_shape=True)
 def gaussian_blur(
     input: Batch,
     *,
@@ -131,7 +132,7 @@ def gaussian_blur(
     )
 
 
-@operator("laplacian")
+@operator("laplacian", keeps_shape=True)
 def laplacian(
     input: Batch,
     *,

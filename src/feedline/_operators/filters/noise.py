@@ -8,6 +8,7 @@ from feedline._core.batch import Batch, Strided
 from feedline._core.rounding import saturate
 from feedline._operators.common.checks import (
     columns,
+    probabilities,
     require,
     require_channels,
     require_numbers,
@@ -47,7 +48,7 @@ def _real_type(data: Batch) -> np.dtype:
     return np.promote_types(require_numbers(data.dtype), np.float32)
 
 
-@operator("noise.gaussian", random=True)
+@operator("noise.gaussian", random=True, keeps_shape=True)
 def gaussian(
     context: Context, input: Batch, *, mean: Column[float] = 0.0, stddev: Column[float] = 1.0
 ) -> Batch:
@@ -64,7 +65,7 @@ def gaussian(
     return _spoilt(context, input, _real_type(input), spoil, mean, stddev)
 
 
-@operator("noise.shot", random=True)
+@operator("noise.shot", random=True, keeps_shape=True)
 def shot(context: Context, input: Batch, *, factor: Column[float] = 20.0) -> Batch:
     """Replaces each element with `factor` times a Poisson count whose mean is `max(0, element / factor)`.
 
@@ -81,7 +82,7 @@ def shot(context: Context, input: Batch, *, factor: Column[float] = 20.0) -> Bat
     return _spoilt(context, input, _real_type(input), spoil, factor)
 
 
-@operator("noise.salt_and_pepper", random=True)
+@operator("noise.salt_and_pepper", random=True, keeps_shape=True)
 def salt_and_pepper(
     context: Context,
     input: Batch,
@@ -102,9 +103,7 @@ def salt_and_pepper(
         per_channel: Whether to draw for each channel by itself. Without a layout, the channels are last.
     """
     dtype = require_numbers(input.dtype)
-    for name, argument in (("prob", prob), ("salt_vs_pepper", salt_vs_pepper)):
-        (chances,) = columns(argument)
-        require((chances >= 0) & (chances <= 1), name, chances, "from 0 to 1")
+    chances = probabilities(prob, "prob"), probabilities(salt_vs_pepper, "salt_vs_pepper")
     white = 1.0 if dtype.kind == "f" else np.inf
     axis = -1 if per_channel else input.layout.find("C") if input.layout else input.ndim - 1
 
@@ -126,10 +125,10 @@ def salt_and_pepper(
         pixels[outer, :, inner] = grains[:, None]
 
     pepper, salt = -white if pepper_val is None else pepper_val, white if salt_val is None else salt_val
-    return _spoilt(context, input, dtype, spoil, prob, salt_vs_pepper, pepper, salt)
+    return _spoilt(context, input, dtype, spoil, *chances, pepper, salt)
 
 
-@operator("jpeg_compression_distortion")
+@operator("jpeg_compression_distortion", keeps_shape=True)
 def jpeg_compression_distortion(input: Batch, *, quality: Column[int] = 50) -> Batch:
     """Compresses uint8 RGB images or frames as JPEG, with halved colour resolution, and decodes them again.
 

@@ -4,8 +4,8 @@ from feedline._core.batch import Batch
 from feedline._kernels.neighbourhoods import Reduction
 from feedline._operators.common.axes import per_axis
 from feedline._operators.common.checks import require, require_numbers
-from feedline._operators.common.layouts import laid_out
-from feedline._operators.filters.windows import LARGEST_WINDOW, anchored, border_named, spatial_axes
+from feedline._operators.common.layouts import laid_out, spatial_axes
+from feedline._operators.filters.windows import LARGEST_WINDOW, anchored, border_named
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
 from feedline._tape.neighbourhoods import ranked
@@ -14,7 +14,7 @@ _LAYOUTS = ("HW", "HWC", "FHWC", "CHW", "FCHW", "FHW")
 _LARGEST_MEDIAN = 255  # the kernel counts a window's elements in 16 bits
 
 
-@operator("experimental.dilate")
+@operator("experimental.dilate", keeps_shape=True)
 def dilate(
     input: Batch,
     *,
@@ -35,7 +35,7 @@ def dilate(
     return _extreme(input, "max", mask_size, anchor, iterations, border_mode)
 
 
-@operator("experimental.erode")
+@operator("experimental.erode", keeps_shape=True)
 def erode(
     input: Batch,
     *,
@@ -69,7 +69,7 @@ def _extreme(
     return ranked(images, spatial_axes(images), reduction, windows[:, ::-1], anchors[:, ::-1], border)
 
 
-@operator("experimental.median_blur")
+@operator("experimental.median_blur", keeps_shape=True)
 def median_blur(input: Batch, *, window_size: Column[tuple[int, ...]] = (3, 3)) -> Batch:
     """Replaces each pixel with the median of a rectangle around it, each channel by itself. Edges repeat.
 

@@ -70,7 +70,7 @@ def retyped(batch: Batch, dtype: np.dtype | None) -> Batch:
     return batch if dtype is None or dtype == batch.dtype else convert(batch, dtype=dtype, truncate=True)
 
 
-@operator("crop_mirror_normalize")
+@operator("crop_mirror_normalize", divides_by="std")
 def crop_mirror_normalize(
     context: Context,
     input: Batch,

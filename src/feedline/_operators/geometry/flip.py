@@ -11,7 +11,7 @@ from feedline._schema.operator import operator
 from feedline._tape.convert import convert
 
 
-@operator("flip")
+@operator("flip", keeps_shape=True)
 def flip(
     input: Batch, *, horizontal: Column[int] = 1, vertical: Column[int] = 0, depthwise: Column[int] = 0
 ) -> Batch:

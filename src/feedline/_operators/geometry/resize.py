@@ -1,15 +1,17 @@
 """Resizing, alone and together with a crop."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline._core.batch import Batch, Dense
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import refuse
-from feedline._operators.common.layouts import IMAGES, SEQUENCES_FIRST, laid_out
+from feedline._operators.common.layouts import IMAGES, SEQUENCES_FIRST, laid_out, spatial_axes
 from feedline._operators.common.limits import refuse_oversized
-from feedline._operators.geometry.sizes import Mode, Region, output_sizes, region_of_interest, requested_size
+from feedline._operators.geometry.sizes import Mode, Region, Request, output_sizes, region_of_interest
 from feedline._operators.geometry.windows import Rounding, positioned_window, random_window
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
@@ -27,7 +29,12 @@ class _Filters(NamedTuple):
     antialias: bool
 
 
-@operator("resize", outputs=lambda arguments: 1 + bool(arguments.get("save_attrs")), hints=HINTS)
+def _outputs(arguments: Mapping[str, Any]) -> int:
+    return 1 + bool(arguments.get("save_attrs"))
+
+
+@operator("experimental.resize", outputs=_outputs, hints=HINTS)
+@operator("resize", outputs=_outputs, hints=HINTS)
 def resize(
     context: Context,
     input: Batch,
@@ -76,11 +83,11 @@ def resize(
         save_attrs: Adds a second output with each input's spatial extents.
     """
     images = laid_out(input, SEQUENCES_FIRST)
-    axes = _spatial_axes(images)
-    extents, per_axis = images.shapes[:, axes], (resize_z, resize_y, resize_x)
-    wanted, mode = requested_size(extents.shape[1], size, per_axis, resize_shorter, resize_longer, mode)
+    axes = spatial_axes(images)
+    extents = images.shapes[:, axes]
+    request = Request(size, resize_z, resize_y, resize_x, resize_shorter, resize_longer, mode)
     region = region_of_interest(extents, roi_start, roi_end, roi_relative)
-    sizes, region = output_sizes(extents, wanted, mode, max_size, region, subpixel_scale)
+    sizes, region = output_sizes(extents, request, max_size, region, subpixel_scale)
     filters = _Filters(interp_type, min_filter, mag_filter, antialias)
     result = _resample(context, images, sizes, region, filters, dtype)
     return (result, Dense(extents.astype(np.int32))) if save_attrs else result
@@ -109,12 +116,13 @@ def random_resized_crop(
         size: The result's `(height, width)`, or one value for both.
         random_area: The range of the window's share of the image's area.
         random_aspect_ratio: The range of its width over its height, drawn evenly on a logarithmic scale.
-        num_attempts: How many windows to draw before settling for the largest that the ranges allow.
+        num_attempts: How many windows to draw before settling for the largest that the ranges allow;
+            10,000 at most.
     """
     if len(size) not in (1, 2) or not all(0 < extent < 1 << 31 for extent in size):
         raise ValueError(f"size must be a positive (height, width), or one value for both, not {list(size)}")
     images = laid_out(input, IMAGES)
-    axes = _spatial_axes(images)
+    axes = spatial_axes(images)
     _refuse_empty(images.shapes[:, axes])
     starts, shapes, _ = random_window(
         context, images.shapes, axes.start, random_area, random_aspect_ratio, num_attempts
@@ -164,11 +172,11 @@ def resize_crop_mirror(
         mirror: The sum of 1 for a horizontal flip, 2 for a vertical one and 4 for one in depth.
     """
     images = laid_out(input, SEQUENCES_FIRST)
-    axes = _spatial_axes(images)
-    extents, per_axis = images.shapes[:, axes], (resize_z, resize_y, resize_x)
-    wanted, mode = requested_size(extents.shape[1], size, per_axis, resize_shorter, resize_longer, mode)
+    axes = spatial_axes(images)
+    extents = images.shapes[:, axes]
+    request = Request(size, resize_z, resize_y, resize_x, resize_shorter, resize_longer, mode)
     region = region_of_interest(extents, roi_start, roi_end, roi_relative)
-    sizes, region = output_sizes(extents, wanted, mode, max_size, region, subpixel_scale)
+    sizes, region = output_sizes(extents, request, max_size, region, subpixel_scale)
     low, high = region or (np.zeros(extents.shape), extents)
     sizes = np.broadcast_to(sizes, extents.shape)
     lengths, positions = (crop_d, crop_h, crop_w), (crop_pos_z, crop_pos_y, crop_pos_x)
@@ -180,11 +188,6 @@ def resize_crop_mirror(
     low, high = np.where(is_flipped, (high, low), (low, high))
     filters = _Filters(interp_type, min_filter, mag_filter, antialias)
     return _resample(context, images, sizes, (low, high), filters, dtype)
-
-
-def _spatial_axes(images: Batch) -> slice:
-    stop = images.layout.index("W") + 1
-    return slice(stop - (3 if "D" in images.layout else 2), stop)
 
 
 def _refuse_empty(extents: np.ndarray) -> None:
@@ -221,7 +224,8 @@ def _resample(
         )
     shrinking = _filter("min_filter", filters.shrinking, filters.both)
     growing = _filter("mag_filter", filters.growing, filters.both)
-    axis = _spatial_axes(images).start
+    axis = spatial_axes(images).start
     result = resample(images, axis, sizes, region, shrinking, growing, filters.antialias, dtype)
-    refuse_oversized(context, result.shapes, images.shapes, images.layout)
+    if len(sizes) > 1 or math.prod(sizes[0].tolist()) > context.settings.max_pixels:
+        refuse_oversized(context, result.shapes, images.shapes, images.layout)
     return result

@@ -7,6 +7,7 @@ import numpy as np
 from feedline._core.batch import Batch, Stored
 from feedline._core.errors import SampleErrors, refuse
 from feedline._kernels.windows import LARGEST_EXTENT
+from feedline._operators.common.axes import Axes, chosen_axes
 from feedline._operators.geometry.crop import retyped
 from feedline._operators.geometry.windows import Numbers, Window, bounds_policy, cut
 from feedline._schema.arguments import RaggedColumn
@@ -155,24 +156,11 @@ def _window(
 
 def _choose_axes(rank: int, layout: str, axes: Numbers | None, names: str | None) -> np.ndarray:
     """A row of axes for each sample, or one for all."""
-    if names is not None and axes is not None:
-        raise ValueError("give axes or axis_names, not both")
     layout = layout or {2: "HW", 3: "HWC", 4: "DHWC"}.get(rank, "")
-    if names is not None:
-        if missing := [name for name in names if name not in layout]:
-            raise ValueError(f"axis_names has {missing[0]!r}, which is not in the input's layout {layout!r}")
-        axes = tuple(map(layout.index, names))
-    elif axes is None:
+    if axes is None and names is None:
         axes = (layout.index("W"), layout.index("H")) if "W" in layout and "H" in layout else (1, 0)
-    chosen = np.atleast_2d(np.asarray(axes, np.int64))
-    if not chosen.size:
-        return np.arange(rank)[None]
-    for row in chosen.tolist():
-        if not all(-rank <= axis < rank for axis in row):
-            raise ValueError(f"the axes {row} are out of range for an input of {rank} dimensions; set axes")
-        if len({axis % rank for axis in row}) < len(row):
-            raise ValueError(f"the axes {row} name one axis twice")
-    return chosen
+    chosen = chosen_axes(Axes(rank, layout), axes, names)  # type: ignore[arg-type]
+    return chosen if chosen.size else np.arange(rank)[None]
 
 
 def _named_ends(extents: np.ndarray, given: dict[str, Numbers]) -> tuple[np.ndarray, np.ndarray]:

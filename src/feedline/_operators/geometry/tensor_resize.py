@@ -1,4 +1,4 @@
-"""Resizing along any neighbouring axes, and the other name of `fn.resize`."""
+"""Resizing along any neighbouring axes."""
 
 from typing import Any, Literal
 
@@ -7,12 +7,12 @@ import numpy as np
 from feedline._core.batch import Batch
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import refuse
-from feedline._operators.common.axes import chosen_axes, per_axis
+from feedline._operators.common.axes import chosen_axes
 from feedline._operators.geometry.resize import HINTS, resize
-from feedline._operators.geometry.sizes import Mode, region_of_interest
+from feedline._operators.geometry.sizes import Mode, finite_rows, region_of_interest
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
-from feedline._schema.operator import OPERATORS, operator
+from feedline._schema.operator import operator
 from feedline._tape.convert import convert
 from feedline._tape.views import reshape
 
@@ -22,8 +22,6 @@ _ROUNDINGS: dict[str, Any] = {
     "ceil": np.ceil,
 }
 _LONGEST = 1 << 24
-
-operator("experimental.resize", outputs=OPERATORS["resize"].outputs, hints=HINTS)(resize)
 
 
 @operator("tensor_resize", hints=HINTS)
@@ -70,18 +68,19 @@ def tensor_resize(
     extents = input.shapes[:, chosen]
     low, high = region_of_interest(extents, roi_start, roi_end, roi_relative) or (0 * extents, extents)
     low, high = low.astype(np.float64), high.astype(np.float64)
-    limits = np.full(extents.shape, np.inf) if not max_size else _per_axis("max_size", max_size, extents)
-    if scales is None:
-        wanted = _fitted(_per_axis("sizes", sizes, extents), np.abs(high - low), mode, limits, input.ndim)
+    limits = finite_rows(max_size, "max_size", extents) if max_size else np.full(extents.shape, np.inf)
+    if sizes is not None:
+        wanted = _fitted(finite_rows(sizes, "sizes", extents), np.abs(high - low), mode, limits, input.ndim)
     else:
-        wanted = _per_axis("scales", scales, extents) * extents
+        assert scales is not None
+        wanted = finite_rows(scales, "scales", extents) * extents
     lengths = np.minimum(np.abs(wanted), limits).astype(np.float32).astype(np.float64)
     refuse(~(lengths <= _LONGEST), lambda sample: f"the sizes {lengths[sample].tolist()} exceed {_LONGEST}")
     whole = np.where(extents > 0, np.maximum(_ROUNDINGS[size_rounding](lengths), 1), 0)
     low, high = np.where(wanted < 0, (high, low), (low, high))
     if subpixel_scale:
         growth = np.minimum(whole / np.maximum(lengths, 1e-9), 10)
-        still = low + (high - low) * _per_axis("alignment", alignment, extents)
+        still = low + (high - low) * finite_rows(alignment, "alignment", extents)
         low, high = (
             np.where(whole == lengths, edge, still + (edge - still) * growth) for edge in (low, high)
         )
@@ -89,13 +88,6 @@ def tensor_resize(
     shapes[:, chosen], starts[:, chosen], ends[:, chosen] = whole, low, high
     options = {"interp_type": interp_type, "min_filter": min_filter, "mag_filter": mag_filter}
     return _resample(context, input, shapes, starts, ends, dtype, antialias=antialias, **options)
-
-
-def _per_axis(name: str, value: Any, extents: np.ndarray) -> np.ndarray:
-    values = per_axis(value, name, extents.shape[1]).astype(np.float32).astype(np.float64)
-    if not np.isfinite(values).all():
-        raise ValueError(f"{name} must be finite")
-    return np.broadcast_to(values, extents.shape)
 
 
 def _fitted(wanted: np.ndarray, extents: np.ndarray, mode: Mode, limits: np.ndarray, rank: int) -> np.ndarray:

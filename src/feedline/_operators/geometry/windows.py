@@ -27,6 +27,7 @@ _POLICIES = {
     "wrap": "wrap",
 }
 _FIRST_ATTEMPTS = 10  # random numbers for more are drawn only when a sample needs them
+_MOST_ATTEMPTS = 10_000
 
 
 class Window(NamedTuple):
@@ -87,6 +88,8 @@ def random_window(
     attempts: int,
 ) -> Window:
     """A window of random area and shape, anywhere along the height and the axis after it."""
+    if attempts > _MOST_ATTEMPTS:
+        raise ValueError(f"num_attempts must be at most {_MOST_ATTEMPTS}, not {attempts}")
     ranges = _ranges(area, aspect_ratio)
     shapes = np.ascontiguousarray(shapes)
     windows = np.zeros((2, *shapes.shape), np.int64)

@@ -7,9 +7,9 @@ import numpy as np
 from feedline._core.batch import Batch, Stored
 from feedline._core.enums import DALIInterpType
 from feedline._operators.common.frames import Numbers, as_sequences, frame_counts, is_per_frame, sized_rows
-from feedline._operators.common.layouts import laid_out
+from feedline._operators.common.layouts import laid_out, spatial_axes
 from feedline._operators.warps import matrices
-from feedline._operators.warps.sampling import spatial_axes, taps_of, warp, whole_sizes
+from feedline._operators.warps.sampling import taps_of, warp, whole_sizes
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
 from feedline._schema.operator import operator

@@ -121,7 +121,7 @@ def remap(
     return _laid_out_as(result, images.layout)
 
 
-@operator("sphere")
+@operator("sphere", keeps_shape=True)
 def sphere(
     context: Context,
     input: Batch,
@@ -144,7 +144,7 @@ def sphere(
     return warp(context, images, Map("sphere", terms), taps_of(interp_type), fill=fill_value)
 
 
-@operator("water")
+@operator("water", keeps_shape=True)
 def water(
     context: Context,
     input: Batch,
@@ -184,7 +184,7 @@ def water(
     return warp(context, images, Map("waves", terms, owner=tables), taps_of(interp_type), fill=fill_value)
 
 
-@operator("jitter", random=True)
+@operator("jitter", random=True, keeps_shape=True)
 def jitter(
     context: Context,
     input: Batch,

@@ -8,6 +8,7 @@ from feedline._core.batch import Batch
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import refuse
 from feedline._core.rounding import saturate
+from feedline._operators.common.layouts import spatial_axes
 from feedline._operators.common.limits import refuse_oversized
 from feedline._schema.context import Context
 from feedline._tape.convert import convert
@@ -25,10 +26,6 @@ def taps_of(interpolation: DALIInterpType, most: int = 2, name: str = "interp_ty
     return _TAPS[interpolation]
 
 
-def spatial_axes(images: Batch) -> slice:
-    return slice(int(images.layout[0] == "F"), -1)
-
-
 def whole_sizes(size: tuple[float, ...] | np.ndarray, rank: int, cut_nodes: bool = True) -> np.ndarray:
     """The `size` argument, at least 1: a row per sample or one for all.
 
@@ -39,9 +36,8 @@ def whole_sizes(size: tuple[float, ...] | np.ndarray, rank: int, cut_nodes: bool
         raise ValueError(f"size must hold {rank} extents, without frames or channels, not {sizes.shape[1]}")
     if (wrong := ~((sizes > 0) & (sizes <= _LONGEST))).any():
         raise ValueError(f"size must be above 0 and at most {_LONGEST}, not {sizes[wrong][0]}")
-    return np.maximum(np.floor(sizes + (0 if cut_nodes and isinstance(size, np.ndarray) else 0.5)), 1).astype(
-        np.int64
-    )
+    is_cut = cut_nodes and isinstance(size, np.ndarray)
+    return np.maximum(sizes if is_cut else sizes + 0.5, 1).astype(np.int64)
 
 
 def warp(
