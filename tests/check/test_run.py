@@ -10,6 +10,7 @@ import threading
 import time
 from functools import partial
 
+import numpy as np
 import psutil
 import pytest
 
@@ -105,6 +106,25 @@ def test_single_files_of_any_name_and_lists_without_labels(tmp_path):
     assert [os.path.basename(path) for path, _ in report.bad] == ["0002", "a.wav", "pipe.jpg"]
     assert report.summary["formats"] == {"JPEG": 2, "PNG": 1}
     assert "max_pixels" in feedline.check(tmp_path / "0001", max_pixels=100).bad[0].cause
+
+
+def test_arrays_are_judged_as_their_reader_judges_them(tmp_path):
+    np.save(tmp_path / "large 1.npy", np.zeros((200, 200), np.float32))
+    np.save(tmp_path / "small.npy", np.arange(3, dtype=">i2"))
+    np.save(tmp_path / "objects.npy", np.array([None]))
+    make(tmp_path, {"cut.npy": (tmp_path / "large 1.npy").read_bytes()[:-1], "page.npy": HTML})
+    pipe, failures = build(lambda: fn.readers.numpy(file_root=tmp_path), 1), []
+    for _ in range(5):
+        try:
+            pipe.run()
+        except DataError as error:
+            failures.append((error.source, error.cause))
+    report = feedline.check(tmp_path)
+    assert report.bad == failures and len(failures) == 3
+    assert report.summary["formats"] == {"1-D int16 arrays": 1, "2-D float32 arrays": 1}
+    report.write_clean_list(tmp_path / "clean.txt")
+    (arrays,) = pull(build(lambda: fn.readers.numpy(file_list=tmp_path / "clean.txt"), 1), 3)
+    assert [array.shape for array in arrays] == [(200, 200), (3,), (200, 200)]
 
 
 def test_files_on_a_server_are_checked(photos, tmp_path):

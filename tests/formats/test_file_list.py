@@ -98,6 +98,7 @@ def test_a_legacy_encoding_is_refused_unless_the_disk_has_it_too(read):
         ("{} cat 2\n{} dog 4", {"label_columns": [2]}, np.int32([[2], [4]])),
         ("{},x,1,2\n{},y,3,4", {"label_columns": 2}, np.int32([[1, 2], [3, 4]])),
         ("{}\n{}", {"label_columns": 0}, np.int32([[0], [1]])),
+        ("{} 5\n{} 6", {"label_columns": 0}, np.int32([[0], [1]])),
         ("{} dog\n{} cat", {}, np.int32([[1], [0]])),
         ("file class\n{} dog\n{} arctic fox", {}, np.int32([[1], [0]])),
         ("{},TRUE\n{},FALSE", {}, np.int32([[1], [0]])),
@@ -119,6 +120,7 @@ def test_files_on_disk_tell_a_number_in_a_name_from_a_label(read):
         read("img 2 7\n", ["img"])
     assert read("img 2 7\n", label_columns=1)[0] == ["img 2"]
     assert read("img 2 7\n", label_columns=2)[0] == ["img"]
+    assert read("img 2\n", label_columns=0)[0] == ["img 2"]
 
 
 @pytest.mark.parametrize("first", ["gone.jpg 5", "gone.jpg,5"])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._check.media import is_media
+from feedline._check.media import is_media, is_parquet
 from feedline._codecs import images
 from feedline._core.errors import DataError, SampleErrors
 from feedline._formats import storage
@@ -30,6 +30,8 @@ _SUFFIXES = {
 
 def record_kind(path: str) -> str | None:
     """By the contents, or else by the suffix, so that a failed download is not passed over."""
+    if is_parquet(path):
+        return "Parquet"
     return kind_of(path) or _SUFFIXES.get(os.path.splitext(path)[1].lower())
 
 
@@ -47,6 +49,11 @@ class Record(NamedTuple):
     def request(self) -> storage.Request:
         return storage.Request(self.path, self.start, self.size)
 
+    @property
+    def name(self) -> str:
+        """What tells the kind of its content, if anything does."""
+        return self.slot or "" if self.kind == "tar" else ""
+
     def content(self, data: np.ndarray) -> np.ndarray | None:
         """What there is to decode in the bytes of `request`. Raises `DataError` if the record is bad."""
         from feedline._check.unpacking import unpack
@@ -61,18 +68,15 @@ class Record(NamedTuple):
 
 
 def _members(file: File) -> Shard:
-    found: list[tar.Member] = []
-    damage = ""
-    try:
-        for member in tar.members(file):
-            if not member.name.rpartition(b"/")[2].startswith(b"."):
-                found.append(member)
-    except tar.Damage as error:
-        found, damage = [*found, tar.Member(b"", error.offset, 0)], error.cause
-    extents = np.array([member[1:] for member in found], np.int64).reshape(-1, 2)
-    return Shard(
-        file, extents[:, :1], extents[:, 1:], damage=damage, names=Names.of([each.name for each in found])
-    )
+    found = tar.scan(file)
+    rows = [
+        row
+        for row in zip(found.names, found.offsets, found.sizes, strict=True)
+        if not row[0].rpartition(b"/")[2].startswith(b".")
+    ]
+    rows += [(b"", found.end, 0)] * bool(found.damage)
+    extents, names = np.array([row[1:] for row in rows], np.int64).reshape(-1, 2), [row[0] for row in rows]
+    return Shard(file, extents[:, :1], extents[:, 1:], damage=found.damage, names=Names.of(names))
 
 
 def _stale_index(kind: str, shard: Shard) -> tuple[str, str] | None:
@@ -82,14 +86,14 @@ def _stale_index(kind: str, shard: Shard) -> tuple[str, str] | None:
         return None
     try:
         if kind == "tar":
-            listed = [each[1:3] for sample in webdataset.checked_index(file, index, False) for each in sample]
+            listed = webdataset.checked_index(file, index, False)
+            starts, sizes = listed.offsets, listed.sizes
         else:
             read = tfrecord.from_index(file, index, False) if kind == "TFRecord" else None
             read = recordio.from_index([file], index, False)[0] if read is None else read
-            listed = np.hstack([read.starts, read.sizes]).tolist()
+            starts, sizes = read.starts[:, 0], read.sizes[:, 0]
     except DataError as error:
         return index, error.cause
-    starts, sizes = np.array(listed, np.int64).reshape(-1, 2).T
     rows = shard.starts[:, 0].searchsorted(starts)
     is_wrong = np.append(shard.starts, -1)[rows] != starts
     is_wrong |= (np.append(shard.sizes, -1)[rows] != sizes) & (kind != "RecordIO")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from feedline._check import targets
 from feedline._check.records import RecordListing
 from feedline._check.report import Report
+from feedline._check.rows import RowListing
 from feedline._check.supervisor import Job, Supervisor
 from feedline._codecs.video.container import is_video
 from feedline._core.cores import usable_cores
@@ -36,7 +37,7 @@ def check(
 ) -> Report:
     """Finds the files that a pipeline could not read or decode. Changes none.
 
-    `paths` are folders, file lists, record files and single files, here or at URLs. `file_root`,
+    `paths` are folders, file lists, record files, Parquet files and single files, here or at URLs. `file_root`,
     `file_filters`, `label_type` and `label_columns` are as for `readers.file`, and the limits as for
     `Pipeline`. Up to `processes` workers run, by default one per core.
     A file that takes over `timeout` seconds counts as bad.
@@ -55,7 +56,9 @@ def check(
         for group in _groups(found):
             report._extend(group)
             count = report.checked - done
-            workers = min(processes or usable_cores(), max(-(-count // _FILES_PER_PROCESS), _videos(group)))
+            workers = min(
+                processes or usable_cores(), max(-(-count // _FILES_PER_PROCESS), _long_jobs(group))
+            )
             options = {"limits": limits, "scans": count >= workers * _FILES_PER_SCANNER}
             jobs = _jobs(group, done, max(1, min(_MOST_PER_JOB, count // (4 * max(workers, 1)))))
             with contextlib.closing(Supervisor(jobs, options, timeout).run(workers)) as results:
@@ -82,15 +85,18 @@ def _groups(found: Iterable[targets.Target]) -> Iterator[list[targets.Target]]:
         yield group
 
 
-def _videos(group: Sequence[targets.Target]) -> int:
-    """Among the first files of each target. One is worth a process of its own."""
-    return sum(is_video(each.table.path(n)) for each in group for n in range(min(len(each.table), 64)))
+def _long_jobs(group: Sequence[targets.Target]) -> int:
+    """Videos and row groups, among the first items of each target. One is worth a process of its own."""
+    return sum(
+        is_video(table.path(n)) or (isinstance(table, RowListing) and table.item(n).row == 0)
+        for table in (target.table for target in group)
+        for n in range(min(len(table), 64))
+    )
 
 
 def _jobs(found: Sequence[targets.Target], first: int, size: int) -> Iterator[Job]:
     for target in found:
-        for start in range(0, len(target.table), size):
-            indices = range(start, min(start + size, len(target.table)))
+        for indices in target.jobs(size):
             yield [first + index for index in indices], list(map(target.item, indices))
         first += len(target.table)
 

@@ -7,6 +7,7 @@ cannot be used from a daemon process.
 import contextlib
 import json
 import os
+import pickle
 import queue
 import signal
 import subprocess
@@ -44,7 +45,7 @@ class _Worker:
     def send(self, message: object) -> None:
         assert self._process.stdin
         with contextlib.suppress(OSError, ValueError):  # `receive` will tell that it is dead
-            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+            self._process.stdin.write(pickle.dumps(message))
             self._process.stdin.flush()
 
     def receive(self) -> list[Verdict] | None:

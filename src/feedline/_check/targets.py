@@ -10,6 +10,7 @@ import numpy as np
 
 from feedline._check.media import is_media
 from feedline._check.records import RecordListing, record_kind
+from feedline._check.rows import RowListing
 from feedline._check.verdicts import Item
 from feedline._core.errors import DataError
 from feedline._formats import storage
@@ -27,19 +28,29 @@ from feedline._formats.listing import (
 
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 # There may be one of these for each image, so they are not opened to see whether they hold records.
-_NEVER_RECORDS = (*_LIST_SUFFIXES, ".json", ".xml", ".npy", ".npz", ".mat", ".idx", ".cls")
+_NEVER_RECORDS = (*_LIST_SUFFIXES, ".json", ".xml", ".npz", ".mat", ".idx", ".cls")
 _DEEPEST = 64  # levels of folders
 
 
 @dataclass
 class Target:
-    table: FileTable | RecordListing
+    table: FileTable | RecordListing | RowListing
     is_read: np.ndarray | None = None  # false where `readers.file` would not look; None if it reads all
     passed_over: Counter[str] = field(default_factory=Counter)  # by suffix
     is_unfiltered: bool = False  # a folder, from which every kind of medium was taken
 
     def item(self, index: int) -> Item:
         return self.table.path(index) if isinstance(self.table, FileTable) else self.table.item(index)
+
+    def jobs(self, size: int) -> Iterator[range]:
+        """Its items, in the runs that workers get."""
+        if isinstance(self.table, RowListing):
+            return self.table.jobs()
+        return (range(at, min(at + size, len(self.table))) for at in range(0, len(self.table), size))
+
+
+def _records(path: str, kind: str, file_root: str | None) -> Target:
+    return Target(RowListing(path, file_root) if kind == "Parquet" else RecordListing(path, kind))
 
 
 def find(
@@ -50,13 +61,13 @@ def find(
     singles = []
     for path in paths:
         if os.path.isdir(path) or (storage.is_url(path) and path.endswith("/")):
-            yield from _folder(path, wanted)
+            yield from _folder(path, wanted, root)
         elif path.lower().endswith(_LIST_SUFFIXES):
             yield Target(_list(path, root, list_options))
         elif is_media(path):
             singles.append(path)
         elif kind := record_kind(path):
-            yield Target(RecordListing(path, kind))
+            yield _records(path, kind, root)
         elif table := _possible_list(path, root, list_options):
             yield Target(table)
         else:
@@ -93,7 +104,7 @@ def _below(folder: str, ancestors: tuple[str, ...]) -> Iterator[str]:
             yield from _below(storage.join(folder, name), (*ancestors, real))
 
 
-def _folder(root: str, wanted: Callable[[str], Any] | None) -> Iterator[Target]:
+def _folder(root: str, wanted: Callable[[str], Any] | None, file_root: str | None) -> Iterator[Target]:
     """Files at any depth, each with the label of the top folder that it is in, and then the record files."""
     table, passed_over, records = TableBuilder(), Counter[str](), list[tuple[str, str]]()
 
@@ -126,4 +137,4 @@ def _folder(root: str, wanted: Callable[[str], Any] | None) -> Iterator[Target]:
     is_read = np.array([is_class for _, _, is_class in groups]).repeat(np.diff(ends))
     files = table.finish(Labels(labels[:, None]))
     yield Target(files, is_read if is_read.any() else None, passed_over, wanted is None)
-    yield from (Target(RecordListing(path, kind)) for path, kind in records)
+    yield from (_records(path, kind, file_root) for path, kind in records)

@@ -2,13 +2,15 @@
 
 import io
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
-from feedline._check.media import is_audio_or_video
+from feedline._check.media import is_array, is_audio_or_video
 from feedline._check.records import Record
+from feedline._check.rows import Row
 from feedline._codecs import images
 from feedline._codecs.audio import files as audio
 from feedline._codecs.video.container import Source, is_video
@@ -18,9 +20,9 @@ from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
 from feedline._core.memory import address_of
 from feedline._core.settings import Settings
-from feedline._formats import storage
+from feedline._formats import npy, storage
 
-Item = str | Record  # a file's path, or a part of a file
+Item = str | Record | Row  # a file's path, or a part of a file
 
 _MOST_HELD = 1 << 20  # bytes that wait for one scan, and stay in cache meanwhile
 
@@ -34,25 +36,48 @@ class Verdict(NamedTuple):
     width: int = 0
 
 
-class _Downloads:
+class _Contents:
     """The bytes of a job's items. The remote ones are all requested at once."""
 
     def __init__(self, items: Sequence[Item], limit: int) -> None:
         self._items, self._limit = items, limit
-        self._requests = [storage.Request(each) if isinstance(each, str) else each.request for each in items]
         self._started = {
-            index: storage.fetch(request, limit)
-            for index, request in enumerate(self._requests)
-            if storage.is_url(request.path) and not is_video(request.path)
+            index: self._fetch(item)
+            for index, item in enumerate(items)
+            if not isinstance(item, Row)
+            and storage.is_url(path := item if isinstance(item, str) else item.path)
+            and not is_video(path)
         }
 
-    def content(self, index: int) -> np.ndarray | None:
-        """None for a sound record that holds nothing to decode."""
+    def _fetch(self, item: str | Record) -> Future[np.ndarray]:
+        if isinstance(item, Record):
+            return storage.fetch(item.request, self._limit)
+        if is_array(
+            item
+        ):  # nothing can be wrong with its data but the length, and a region of any size is fine
+            return storage.fetch(storage.Request(item, 0, npy.LONGEST_HEADER))
+        return storage.fetch(storage.Request(item), self._limit)
+
+    def read(self, index: int) -> tuple[str, Source | None]:
+        """The name that tells the item's kind, and its bytes: None if it holds nothing to decode.
+
+        A video file is streamed, so its path stands for them.
+        """
         item = self._items[index]
-        if isinstance(item, Record) and item.cause:
+        if not isinstance(item, str) and item.cause:
             raise DataError(item.cause)
-        data = (self._started.pop(index, None) or storage.fetch(self._requests[index], self._limit)).result()
-        return item.content(data) if isinstance(item, Record) else data
+        if isinstance(item, Row):
+            return item.content(self._limit)
+        if isinstance(item, str) and is_video(item):
+            return item, item
+        data = (self._started.pop(index, None) or self._fetch(item)).result()
+        return (item, data) if isinstance(item, str) else (item.name, item.content(data))
+
+
+def _array(index: int, item: Item, data: np.ndarray) -> Verdict:
+    size = storage.stat(item).size if isinstance(item, str) and len(data) == npy.LONGEST_HEADER else len(data)
+    header = npy.parse_header(data[: npy.LONGEST_HEADER].tobytes(), size)
+    return Verdict(index, "", f"{len(header.shape)}-D {header.dtype} arrays", size)
 
 
 class Judge:
@@ -84,24 +109,20 @@ class Judge:
         """All verdicts, in any order. Those known so far come before each step that may take long."""
         done: list[Verdict] = []
         held: dict[int, np.ndarray] = {}
-        downloads = _Downloads(items, self._settings.max_record_bytes)
+        contents = _Contents(items, self._settings.max_record_bytes)
         for index, item in enumerate(items):
-            name = item if isinstance(item, str) else (item.slot or "") * (item.kind == "tar")
-            if is_played := is_audio_or_video(name):
-                yield done
-                done = []
             try:
-                if is_played and isinstance(item, str) and is_video(name):
-                    done.append((yield from self._video(index, item, storage.stat(item).size)))
-                elif (data := downloads.content(index)) is None:
+                name, source = contents.read(index)
+                if source is None:
                     done.append(Verdict(index, "", "other records (not decoded)"))
-                elif not is_played:
-                    held[index] = data
-                elif is_video(name):
-                    done.append((yield from self._video(index, data, len(data))))
+                elif isinstance(source, str) or is_audio_or_video(name):
+                    yield done
+                    done = []
+                    done.append((yield from self._played(index, name, source)))
+                elif is_array(name):
+                    done.append(_array(index, item, source))
                 else:
-                    sound = audio.decode(io.BytesIO(data.data), audio.Wanted(self._settings.max_record_bytes))
-                    done.append(Verdict(index, "", sound.format, len(data)))
+                    held[index] = source
             except DataError as error:
                 done.append(Verdict(index, error.cause))
             if index == len(items) - 1 or sum(map(len, held.values())) > _MOST_HELD:
@@ -110,7 +131,11 @@ class Judge:
                     yield [self._decoded(number, held[number])]
                 done, held = [], {}
 
-    def _video(self, number: int, source: Source, size: int) -> Generator[list[Verdict], None, Verdict]:
+    def _played(self, number: int, name: str, source: Source) -> Generator[list[Verdict], None, Verdict]:
+        if not isinstance(source, str) and not is_video(name):
+            sound = audio.decode(io.BytesIO(source.data), audio.Wanted(self._settings.max_record_bytes))
+            return Verdict(number, "", sound.format, len(source))
+        size = storage.stat(source).size if isinstance(source, str) else len(source)
         index = build_index(source, self._settings.max_pixels)
         with closing(Cursor(source, index, self._settings.max_pixels)) as cursor:
             for frame, _ in cursor.read(range(len(index))):

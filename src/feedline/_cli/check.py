@@ -52,7 +52,9 @@ def _check_outputs(outputs: list[str], paths: tuple[str, ...]) -> None:
 @click.option("--csv", "csv_file", type=_OUTPUT, help="Write a row per bad file.")
 @click.option("--clean-list", type=_OUTPUT, help="Write the good files with their labels, for readers.file.")
 @click.option(
-    "--file-root", type=_PathOrUrl(exists=True, file_okay=False), help="Where a list's names start."
+    "--file-root",
+    type=_PathOrUrl(exists=True, file_okay=False),
+    help="Where listed paths start.",
 )
 @click.option(
     "--filter", "file_filters", metavar="GLOB", multiple=True, help="Files to take from folders. Repeatable."
@@ -74,9 +76,10 @@ def check(
     clean_list: str | None,
     **options: Any,
 ) -> None:
-    """Find the files that a pipeline could not read or decode: images, audio, videos and records.
+    """Find the files that a pipeline could not read or decode: images, audio, videos, arrays and records.
 
-    A PATH is a folder, a file list, a record file or a single file. It may be a URL, with a final / for a folder.
+    A PATH is a folder, a file list, a record or Parquet file, or any single file. It may be a URL, with a final /
+    for a folder.
 
     Changes none of them. Exits with 1 if any is bad, and with 2 if the check could not be done.
     """
@@ -97,6 +100,6 @@ def check(
             report.write_clean_list(clean_list)
     except BrokenPipeError:
         raise
-    except (OSError, RuntimeError, ValueError) as error:
+    except (ImportError, OSError, RuntimeError, ValueError) as error:
         raise _Failure(printable(str(error))) from None
     sys.exit(0 if report.ok else 1)

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
-from feedline._formats.labels import LineError, LabelParser, is_number
+from feedline._formats.labels import LabelParser, LineError, is_number
 from feedline._formats.list_layout import LabelColumns, Layout, Row, detect, is_comment, looks_like_file
 from feedline._formats.list_text import Speller, has_stray_bytes, is_plain, lines_of, not_utf8
 from feedline._formats.listing import FileTable, PathLike, TableBuilder, blocks, by_position

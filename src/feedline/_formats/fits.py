@@ -1,18 +1,22 @@
 """Images in FITS files. Astropy decodes them, once their sizes are known to fit the file and the limit."""
 
+import gzip
 import io
 import math
 import re
 import zlib
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
 from feedline._core.errors import DataError
 
 _BLOCK, _CARD = 2880, 80
+_PIECE = 1 << 20
 _END = b"END".ljust(_CARD)
 _INTEGER = re.compile(rb"(Z?BITPIX|Z?NAXIS\d*|PCOUNT|GCOUNT) *= *([-+]?\d+)")
+_GROUPS = re.compile(rb"GROUPS *= *T")
 
 
 def read_images(file: bytes, indices: Sequence[int], limit: int) -> list[np.ndarray]:
@@ -42,16 +46,16 @@ def _native(image: np.ndarray | None, index: int) -> np.ndarray:
 
 
 def _gunzipped(file: bytes, limit: int) -> bytes:
-    stream = zlib.decompressobj(31)
     try:
-        file = stream.decompress(file, limit + 1)
-    except zlib.error as error:
-        raise DataError(f"the gzip data is damaged: {error}") from None
-    if len(file) > limit:
+        with gzip.GzipFile(
+            fileobj=io.BytesIO(file)
+        ) as stream:  # in pieces: `read` takes all that it may need
+            pieces = list(islice(iter(lambda: stream.read(_PIECE), b""), limit // _PIECE + 1))
+    except (zlib.error, gzip.BadGzipFile, EOFError) as error:
+        raise DataError(f"the gzip data is damaged or cut short: {error}") from None
+    if sum(map(len, pieces)) > limit:
         raise DataError(f"unpacks to more than max_record_bytes={limit}")
-    if not stream.eof:
-        raise DataError("the gzip data is cut short")
-    return file
+    return b"".join(pieces)
 
 
 def _end_of_unit(file: bytes, at: int, index: int, limit: float) -> int:
@@ -63,6 +67,10 @@ def _end_of_unit(file: bytes, at: int, index: int, limit: float) -> int:
             raise DataError(f"the FITS file is cut short or damaged: the header of HDU {index} has no end")
         if found := _INTEGER.match(card):
             cards.setdefault(found[1].decode(), int(found[2]))
+        elif (
+            _GROUPS.match(card) and cards.get("NAXIS1") == 0
+        ):  # random groups, whose first axis does not count
+            cards["NAXIS1"] = 1
         at += _CARD
     start = (at // _BLOCK + 1) * _BLOCK
     size = cards.get("GCOUNT", 1) * _bytes(cards, "", cards.get("PCOUNT", 0), index)

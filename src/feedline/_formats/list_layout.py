@@ -84,7 +84,9 @@ def _candidates(lines: list[str], label_columns: LabelColumns) -> Iterator[Layou
             yield Layout(delimiter, name_column=column)
     if isinstance(label_columns, int):
         yield Layout("", label_columns)
-    else:
+    if (
+        not isinstance(label_columns, int) or label_columns == 0
+    ):  # labels that are not wanted may still be there
         counts = {1, 0}
         for line in used:
             words = line.split()
@@ -124,7 +126,7 @@ def detect(
         is_plain = numeric > 0 and not as_words and label_columns is None
         is_preferred = not layout.delimiter if is_plain else bool(layout.delimiter and labelled)
         is_bare = not labelled and all(looks_like_file(cells[column]) for cells in rows) and bool(rows)
-        return found, likely + is_bare, numeric, is_preferred
+        return found, likely + is_bare, numeric * (label_columns != 0), is_preferred
 
     scores = {layout: score(layout) for layout in _candidates(lines, label_columns)}
     best = max(scores, key=scores.__getitem__)

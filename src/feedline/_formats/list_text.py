@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import product
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, TextIO
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
@@ -41,7 +41,11 @@ def lines_of(stream: BinaryIO, path: str) -> Iterator[str]:
         if re.match(signature, head.removeprefix(codecs.BOM_UTF8)):
             raise DataError(f"not a file list but {kind}", path)
     encoding = json.detect_encoding(head)
-    text = io.TextIOWrapper(buffered, encoding, "surrogateescape" if "8" in encoding else "replace")
+    with io.TextIOWrapper(buffered, encoding, "surrogateescape" if "8" in encoding else "replace") as text:
+        yield from _lines(text, path)
+
+
+def _lines(text: TextIO, path: str) -> Iterator[str]:
     done, rest = 0, ""
     while chunk := text.read(1 << 18):
         # Lists that were joined with `cat` have byte order marks in the middle.

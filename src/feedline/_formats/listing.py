@@ -14,7 +14,7 @@ import numpy as np
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
-from feedline._formats.labels import LineError, LabelParser, Labels, labels_from_values, narrowed
+from feedline._formats.labels import LabelParser, Labels, LineError, labels_from_values, narrowed
 
 _SUFFIXES = "jpg jpeg png bmp tif tiff pnm ppm pgm pbm jp2 webp gif avif flac ogg wav"
 DEFAULT_FILE_FILTERS = tuple(f"*.{suffix}" for suffix in _SUFFIXES.split())

@@ -1,25 +1,19 @@
 """Reads parts of files that hold arrays, without the GIL. Anything unusual is left to Python, by returning 1."""
 
-import os
-
-from numba import types
-
-from feedline._kernels.files import _FLAGS, _close, _open, _read, _seek
+from feedline._kernels.files import close, open_to_read, read_at, size_of
 from feedline._kernels.jit import Address, Kernel
 from feedline._kernels.memory import i64, put_i64, put_u8, u8
-
-_SEEK_END = os.SEEK_END
 
 
 @Kernel
 def read_head(path: int, head: int, capacity: int, file_size: int) -> int:
     """Reads the first `capacity` bytes, or all there are, and leaves the file's size at `file_size`."""
-    descriptor = _open(path, types.int32(_FLAGS))
+    descriptor = open_to_read(path)
     if descriptor < 0:
         return 1
-    size = _seek(descriptor, 0, types.int32(_SEEK_END))
-    done = _read(descriptor, head, capacity, 0)
-    _close(descriptor)
+    size = size_of(descriptor)
+    done = read_at(descriptor, head, capacity, 0)
+    close(descriptor)
     put_i64(file_size, size)
     return 0 if 0 <= done == min(size, capacity) else 1
 
@@ -32,19 +26,19 @@ def read_runs(
 
     They lie on a grid of `rank` int64 lengths and then as many strides, in C order.
     """
-    descriptor = _open(path, types.int32(_FLAGS))
+    descriptor = open_to_read(path)
     if descriptor < 0:
         return 1
-    is_sound = count >= 0 and _seek(descriptor, 0, types.int32(_SEEK_END)) == file_size
+    is_sound = count >= 0 and size_of(descriptor) == file_size
     for run in range(count):
         at, rest, done = start, run, 0
         for axis in range(rank - 1, -1, -1):
             length = i64(grid + 8 * axis)
             at, rest = at + rest % length * i64(grid + 8 * (rank + axis)), rest // length
         while is_sound and done < run_size:
-            more = _read(descriptor, target + run * run_size + done, run_size - done, at + done)
+            more = read_at(descriptor, target + run * run_size + done, run_size - done, at + done)
             is_sound, done = more > 0, done + more
-    _close(descriptor)
+    close(descriptor)
     return 0 if is_sound else 1
 
 

@@ -112,9 +112,12 @@ def test_preprocessed_annotations_keep_their_options(where, tmp_path):
         read(**stored, polygon_masks=True)
 
 
-def test_a_stored_sample_opens(tmp_path):
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_stored_sample_opens(tmp_path, is_edited):
     (tmp_path / "a.jpg").write_text("a")
-    folder = Path(__file__).with_name("preprocessed_coco")
+    folder = shutil.copytree(Path(__file__).with_name("preprocessed_coco"), tmp_path / "saved")
+    if is_edited:
+        (folder / "filenames.dat").write_bytes("a.jpg\r\n\r\n".encode("utf-16"))
     _, boxes, labels, masks = read(file_root=tmp_path, preprocessed_annotations=folder, pixelwise_masks=True)
     assert (boxes[0].tolist(), labels[0].tolist()) == ([[0, 0, 2, 2], [2, 1, 1, 1]], [1, 2])
     assert masks[0][..., 0].tolist() == [[1, 1, 0], [1, 1, 2]]

@@ -1,3 +1,4 @@
+import gzip
 import sys
 
 import numpy as np
@@ -27,6 +28,20 @@ def test_images_as_astropy_wrote_them(tmp_path, name):
     path = write(tmp_path / name)
     assert_equal(read(files=[path], hdu_indices=[4, 3, 2, 1]), [[image] for image in IMAGES[::-1]])
     assert_equal(read(file_root=tmp_path, file_filter="a.*", dtypes=[types.FLOAT]), [[IMAGES[0]]])
+
+
+def test_scaled_and_blank_pixels_behind_random_groups_in_two_gzip_members(tmp_path):
+    from astropy.io import fits
+
+    groups = fits.GroupData(np.zeros((50, 1, 40), "f4"), parnames=["a"], pardata=[np.zeros(50)], bitpix=-32)
+    image = fits.ImageHDU(np.int16([[1, 2, -5]]))
+    image.header.update(BSCALE=0.5, BZERO=10, BLANK=-5)
+    fits.HDUList([fits.GroupsHDU(groups), image]).writeto(path := tmp_path / "a.fits")
+    data = path.read_bytes()
+    path.write_bytes(gzip.compress(data[:2880]) + gzip.compress(data[2880:]))
+    assert_equal(read(files=[path]), [[np.float32([[10.5, 11, np.nan]])]])
+    with pytest.raises(DataError, match="unpacks to more"):
+        read_images(path.read_bytes(), [2], len(data) - 1)
 
 
 @pytest.mark.parametrize(

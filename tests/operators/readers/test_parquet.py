@@ -1,4 +1,5 @@
 import datetime
+import decimal
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from tests.support.pipelines import build, ints, pull
 from tests.support.reading import assert_equal, epoch, mutants
 
 MEDIA = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+TENSORS = np.arange(72).reshape(3, 2, 3, 4)
 
 
 def write(path, rows=2, options=None, **columns):
@@ -48,8 +50,23 @@ def text(*strings):
         ([[{"id": 4}, {"id": 5}], [{"id": 6}]], "x.id", [np.array([4, 5]), np.array([6])]),
         (pa.array([{"bytes": b"RIFF", "path": "a.wav"}], MEDIA), "x", text("RIFF")),
         (pa.array([{"bytes": b"RIFF", "path": "a.wav"}], MEDIA), "x.path", text("a.wav")),
+        ([decimal.Decimal("1.25")], "x", [np.float64(1.25)]),
+        (pa.array(["a", "bc"], pa.large_string()), "x", text("a", "bc")),
+        (pa.array([[1], [2, 3]], pa.large_list(pa.int8())), "x", [np.int8([1]), np.int8([2, 3])]),
+        *[
+            (pa.FixedShapeTensorArray.from_numpy_ndarray(tensors), "x", list(tensors))
+            for tensors in (TENSORS, TENSORS.transpose(0, 2, 1, 3))
+        ],
+        (
+            pa.ExtensionArray.from_storage(
+                pa.fixed_shape_tensor(pa.int64(), [2, 3, 4], permutation=[2, 0, 1]),
+                pa.array(TENSORS.reshape(3, -1).tolist(), pa.list_(pa.int64(), 24)),
+            ),
+            "x",
+            list(TENSORS.transpose(0, 3, 1, 2)),
+        ),
     ],
-    ids=range(11),
+    ids=range(17),
 )
 def test_kinds_of_column(tmp_path, values, name, want):
     assert_equal(read(path=write(tmp_path / "a.parquet", x=values), columns=name), [want])
@@ -87,6 +104,37 @@ def test_nulls_are_bad_samples_unless_filled(tmp_path):
     for name, message in (("x", "row 1: .*null"), ("y", "row 0: .*null"), ("z", "row 0: .*unequal")):
         with pytest.raises(DataError, match=message):
             read(path=path, columns=name)
+    with pytest.raises(DataError, match=r"row 1: .*fits int64"):
+        read(path=path, columns="x", fill_value=np.nan)
+
+
+def test_images_that_are_all_paths(tmp_path):
+    (tmp_path / "a.jpg").write_text("a")
+    path = write(tmp_path / "a.parquet", x=[{"bytes": None, "path": "a.jpg"}])
+    assert_equal(read(path=path, columns="x", file_root=tmp_path), [text("a")])
+
+
+def test_times_in_different_units_are_refused(tmp_path):
+    for unit in ("ms", "ns"):
+        write(tmp_path / f"{unit}.parquet", x=pa.array([1], pa.timestamp(unit)))
+    with pytest.raises(DataError, match=r"in ns here, but .* in ms"):
+        read(path=tmp_path, columns="x")
+
+
+@pytest.mark.parametrize("pattern", ["", "*/label=*/*", "**/*.parquet"])
+def test_hive_partitions_are_columns_as_pyarrow_reads_them(tmp_path, pattern):
+    rows = {"x": [0, 1, 2, 3], "label": [7, 10, 7, 7], "site": ["a b", "c/é=", "a b", "d"]}
+    pq.write_to_dataset(pa.table(rows), tmp_path, partition_cols=["site", "label"])
+    want = pq.read_table(tmp_path)
+    (tmp_path / "site=d/label=7/_SUCCESS").touch()
+    labels, sites = list(np.int32(want["label"].to_pylist())), text(*want["site"].to_pylist())
+    assert_equal(read(path=tmp_path / pattern, columns=["label", "site"]), [labels, sites])
+    assert ints(read(path=tmp_path / pattern, columns=["x", "label"])[0]) == want["x"].to_pylist()
+
+
+def test_a_null_partition_is_a_null(tmp_path):
+    pq.write_to_dataset(pa.table({"x": [0, 1], "label": [4, None]}), tmp_path, partition_cols=["label"])
+    assert ints(read(path=tmp_path, columns="label", fill_value=-1)[0]) == [4, -1]
 
 
 @pytest.fixture(scope="module")

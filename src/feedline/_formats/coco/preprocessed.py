@@ -12,6 +12,7 @@ import numpy as np
 from feedline._core.errors import DataError
 from feedline._formats import storage
 from feedline._formats.coco.annotations import Annotations, Shapes, Spans
+from feedline._formats.list_text import lines_of
 
 _ITEMS: dict[str, np.dtype] = {
     **dict.fromkeys(("offsets", "counts", "labels", "heights", "widths", "masks_rles_idx"), np.dtype("<i4")),
@@ -70,7 +71,7 @@ def save(annotations: Annotations, folder: str) -> None:
     """Several ranks may do this at once."""
     if storage.is_url(folder):
         raise ValueError(f"save_preprocessed_annotations_dir must be a local folder, not {folder}")
-    if any("\n" in name for name in annotations.names):
+    if any("\n" in name or "\r" in name for name in annotations.names):
         raise ValueError("preprocessed annotations cannot hold a file_name with a line break")
     os.makedirs(folder, exist_ok=True)
     stale = {*_ITEMS, *_OTHER_FILES}
@@ -127,8 +128,8 @@ class _Folder:
 
 def load(path: str, *, ids: bool, polygons: bool, pixels: bool) -> Annotations:
     folder = _Folder(path)
-    text = storage.read(folder.path("filenames")).tobytes().decode("utf-8-sig", "surrogateescape")
-    names = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    with storage.open_stream(listed := folder.path("filenames")) as stream:
+        names = [name for line in lines_of(stream, listed) if (name := line.rstrip())]
     labels, boxes = folder.column("labels"), folder.column("boxes")
     folder.check("boxes", len(boxes) == 4 * len(labels))
     boxes, objects = boxes.reshape(-1, 4), folder.spans("offsets", "counts", len(names), len(labels))

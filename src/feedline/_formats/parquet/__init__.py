@@ -1,1 +1,1 @@
-"""Parquet files. `columns` and `files` import PyArrow."""
+"""Parquet files. Importing `columns` or `files` imports PyArrow."""

@@ -1,8 +1,7 @@
-"""Finds Parquet files, reads their footers, and unpacks their row groups."""
+"""Reads the footers of Parquet files, and unpacks their row groups."""
 
 import contextlib
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -10,12 +9,9 @@ import pyarrow.parquet as pq
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
-from feedline._formats.listing import matcher
 from feedline._formats.parquet.cells import Cells
 from feedline._formats.parquet.columns import Column, find_column, unpack
-from feedline._formats.records.opening import for_each
-
-_SUFFIXES = (".parquet", ".pq")
+from feedline._formats.parquet.paths import partitions
 
 
 class RowGroup(NamedTuple):
@@ -25,41 +21,13 @@ class RowGroup(NamedTuple):
     first_row: int
     rows: int
     size: int  # of all columns, uncompressed
-
-
-def expand(paths: Sequence[str]) -> list[str]:
-    """A folder stands for the files in and below it, and a name with `*` for those that match."""
-    found = []
-    for path in paths:
-        folder, pattern = os.path.split(path)
-        if "*" in pattern:
-            names = list(filter(matcher(pattern, case_sensitive=True), storage.walk(folder, 0)))
-        elif _is_folder(path):
-            folder, names = path, [name for name in storage.walk(path) if _is_data(name)]
-        else:
-            folder, names = "", [path]
-        if not names:
-            raise DataError("no Parquet files found", path)
-        found += [storage.join(folder, name) if folder else name for name in names]
-    return found
-
-
-def _is_folder(path: str) -> bool:
-    if not storage.is_url(path):
-        return os.path.isdir(path)
-    return path.endswith("/") or not (path.endswith(_SUFFIXES) or storage.exists(path))
-
-
-def _is_data(name: str) -> bool:
-    """Writers keep their own and unfinished files under names that start with a dot or an underscore."""
-    return name.endswith(_SUFFIXES) and not any(part[0] in "._" for part in name.split("/"))
+    constants: Mapping[str, Any] = {}  # the columns that the file's folders give
 
 
 @contextlib.contextmanager
-def _opened(path: str, footer: Any = None) -> Iterator[Any]:
+def _as_data_errors(path: str) -> Iterator[None]:
     try:
-        with storage.open_stream(path, buffer=1) as stream:
-            yield pq.ParquetFile(stream, metadata=footer, pre_buffer=False, page_checksum_verification=True)
+        yield
     except DataError as error:
         raise DataError(error.cause, path) from None
     except MemoryError:
@@ -68,19 +36,37 @@ def _opened(path: str, footer: Any = None) -> Iterator[Any]:
         raise DataError(f"not Parquet, or damaged or cut short: {str(error).strip()!r:.300}", path) from None
 
 
-def survey(paths: Sequence[str], names: Sequence[str]) -> tuple[list[Column], list[RowGroup]]:
-    def read_footer(number: int) -> tuple[list[Column], list[RowGroup]]:
-        with _opened(paths[number]) as file:
-            schema = file.schema_arrow
-            columns = [find_column(schema, name) for name in names]
-            return columns, list(_groups(paths[number], file.metadata))
+@contextlib.contextmanager
+def _opened(path: str, footer: Any = None) -> Iterator[Any]:
+    with _as_data_errors(path), storage.open_stream(path, buffer=1) as stream:
+        yield pq.ParquetFile(stream, metadata=footer, pre_buffer=False, page_checksum_verification=True)
 
-    surveys = for_each(read_footer, paths)
+
+def read_footer(path: str) -> tuple[Any, list[RowGroup]]:
+    """The file's schema, and those of its groups that have rows."""
+    with _opened(path) as file:
+        return file.schema_arrow, list(_groups(path, file.metadata))
+
+
+def survey(paths: Sequence[str], names: Sequence[str]) -> tuple[list[Column], list[RowGroup]]:
+    """These columns, which all files must have alike, and the groups of all files."""
+    of_folders = partitions(paths)
+
+    def survey_one(number: int) -> tuple[list[Column], list[RowGroup]]:
+        schema, groups = read_footer(paths[number])
+        constants = {key: value for key, value in of_folders[number].items() if key not in schema.names}
+        schema = pa.schema([*schema, *(pa.field(key, value.type) for key, value in constants.items())])
+        with _as_data_errors(paths[number]):
+            columns = [find_column(schema, name) for name in names]
+        return columns, [group._replace(constants=constants) for group in groups]
+
+    surveys = storage.for_each(survey_one, paths)
     for path, (columns, _) in zip(paths, surveys, strict=True):
         for own, first in zip(columns, surveys[0][0], strict=True):
             if own != first:
-                forms = f"{own.ndim}-D {own.dtype} here, but {first.ndim}-D {first.dtype} in {paths[0]}"
-                raise DataError(f"column {own.name!r} is {forms}", path)
+                raise DataError(
+                    f"column {own.name!r} is {own.form} here, but {first.form} in {paths[0]}", path
+                )
     return surveys[0][0], [group for _, groups in surveys for group in groups]
 
 
@@ -95,25 +81,29 @@ def _groups(path: str, footer: Any) -> Iterator[RowGroup]:
         raise DataError(f"is damaged: it claims {footer.num_rows} rows, but its row groups hold {first}")
 
 
-def read_group(
-    group: RowGroup, columns: Sequence[Column], fill_value: float | None, limit: int
-) -> list[Cells]:
+def read_table(group: RowGroup, roots: list[str] | None, limit: int) -> Any:
+    """These columns of the file, or all, as an Arrow table that is known to be sound."""
     if group.size > limit:
         raise DataError(
             f"its row group has {group.size:,} bytes, over the limit of {limit:,}; "
             "write smaller row groups, or raise max_record_bytes"
         )
     with _opened(group.path, group.footer) as file:
-        table = file.read_row_group(
-            group.number, sorted({column.root for column in columns}), use_threads=False
-        )
+        table = file.read_row_group(group.number, roots, use_threads=False)
         if table.num_rows != group.rows:
             raise DataError(
                 f"is damaged: row group {group.number} has {table.num_rows} rows, not {group.rows}"
             )
         table.validate(full=True)
-        return [unpack(column, _whole(table[column.root]), fill_value) for column in columns]
+        return table
 
 
-def _whole(chunks: Any) -> Any:
-    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+def read_group(
+    group: RowGroup, columns: Sequence[Column], fill_value: float | None, limit: int
+) -> list[Cells]:
+    roots = {column.root for column in columns}
+    table = read_table(group, sorted(roots - group.constants.keys()), limit)
+    for key in roots & group.constants.keys():
+        table = table.append_column(key, pa.repeat(group.constants[key], group.rows))
+    with _as_data_errors(group.path):
+        return [unpack(column, table[column.root], fill_value) for column in columns]

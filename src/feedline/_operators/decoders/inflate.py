@@ -31,7 +31,7 @@ def _chunks(offsets: Any, sizes: Any, length: int) -> list[tuple[int, int]]:
     return chunks
 
 
-@operator("decoders.inflate", hints=("check_output_size",))
+@operator("decoders.inflate", hints=("check_output_size",), work="decoding")
 def inflate(
     context: Context,
     data: Stored,

@@ -9,7 +9,7 @@ from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
 
-@operator("decoders.numpy")
+@operator("decoders.numpy", work="decoding")
 def numpy(context: Context, data: Stored, *, dtype: np.dtype | None = None) -> Stored:
     """The array in the bytes of a `.npy` file. With `dtype` it is cast, so the files' types may differ."""
     data = as_bytes(data)

@@ -12,8 +12,9 @@ from feedline._schema.operator import reader
 from feedline._schema.table import Table
 from feedline._sources.collation import Collator, Form
 from feedline._sources.items import Fetcher
-from feedline._sources.workers.processes import Processes, start_team
-from feedline._sources.workers.team import Team, split
+from feedline._sources.workers.desk import IN_THIS_PROCESS
+from feedline._sources.workers.processes import start_team
+from feedline._sources.workers.team import split
 
 
 class Items(Table):
@@ -56,27 +57,22 @@ class Items(Table):
         with context.shared.resource(("dataset", id(self._fetch.dataset)), threading.Lock):
             if self._team is None:  # few data sets are written for several threads
                 with working:
-                    return self._fetch(np.ndarray.copy, places, nesting)
+                    return self._fetch(IN_THIS_PROCESS, places, nesting)
             if not self._team.is_usable:
                 self._team = start_team(self._fetch, self._team.size, self._start_method)
-            team: Team = self._team
-            seeds = (context.uniform(1)[:, 0] * 2**53).astype(np.int64).tolist()
-            cuts = [slice(share.start, share.stop) for share in split(len(places), team.size)]
-            has_own_generators = isinstance(team, Processes)
-            replies = [
-                team.submit(places[cut], nesting, seeds[cut] if has_own_generators else None) for cut in cuts
-            ]
+            team = self._team
+        seeds = (context.uniform(1)[:, 0] * 2**53).astype(np.int64).tolist()
+        cuts = [slice(share.start, share.stop) for share in split(len(places), team.size)]
         with working:
-            for reply in replies:
-                team.wait(reply)
-        return [result for reply in replies for result in reply.result()]
+            shares = team.map((places[cut], nesting, seeds[cut]) for cut in cuts)
+        return [result for share in shares for result in share]
 
     def close(self) -> None:
         if self._team is not None:
             self._team.close()
 
 
-@reader("readers.dataset", outputs=lambda arguments: len(arguments["keys"] or [None]))
+@reader("readers.dataset", outputs=lambda arguments: len(arguments["keys"] or [None]), work="user's code")
 def dataset(
     *,
     dataset: Any,

@@ -49,6 +49,7 @@ def fits(
 
     The files are chosen as in `fn.readers.numpy`. There is an output for each of `hdu_indices`, where 1 is the
     primary HDU. Each has the file's type after `BSCALE` and `BZERO`, or is cast to its entry of `dtypes`.
+    Integers with a `BLANK` become floats, with NaN in those places.
     """
     if min(hdu_indices) < 1:
         raise ValueError(f"hdu_indices count from 1, the primary HDU, but are {list(hdu_indices)}")

@@ -12,7 +12,7 @@ from feedline._schema.context import Context
 from feedline._schema.operator import operator
 
 
-@operator("io.file.read", hints=("dont_use_mmap", "use_o_direct"))
+@operator("io.file.read", hints=("dont_use_mmap", "use_o_direct"), work="reading")
 def read(context: Context, filepaths: Stored) -> Stored:
     """The bytes of the file or URL that each sample names, as 1-D uint8 text."""
     filepaths = as_bytes(filepaths, "paths, as from np.frombuffer(path.encode(), np.uint8)")

@@ -12,7 +12,6 @@ from feedline._core.settings import Settings
 from feedline._core.shared import Shared
 from feedline._formats import npy, storage
 from feedline._formats.listing import FileTable
-from feedline._formats.storage.common import NO_LIMIT
 from feedline._kernels import files
 from feedline._kernels.array_files import read_head
 from feedline._operators.common.limits import refuse_oversized
@@ -136,7 +135,7 @@ class NpyFiles(Table):
     def _remote_heads(self, context: Context, places: list[int]) -> list[tuple[bytes, int]]:
         """A file's size would take another request, so a cut is noticed only when the data is read."""
         heads = ReadAhead.of(context.shared, self, _HEAD).collect(context, self._head_requests(places))
-        return [(head.tobytes(), NO_LIMIT) for head in heads]
+        return [(head.tobytes(), storage.NO_LIMIT) for head in heads]
 
     def _head_requests(self, places: list[int]) -> list[storage.Request]:
         return [storage.Request(self.source(place), 0, _HEAD) for place in places]

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from feedline._core.batch import Ragged, Stored
-from feedline._core.errors import DataError
 from feedline._core.extras import require
 from feedline._core.settings import Settings
 from feedline._core.shared import Shared
 from feedline._formats import storage
 from feedline._formats.parquet.cache import GroupCache
 from feedline._formats.parquet.cells import Cells
-from feedline._operators.readers.record_table import blocks_of
+from feedline._formats.parquet.paths import expand
+from feedline._operators.readers.record_table import Shuffle
 from feedline._schema.context import Context
 from feedline._schema.operator import reader
 from feedline._schema.table import Blocks, Table
@@ -35,7 +35,9 @@ class ParquetRows(Table):
         open_cache: Callable[[int], GroupCache],
         file_root: str | None,
         cache_bytes: int,
+        blocks: Blocks | None,
     ) -> None:
+        self.blocks = blocks
         self._groups, self._open_cache, self._file_root = groups, open_cache, file_root
         self._bounds = np.cumsum([0, *(group.rows for group in groups)])
         described = [(storage.absolute(group.path), group.size) for group in groups]
@@ -77,23 +79,11 @@ class ParquetRows(Table):
 
         def fetch(sample: int) -> None:
             samples[sample] = [
-                self._cell(cells, rows[sample], limit) for cells in cache.get(int(groups[sample]))
+                cells.row(rows[sample], self._file_root, limit) for cells in cache.get(int(groups[sample]))
             ]
 
         context.map(fetch)
         return [Ragged(arrays) for arrays in zip(*samples, strict=True)]
-
-    def _cell(self, cells: Cells, row: int, limit: int) -> np.ndarray:
-        if (name := cells.paths.get(row)) is None:
-            return cells.row(row)
-        if self._file_root is None or "\0" in name:
-            raise DataError(
-                f"column {cells.name!r} holds only the path {name!r:.200}; pass file_root to read that"
-            )
-        try:
-            return storage.read(storage.join(self._file_root, name), limit=limit)
-        except DataError as error:
-            raise DataError(f"column {cells.name!r}: {error}") from None
 
 
 def _choose_blocks(
@@ -129,8 +119,9 @@ def parquet(
     Hugging Face gives the bytes of its file.
 
     Args:
-        path: Files, folders, or names with `*`.
-        columns: Their names. "a.b" is the field b of a column of structs, or of lists of them.
+        path: Files, folders, or names with `*`, or with `**` for any depth of folders.
+        columns: Their names. "a.b" is the field b of a column of structs, or of lists of them. A folder such
+            as `label=3` gives its files the column "label".
         fill_value: Stands for null numbers, and makes null lists and text empty. Without it a null is an error.
         file_root: Where to find the images or audio of rows that have a path and no bytes.
         shuffle_block: Shuffling moves runs of this many rows. The default is 1 if the files, unpacked, fit in
@@ -139,7 +130,7 @@ def parquet(
         cache_bytes: The memory for unpacked row groups.
         spill_bytes: The room in the temporary folder for those that do not fit there.
     """
-    blocks_of(shuffle_block, 1 if shuffle_window is None else shuffle_window)  # checks them
+    Shuffle(shuffle_block, 1 if shuffle_window is None else shuffle_window)  # checks them
     if not path:
         raise ValueError("path is empty")
     if min(cache_bytes, spill_bytes) < 0:
@@ -147,7 +138,7 @@ def parquet(
     require("pyarrow.parquet", "parquet")
     from feedline._formats.parquet import files
 
-    chosen, groups = files.survey(files.expand(path), columns)
+    chosen, groups = files.survey(expand(path), columns)
     blocks = _choose_blocks(groups, shuffle_block, shuffle_window, cache_bytes, spill_bytes)
 
     def open_cache(limit: int) -> GroupCache:
@@ -156,6 +147,4 @@ def parquet(
 
         return GroupCache(unpack, cache_bytes, 0 if blocks else spill_bytes)
 
-    table = ParquetRows(groups, open_cache, file_root, cache_bytes)
-    table.blocks = blocks
-    return table
+    return ParquetRows(groups, open_cache, file_root, cache_bytes, blocks)
