@@ -25,14 +25,28 @@ from feedline._codecs import images
 from feedline._codecs.jpeg import blocks, decoder, job, workspace
 from feedline._codecs.jpeg.huffman import state_fields
 from feedline._codecs.jpeg.idct import POSITIONS
+from feedline._codecs.jpeg.progressive import rows
+from feedline._codecs.jpeg.progressive.entropy import BY_MASK
 from feedline._core.enums import DALIImageType
 from feedline._core.memory import View, address_of, allocate
 from feedline._kernels.bounds import watching
 from tests.support.jpegs import SAMPLINGS, encode, new_store, picture
+from tests.support.progressive import SCRIPTS, scripted
 
 MAX_PIXELS = 1 << 22
 EMPTY_BLOCKS = np.frombuffer(b"\x28\xa2\x8a", np.uint8)  # four of them, in the standard codes for luma
-REGIONS = ("segments", "lists", "checkpoints", "entry", "sums", "planes", "chroma", "need")
+REGIONS = (
+    "segments",
+    "lists",
+    "masks",
+    "coefficients",
+    "checkpoints",
+    "entry",
+    "sums",
+    "planes",
+    "chroma",
+    "need",
+)
 OUTPUTS = {job.RGB: DALIImageType.RGB, job.BGR: DALIImageType.BGR, job.GREY: DALIImageType.GRAY}
 
 
@@ -41,7 +55,11 @@ def originals(rng):
         longest = 130 if number % 4 == 0 else 48
         pixels = picture(rng.randint(1, longest), rng.randint(1, longest), number, rng.choice([0, 20, 60]))
         quality, restart = rng.choice([5, 50, 90, 100]), rng.choice([0, 0, 1, 5])
-        yield encode(pixels, SAMPLINGS[number % 5], quality, rng.random() < 0.5, restart, rng.randint(1, 8))
+        options = quality, rng.random() < 0.5, restart, rng.randint(1, 8)
+        yield encode(pixels, SAMPLINGS[number % 5], *options, progressive=number % 3 == 0)
+        if number % 3 == 0:
+            luma = rng.choice([None, (1, 1), (2, 1), (1, 2), (2, 2)])
+            yield scripted(rng.choice(list(SCRIPTS.values())), *pixels.shape[:2], luma, restart, number)
 
 
 def mutate(rng, original, other):
@@ -76,9 +94,10 @@ def mutate(rng, original, other):
 
 
 def overlong(rng):
-    """A sound scan under a header that claims many more rows, so that decoding would run on past its end."""
-    data = bytearray(encode(picture(96, 160, rng.randrange(99), 60), "grey", 100))
-    at = data.index(b"\xff\xc0") + 5
+    """A sound scan under a header that claims a far larger image, so that decoding would run on past its end."""
+    pixels, progressive = picture(96, 160, rng.randrange(99), 60), rng.random() < 0.5
+    data = bytearray(encode(pixels, "grey", 100, progressive=progressive))
+    at = data.index(b"\xff\xc2" if progressive else b"\xff\xc0") + rng.choice([5, 7])
     data[at : at + 2] = rng.randrange(97, 22000).to_bytes(2)
     return np.frombuffer(bytes(data), np.uint8)
 
@@ -101,8 +120,7 @@ def damage_index(rng, store):
 
 
 def try_file(rng, file, store):
-    output, stages = rng.choice(list(OUTPUTS)), decoder.stages((8, 4, 2, 1))
-    jobs = job.Job.zeros(1)
+    output, jobs = rng.choice(list(OUTPUTS)), job.Job.zeros(1)
     jobs["data"], jobs["size"] = extent(file)
     address, (record,) = address_of(jobs), jobs
     with watching([extent(file), extent(jobs)]):
@@ -115,14 +133,15 @@ def try_file(rng, file, store):
         size = -(-int(record["shape"][axis]) >> shrink)
         record["start"][axis] = start = rng.choice([0, rng.randrange(size)])
         record["shape"][axis] = rng.choice([size - start, rng.randint(1, size - start)])
-    work = allocate(decoder.lay_out_all(jobs))
+    work, stages = allocate(decoder.lay_out_all(jobs)), decoder.stages(jobs, (8, 4, 2, 1))
     base, ends = address_of(work), [int(record[name]) for name in REGIONS]
     regions = [
         (start, end - start - workspace.GAP)
         for start, end in zip([workspace.STREAM, *ends], ends, strict=False)
     ]
     ranges = [(base + start, size) for start, size in [*reversed(workspace.REGIONS), *regions]]
-    ranges += map(extent, (jobs, file, stages, POSITIONS, state_fields(int(record["blocks"])), store._record))
+    ranges += map(extent, (jobs, file, POSITIONS, BY_MASK, state_fields(int(record["blocks"]))))
+    ranges += (stages, job.Stages.dtype.itemsize), extent(store._record)
     shape, strides = tuple(record["shape"].tolist()), tuple(record["strides"].tolist())
     pixels = np.asarray(View(base + int(record["origin"]), shape, "|u1", strides, work))
 
@@ -133,7 +152,7 @@ def try_file(rng, file, store):
             stream[:] = np.tile(EMPTY_BLOCKS, len(stream) // 3 + 1)[: len(stream)]
         mapping, descriptor = store._record[["base", "descriptor"]][0].tolist()
         with watching([*ranges, (mapping, os.fstat(descriptor).st_size + len(file) // 32)]):
-            declined = decoder.decode(address, base, address_of(stages), store.address)
+            declined = decoder.decode(address, base, stages, store.address)
         return None if declined else pixels.copy()
 
     if (first := decode()) is None:
@@ -147,24 +166,22 @@ def try_file(rng, file, store):
     assert np.array_equal(decode(), first), "the index changed the pixels"
     damage_index(rng, store)
     assert np.array_equal(decode(), first), "a damaged index changed the pixels"
-    record["step"], made_up = (
-        rng.choice([1, 2, 9, 1 << 31]),
-        np.frombuffer(rng.randbytes(8 * int(record["mcus"])), np.uint64),
-    )
+    record["step"] = rng.choice([1, 2, 9, 1 << 31])
+    made_up = np.frombuffer(rng.randbytes(8 * int(record["places"] * record["scans"])), np.uint64)
     made_up = made_up >> rng.choice([0, 14])
+    from_checkpoints = rows.decode_rows if record["is_progressive"] else blocks.decode_blocks
     with watching([*ranges, extent(made_up)]):
-        blocks.decode_blocks(address, base, address_of(stages), address_of(made_up))
-    return "accepted"
+        from_checkpoints(address, base, stages, address_of(made_up))
+    return "accepted progressive" if record["is_progressive"] else "accepted"
 
 
 def main(count=200_000, seed=0):
     rng, outcomes = random.Random(seed), Counter()
     pool = list(originals(rng))
-    decoder.stages((8, 4, 2, 1))
     for number in range(count):
         if number % 200 == 0:
             store = new_store(1 << 20)
-            faulthandler.dump_traceback_later(120, exit=True)
+            faulthandler.dump_traceback_later(300, exit=True)
         file = mutate(rng, rng.choice(pool), rng.choice(pool)) if number % 100 else overlong(rng)
         try:
             outcomes[try_file(rng, file, store)] += 1

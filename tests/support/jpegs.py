@@ -23,9 +23,9 @@ def picture(height, width, seed=0, noise=20):
     return pixels.clip(0, 255).astype(np.uint8)
 
 
-def encode(pixels, sampling="420", quality=90, optimize=False, restart=0, orientation=1):
+def encode(pixels, sampling="420", quality=90, optimize=False, restart=0, orientation=1, progressive=False):
     options = {cv2.IMWRITE_JPEG_QUALITY: quality, cv2.IMWRITE_JPEG_OPTIMIZE: optimize}
-    options[cv2.IMWRITE_JPEG_RST_INTERVAL] = restart
+    options |= {cv2.IMWRITE_JPEG_RST_INTERVAL: restart, cv2.IMWRITE_JPEG_PROGRESSIVE: progressive}
     if sampling != "grey":
         options[cv2.IMWRITE_JPEG_SAMPLING_FACTOR] = getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{sampling}")
     flat = [int(number) for pair in options.items() for number in pair]
@@ -64,8 +64,8 @@ def by_fast_path(data, window=None, store=None, shrink=0):
         jobs["start"][0, :2], jobs["shape"][0, :2] = window[:2], window[2:]
     work = allocate(decoder.lay_out_all(jobs))
     work[:] = 0xA5
-    stages = decoder.stages((8, 4, 2, 1) if shrink else (8,))
-    if decoder.decode(address_of(jobs), address_of(work), address_of(stages), store.address):
+    stages = decoder.stages(jobs, (8, 4, 2, 1) if shrink else (8,))
+    if decoder.decode(address_of(jobs), address_of(work), stages, store.address):
         return None
     shape, strides = (tuple(jobs[name][0].tolist()) for name in ("shape", "strides"))
     return np.array(View(address_of(work) + int(jobs["origin"][0]), shape, "|u1", strides, work))

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 from tests.support.jpegs import SAMPLINGS, by_fast_path, by_pillow, encode, new_store, picture, with_segment
 
-EXAMPLES = int(os.environ.get("JPEG_EXAMPLES", 150))
+EXAMPLES = int(os.environ.get("JPEG_EXAMPLES", 200))
 seeded = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
 PHOTO = picture(120, 150)
 
@@ -30,6 +30,7 @@ def files(draw, smallest=1, **fixed):
         quality=draw(st.integers(1, 100) | st.just(100)),
         optimize=draw(st.booleans()),
         restart=draw(st.sampled_from([0, 0, 0, 1, 2, 7, 33, 300])),
+        progressive=draw(st.booleans()),
         **{name: draw(values) for name, values in fixed.items()},
     )
 
@@ -42,7 +43,8 @@ def check_windows(draw, data, expected, shrink=0):
         height, width = draw(st.integers(1, rows - top)), draw(st.integers(1, columns - left))
         window = by_fast_path(data, (top, left, height, width), store, shrink)
         assert_array_equal(window, expected[top : top + height, left : left + width])
-    assert store.counts()["jpeg_indexed"] == (2 if len(data) * 3 >= 6400 else 0)
+    smallest_entry = max(64, 40 + 8 * data.count(b"\xff\xda"))
+    assert store.counts()["jpeg_indexed"] == (2 if len(data) * 3 // 100 & -16 >= smallest_entry else 0)
 
 
 @seeded
@@ -89,10 +91,14 @@ def test_flat_images_whose_lanes_never_fall_into_step(shape, level):
         lambda data: with_segment(data, 0xFE, encode(PHOTO[:20, :20])),
         lambda data: with_segment(data, 0xEE, b"Adobe\0\x64\0\0\0\0\1"),
         lambda data: data.replace(b"\xff\xc0", b"\xff\xc1", 1),
+        lambda data: data.replace(b"\3\x11\0\x3f\0", b"\3\x11\0\0\0"),  # a band of nothing, as phones write
+        lambda data: with_segment(data, 0xDB, bytes([0, *[9] * 64])),  # a table that is defined again
+        lambda data: data + encode(PHOTO[::-1]),  # as in MPO
     ],
 )
 def test_harmless_variations_stay_on_the_fast_path(change):
     data = encode(PHOTO)
+    assert change(data) != data
     assert_array_equal(by_fast_path(change(data)), by_pillow(data))
 
 
@@ -142,7 +148,6 @@ def test_huffman_tables_are_judged_as_by_the_library(number, counts, symbols, is
 
 
 DECLINED = {
-    "progressive": lambda: saved(Image.fromarray(PHOTO), progressive=True),
     "cmyk": lambda: saved(Image.fromarray(PHOTO).convert("CMYK")),
     "rgb": lambda: saved(Image.fromarray(PHOTO), keep_rgb=True),
     "411": lambda: encode(PHOTO, "411"),
@@ -153,6 +158,7 @@ DECLINED = {
     "restarts out of order": lambda: encode(PHOTO, restart=5).replace(b"\xff\xd1", b"\xff\xd2", 1),
     "code that does not exist": lambda: encode(PHOTO)[:-900] + b"\xff\0" * 6 + encode(PHOTO)[-894:],
     "overflow": lambda: coarsened(encode(PHOTO, quality=100)),
+    "progressive overflow": lambda: coarsened(encode(PHOTO, quality=100, progressive=True)),
 }
 
 

@@ -37,4 +37,5 @@ def test_the_checked_build_notices_a_vector_load_one_byte_too_far():
 def test_damaged_files_do_no_harm():
     result = run(ROOT / "tools" / "fuzz_jpeg.py", "2000")
     assert result.returncode == 0, result.stderr
-    assert int(re.search(r"'accepted': (\d+)", result.stdout)[1]) > 200
+    assert int(re.search(r"'accepted': (\d+)", result.stdout)[1]) > 100
+    assert int(re.search(r"'accepted progressive': (\d+)", result.stdout)[1]) > 50

@@ -9,6 +9,7 @@ import feedline
 from feedline import fn, types
 from tests.support.jpegs import SAMPLINGS, by_pillow, encode, picture
 from tests.support.pipelines import apply, arrays, build, pull
+from tests.support.progressive import SCRIPTS, scripted
 
 PHOTO = picture(150, 200)
 
@@ -24,7 +25,12 @@ FAST = [
     for n, each in enumerate(SAMPLINGS)
 ]
 # The last has no end marker, which shows only when it is decoded.
-MIXED = [*FAST, saved(PHOTO, "PNG"), saved(PHOTO, progressive=True), encode(PHOTO, orientation=6)[:-2]]
+MIXED = [
+    *FAST,
+    saved(PHOTO, "PNG"),
+    encode(PHOTO, progressive=True, orientation=7),
+    encode(PHOTO, orientation=6)[:-2],
+]
 
 
 def run(operation, files, **settings):
@@ -87,7 +93,7 @@ def test_statistics_say_which_path_was_taken(tmp_path, settings, paths):
 @pytest.mark.parametrize(
     ("data", "arguments", "reason"),
     [
-        (MIXED[-2], {}, "progressive"),
+        (scripted(SCRIPTS["bands only"][:-1], 16, 16), {}, "unusual progression"),
         (MIXED[-1], {}, "damaged or unusual"),
         (encode(PHOTO, "411"), {}, "unusual sampling"),
         (FAST[1], {"dtype": types.FLOAT}, "dtype other than UINT8"),
@@ -135,7 +141,7 @@ def test_scaled_decoding_moves_nothing(size):
     y, x = np.mgrid[:299, :403]
     waves = (128 + 100 * np.dstack([np.sin(y / 25), np.sin(x / 25), np.sin((x + y) / 40)])).astype(np.uint8)
     files = [encode(waves, SAMPLINGS[number % 5], 95, orientation=number) for number in range(1, 9)]
-    files += [files[2][:-2], files[5][:-2], saved(waves, progressive=True)]
+    files += [files[2][:-2], files[5][:-2], saved(waves, progressive=True), saved(waves, "PNG")]
 
     def recipe(files):
         return fn.resize(fn.decoders.image(files)[11:-5, 6:-9], size=(size, size))

@@ -1,11 +1,10 @@
 """Decodes the MCUs under the window into planes. Each lane takes rows of them, from a checkpoint on."""
 
-from llvmlite import ir
-
 from feedline._codecs.jpeg.huffman import IDLE
-from feedline._codecs.jpeg.job import Job, Stages, element
+from feedline._codecs.jpeg.index import open_checkpoint
+from feedline._codecs.jpeg.job import Job
 from feedline._codecs.jpeg.lanes import decode_until_full
-from feedline._codecs.jpeg.survey import open_checkpoint
+from feedline._codecs.jpeg.planes import clear, transform
 from feedline._codecs.jpeg.workspace import (
     BUFFER_BLOCKS,
     BUFFER_SIZE,
@@ -13,19 +12,12 @@ from feedline._codecs.jpeg.workspace import (
     LANE_RECORDS,
     LANE_SIZE,
     LANES,
-    QUANTISERS,
     Lane,
 )
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
-from feedline._kernels.memory import I64, i64, put_u16, u16, u32
+from feedline._kernels.memory import i64, put_u16, u16, u32
 from feedline._kernels.vectors import Value, emitted
-
-
-@emitted
-def _clear(start: Value, size: Value) -> None:
-    with v.loop(start, start + size, 128) as at:
-        v.store(at, v.constant(0, v.uint8, 128))
 
 
 @emitted
@@ -48,37 +40,6 @@ def _predict(address: Value, lane_address: Value, buffer: Value) -> None:
     lane.luma, lane.blue, lane.red = luma.value, blue.value, red.value
 
 
-@emitted
-def _transform(
-    address: Value, work: Value, stages: Value, blocks: Value, count: Value, row: Value, column: Value
-) -> Value:
-    """Puts MCUs into the planes, whose first row and column count as 0. Returns whether any is in doubt."""
-    job, doubt = Job.emit(address), v.Variable(0)
-    luma_blocks = job.luma_across * job.luma_down
-    with v.loop(0, job.blocks) as block:
-        is_luma, component = block < luma_blocks, v.maximum(block - luma_blocks + 1, 0)
-        size, pitch = (
-            v.select(is_luma, job.luma_size, job.chroma_size),
-            v.select(is_luma, job.pitch, job.chroma_pitch),
-        )
-        across, down = v.select(is_luma, job.luma_across, 1), v.select(is_luma, job.luma_down, 1)
-        y = row * down + v.select(is_luma, block >> across - 1, 0)
-        x = column * across + (block & across - 1)
-        plane = v.select(is_luma, job.planes, element(job.chroma_planes, component >> 1))
-        quantiser, out = work + QUANTISERS + 128 * component, work + plane + size * (y * pitch + x)
-        kernel = element(Stages.emit(stages).transforms, size)
-        doubt.value |= _call(
-            kernel, blocks + 128 * block, 128 * job.blocks, count, quantiser, out, size * across, pitch
-        )
-    return doubt.value
-
-
-def _call(kernel: Value, *arguments: Value) -> Value:
-    codes = [each.code for each in arguments]
-    function = v.builder().inttoptr(kernel.code, ir.FunctionType(I64, [I64] * len(codes)).as_pointer())
-    return Value(v.builder().call(function, codes), v.int64)
-
-
 @Kernel
 def decode_blocks(address: int, work: int, stages: int, checkpoints: int) -> int:
     """Returns whether the pixels are beyond doubt. It stays within the workspace whatever the checkpoints."""
@@ -89,7 +50,7 @@ def decode_blocks(address: int, work: int, stages: int, checkpoints: int) -> int
     for n in range(LANES):
         lane = Lane(work + LANE_RECORDS + n * LANE_SIZE)
         lane.out = lane.end = (2 * n + 1) * FULL
-        _clear(work + lane.end - BUFFER_SIZE, BUFFER_SIZE)
+        clear(work + lane.end - BUFFER_SIZE, BUFFER_SIZE)
         lane.bit = lane.count = lane.row = lane.end_row = 0
     while True:
         for each in range(work + LANE_RECORDS, work + LANE_RECORDS + LANES * LANE_SIZE, LANE_SIZE):
@@ -101,9 +62,9 @@ def decode_blocks(address: int, work: int, stages: int, checkpoints: int) -> int
             if count:
                 _predict(address, each, buffer)
                 unwanted = max(0, min(-column, count))
-                _clear(buffer, unwanted * size)
+                clear(buffer, unwanted * size)
                 row = lane.row - job.first_row
-                doubt |= _transform(
+                doubt |= transform(
                     address, work, stages, buffer + unwanted * size, count - unwanted, row, column + unwanted
                 )
                 lane.mcu += count

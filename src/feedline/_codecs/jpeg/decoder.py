@@ -11,6 +11,10 @@ from feedline._codecs.jpeg.idct import POSITIONS, TRANSFORMS
 from feedline._codecs.jpeg.index import CHECKPOINTS, FOUND, MISSING, NO_PLACE, Store
 from feedline._codecs.jpeg.job import GREY, Job, Stages
 from feedline._codecs.jpeg.layout import lay_out
+from feedline._codecs.jpeg.planes import widen_quantisers
+from feedline._codecs.jpeg.progressive.entropy import BY_MASK, decode_ac, decode_dc, refine_ac
+from feedline._codecs.jpeg.progressive.rows import decode_rows
+from feedline._codecs.jpeg.progressive.scans import read_scans
 from feedline._codecs.jpeg.stream import unstuff
 from feedline._codecs.jpeg.survey import survey
 from feedline._core.memory import address_of
@@ -45,18 +49,23 @@ def lay_out_all(jobs: np.ndarray) -> int:
     return int(jobs["need"].max())
 
 
+def stages(jobs: np.ndarray, block_sizes: tuple[int, ...] = (8,)) -> int:
+    """Compiles what it takes to make blocks of these sizes of the jobs. With none, files can only be checked."""
+    return address_of(_stages(block_sizes, bool(jobs["is_progressive"] @ jobs["usable"])))
+
+
 @once
-def stages(block_sizes: tuple[int, ...] = (8,)) -> np.ndarray:
-    """Compiles what it takes to make blocks of these sizes. With none, files can only be checked."""
+def _stages(block_sizes: tuple[int, ...], has_progressive: bool) -> np.ndarray:
     table = Stages.zeros(1)
     kernels = [unstuff, prepare, survey] + [index.digest, index.find, index.add] * index.IS_AVAILABLE
+    kernels += [read_scans, decode_rows, decode_dc, decode_ac, refine_ac] * has_progressive
     for kernel in kernels + [decode_blocks, to_rgb] * bool(block_sizes):
         table[kernel.function.__name__] = kernel.address
     for size in block_sizes:
         table["transforms"][0, size] = TRANSFORMS[size].address
     for blocks in (1, 3, 4, 6):
         table["states"][0, blocks] = address_of(state_fields(blocks))
-    table["positions"] = address_of(POSITIONS)
+    table["positions"], table["by_mask"] = address_of(POSITIONS), address_of(BY_MASK)
     return table
 
 
@@ -64,21 +73,25 @@ def stages(block_sizes: tuple[int, ...] = (8,)) -> np.ndarray:
 def decode(address: int, work: Address, table: int, store: int) -> int:
     """Leaves the window at the job's `origin` in `work` and returns 0, or declines and returns 1."""
     job, stage = Job(address), Stages(table)
-    if not job.usable:
+    prepare_scans = stage.read_scans if job.is_progressive else stage.prepare
+    if not job.usable or not call(prepare_scans, (address, work, table)):
         return 1
     outcome = call(stage.find, (address, work, table, store)) if Store(store).base else NO_PLACE
-    to_survey = outcome != FOUND
-    if not call(stage.unstuff, (address, work)) or not call(stage.prepare, (address, work, table)):
-        return 1
-    checkpoints = work + (job.checkpoints if to_survey else job.entry + CHECKPOINTS)
-    if to_survey and not call(stage.survey, (address, work)):
-        return 1
+    checkpoints = work + job.entry + CHECKPOINTS if outcome == FOUND else 0
+    has_window = job.bottom > job.top and job.right > job.left
+    widen_quantisers(address, work, table)
+    if job.is_progressive:
+        if not call(stage.decode_rows, (address, work, table, checkpoints)):
+            return 1
+    else:
+        if not checkpoints and not call(stage.survey, (address, work)):
+            return 1
+        checkpoints = checkpoints or work + job.checkpoints
+        if has_window and not call(stage.decode_blocks, (address, work, table, checkpoints)):
+            return 1
     if outcome == MISSING:
         call(stage.add, (address, work, table, store))
-    if job.bottom > job.top and job.right > job.left:
-        if not call(stage.decode_blocks, (address, work, table, checkpoints)):
-            return 1
-        if job.components == 3 and job.output != GREY:
-            call(stage.to_rgb, (address, work))
-    atomic_add(store + (_UNINDEXED if to_survey else _INDEXED), 1)
+    if has_window and job.components == 3 and job.output != GREY:
+        call(stage.to_rgb, (address, work))
+    atomic_add(store + (_INDEXED if outcome == FOUND else _UNINDEXED), 1)
     return 0

@@ -21,10 +21,11 @@ import numpy as np
 from feedline._codecs.jpeg import workspace as w
 from feedline._codecs.jpeg.idct import POSITIONS
 from feedline._codecs.jpeg.job import Job, Stages, element
+from feedline._codecs.jpeg.markers import EOI
 from feedline._core.once import once
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
-from feedline._kernels.memory import copy_bytes, i64
+from feedline._kernels.memory import call, copy_bytes, i64, put_u32, u8, u32
 from feedline._kernels.vectors import Value, emitted
 
 DONE, LONG, DEAD, IDLE = 64, 128, 192, 6 * 256
@@ -122,25 +123,14 @@ def _build_pairs(singles: Value, pairs: Value) -> None:
         index.value = start + (1 << spare)
 
 
-def _widen_quantiser(source: Value, target: Value, positions: Value) -> None:
-    """In the order of a block's coefficients."""
-    with v.loop(0, 64) as place:
-        at, value = (
-            v.load(positions + place, v.uint8).to(v.int64),
-            v.load(source + place, v.uint8).to(v.int16),
-        )
-        v.store(target + at, value)
-
-
 @emitted
-def _prepare(address: Value, work: Value, stages: Value) -> Value:
-    job, constants = Job.emit(address), Stages.emit(stages)
+def _build_states(address: Value, work: Value) -> Value:
+    job = Job.emit(address)
     idle, is_valid = work + w.IDLE_TABLE + 63, v.Variable(1)
     _fill(idle - SKEW, 2, 0)
     numbers = work + w.TABLE_NUMBERS  # by component: DC, long DC, AC, long AC, pairs
     with v.loop(0, job.components) as n:
         own, tables = numbers + 40 * n, work + w.TABLES + n * w.TABLES_SIZE
-        _widen_quantiser(element(job.quantisers, n), work + w.QUANTISERS + 128 * n, constants.positions)
         with v.loop(0, 2) as kind:
             is_ac = kind == 1
             source = v.select(is_ac, job.ac_tables, job.dc_tables) + 8 * n
@@ -177,6 +167,13 @@ def _prepare(address: Value, work: Value, stages: Value) -> Value:
 
 @Kernel
 def prepare(address: int, work: int, stages: int) -> int:
-    """Builds the tables and states. Returns whether the file's codes are valid."""
-    copy_bytes(work + w.STATE_FIELDS, i64(Stages(stages).states + 8 * Job(address).blocks), _FIELDS_SIZE)
-    return _prepare(address, work, stages)
+    """Makes the stream, tables and states of a sequential file. Returns whether all is in order."""
+    job, segments = Job(address), work + Job(address).segments
+    count = (job.mcus - 1) // job.interval + 1
+    put_u32(segments, 0)
+    marker = call(Stages(stages).unstuff, (job.scan, job.data + job.size, work, segments, count))
+    if marker == 0 or u8(marker + 1) != EOI:
+        return 0
+    job.bits, job.scans, job.places = u32(segments + 4 * count), 1, job.mcus
+    copy_bytes(work + w.STATE_FIELDS, i64(Stages(stages).states + 8 * job.blocks), _FIELDS_SIZE)
+    return _build_states(address, work)

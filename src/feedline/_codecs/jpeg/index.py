@@ -6,6 +6,7 @@ entry counts only if its checksum, which covers the hash, is right. Any other is
 """
 
 import os
+from collections.abc import Sequence
 
 from numba import types
 
@@ -44,6 +45,17 @@ class Store(Record):
     seed: int = 2
     indexed: int
     unindexed: int
+
+
+def checkpoint(bit: Value, fields: Sequence[Value]) -> Value:
+    """The fields have 12 bits, in which 2048 stands for 0."""
+    return bit << 36 | fields[0] | fields[1] << 12 | fields[2] << 24
+
+
+@emitted
+def open_checkpoint(word: Value) -> tuple[Value, ...]:
+    """The position, and the three numbers that a decoder carries along."""
+    return word >> 36 & (1 << 28) - 1, *((word >> 12 * n & 4095) - 2048 for n in range(3))
 
 
 def _mix(first: Value, second: Value) -> Value:
@@ -118,7 +130,7 @@ def find(address: int, work: int, stages: int, store: int) -> int:
             checksum, job.step = i64(entry + _CHECKSUM), u32(entry + _STEP)
             _seal(address, entry)
             call(Stages(stages).digest, (entry, size, Store(store).seed, entry))
-            if i64(entry) == checksum and job.step and (job.mcus - 1) // job.step < count:
+            if i64(entry) == checksum and job.step and (job.places - 1) // job.step < count // job.scans:
                 return FOUND
     return NO_PLACE
 
@@ -128,17 +140,19 @@ def add(address: int, work: int, stages: int, store: int) -> int:
     """Stores as many checkpoints as the file's share allows, if there is room."""
     job, base, entry = Job(address), Store(store).base, work + Job(address).entry
     room = job.size * PERCENT // 100 & -UNIT
-    if room < _SMALLEST:
+    each = 8 * job.scans  # bytes for a place
+    if room < max(_SMALLEST, CHECKPOINTS + each):
         return 0
-    step = (job.mcus - 1) // ((room - CHECKPOINTS) // 8) + 1
-    count = max((job.mcus - 1) // step + 1, 2)
+    step = (job.places - 1) // ((room - CHECKPOINTS) // each) + 1
+    count = max(((job.places - 1) // step + 1) * job.scans, 2)
     size = CHECKPOINTS + 8 * count + UNIT - 1 & -UNIT
     if not STORE_HEAD <= i64(base + USED) <= Store(store).budget - size:
         Store(store).budget = 0
         return 0
     put_i64(entry + size - 8, 0)
-    for n in range(count):
-        put_i64(entry + CHECKPOINTS + 8 * n, i64(work + job.checkpoints + 8 * min(n * step, job.mcus - 1)))
+    for n in range(count // job.scans):
+        place = min(n * step, job.places - 1)
+        copy_bytes(entry + CHECKPOINTS + each * n, work + job.checkpoints + each * place, each)
     put_i64(entry + _TAG, i64(job.key + 8))
     put_u32(entry + _STEP, step)
     put_u32(entry + _COUNT, count)

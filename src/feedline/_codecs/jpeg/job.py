@@ -1,7 +1,11 @@
 """The records that the stages of the decoder share."""
 
+from llvmlite import ir
+
+from feedline._codecs.jpeg.markers import SLOTS
+from feedline._kernels.memory import I64
 from feedline._kernels.records import Record
-from feedline._kernels.vectors import Value, has_feature, int64, load, store
+from feedline._kernels.vectors import Value, builder, has_feature, int64, load, store
 
 # What a job's output is. `OWN` is grey or RGB, as the file has it.
 RGB, BGR, GREY, OWN = range(4)
@@ -15,6 +19,7 @@ class Job(Record):
 
     # From the header. The rest of these hold only if the file is `usable`.
     usable: int
+    is_progressive: int
     height: int
     width: int
     orientation: int
@@ -24,13 +29,15 @@ class Job(Record):
     luma_down: int
     blocks: int  # in an MCU, with chroma
     mcus_across: int
+    mcus_down: int
     mcus: int
     interval: int  # MCUs from one restart to the next; all of them if there is none
-    scan: int  # this and the tables are addresses
+    frame: int  # this, the scan and the tables are addresses
+    scan: int
     quantisers: int = 3  # per component
     dc_tables: int = 3
     ac_tables: int = 3
-    slots: int = 12  # the tables as the file numbers them
+    slots: int = SLOTS
 
     # The request. The window is in pixels of the upright image, after shrinking by 2**shrink.
     output: int
@@ -58,6 +65,8 @@ class Job(Record):
     strides: int = 3
     segments: int  # offsets of the regions that follow the stream, in order
     lists: int
+    masks: int
+    coefficients: int
     checkpoints: int
     entry: int
     sums: int
@@ -69,7 +78,9 @@ class Job(Record):
 
     # Found while decoding.
     bits: int  # of the stream
-    step: int  # MCUs from one checkpoint to the next
+    scans: int
+    places: int  # that have a checkpoint for each scan: MCUs, or rows of them if it is progressive
+    step: int  # places from one checkpoint to the next
     key: int = 2
 
 
@@ -80,6 +91,11 @@ class Stages(Record):
     prepare: int
     survey: int
     decode_blocks: int
+    read_scans: int
+    decode_rows: int
+    decode_dc: int
+    decode_ac: int
+    refine_ac: int
     to_rgb: int
     digest: int
     find: int
@@ -87,11 +103,18 @@ class Stages(Record):
     transforms: int = 9  # by pixels along a block
     states: int = 7  # by blocks in an MCU
     positions: int
+    by_mask: int
 
 
 def vector_bytes() -> int:
     """The width of the CPU's widest vectors of 16-bit lanes."""
     return 64 if has_feature("avx512bw") else 32 if has_feature("avx2") else 16
+
+
+def call_kernel(kernel: Value, *arguments: Value) -> Value:
+    codes = [each.code for each in arguments]
+    function = builder().inttoptr(kernel.code, ir.FunctionType(I64, [I64] * len(codes)).as_pointer())
+    return Value(builder().call(function, codes), int64)
 
 
 def element(array: Value, index: Value | int) -> Value:

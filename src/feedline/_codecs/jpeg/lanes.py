@@ -1,7 +1,8 @@
 """The inner loops, which decode several bit streams at once.
 
 One stream is a chain of dependent loads, which leaves most of a core idle. A lane is three numbers: the
-position `bit`, a `state` of those that `huffman` explains, and the offset `out`.
+position `bit`, a `state` of those that `huffman` explains, and the offset `out`. One word of the stream is
+enough for any two entries.
 
 The order of the statements, and what is kept in registers, were found by measuring.
 """
@@ -12,14 +13,10 @@ from llvmlite import ir
 
 from feedline._codecs.jpeg import workspace as w
 from feedline._codecs.jpeg.huffman import BASE, ENTER, LEAVE, LISTED, LONG, SKEW
+from feedline._codecs.jpeg.stream import word_at
 from feedline._codecs.jpeg.workspace import Lane
 from feedline._kernels import vectors as v
 from feedline._kernels.vectors import Value, emitted
-
-
-def _word_at(work: Value, bit: Value) -> Value:
-    """At least 57 bits of the stream, which are enough for any two entries."""
-    return v.elementwise("bswap", v.load(work + w.STREAM + (bit >> 3), v.uint64)) << (bit & 7)
 
 
 def _entry(work: Value, state: Value, word: Value) -> Value:
@@ -38,7 +35,7 @@ def _coefficient(entry: Value, word: Value) -> Value:
 @emitted
 def dc_difference(work: Value, block: Value, bit: Value) -> Value:
     """The first coefficient of a block that starts at `bit`."""
-    word = _word_at(work, bit)
+    word = word_at(work, bit)
     entry = v.Variable(v.load(_entry(work, 256 * block, word), v.uint32))
     with v.when(entry.value >> 8 & 255 == LONG, likely=False):
         entry.value = v.load(_entry(work, 256 * block + LONG, word), v.uint32)
@@ -60,7 +57,7 @@ def decode_until_full(work: Value) -> None:
     """Stores coefficients until a lane has reached its `end`, which it may pass by one symbol."""
     lanes = _lanes(work, w.LANES)
     registers = [
-        [*map(v.Variable, (lane.bit, lane.state.to(v.uint32), _word_at(work, lane.bit)))] for lane in lanes
+        [*map(v.Variable, (lane.bit, lane.state.to(v.uint32), word_at(work, lane.bit)))] for lane in lanes
     ]
     outs = v.Variable(0)
     with v.repeat(lambda: outs.value & w.FULL == 0):
@@ -79,7 +76,7 @@ def decode_until_full(work: Value) -> None:
                 v.store(work + out, coefficient)
                 lane.out = out = out + _field(work, LEAVE, state.value)
                 if is_last:
-                    word.value = _pinned(_word_at(work, bit.value))
+                    word.value = _pinned(word_at(work, bit.value))
                     outs.value |= out
     for lane, (bit, state, _) in zip(lanes, registers, strict=True):
         lane.bit, lane.state = bit.value, state.value
@@ -92,7 +89,7 @@ def skip_for(work: Value, iterations: Value) -> None:
     bits = [v.Variable(lane.bit) for lane in lanes]
     with v.loop(0, iterations):
         for lane, bit in zip(lanes, bits, strict=True):
-            word, state, out = _word_at(work, bit.value), lane.state.to(v.uint32), lane.out.to(v.uint32)
+            word, state, out = word_at(work, bit.value), lane.state.to(v.uint32), lane.out.to(v.uint32)
             for is_last in (False, True):
                 address = _entry(work, state, word)
                 minus_bits = v.load(address, v.int8).to(v.int64)

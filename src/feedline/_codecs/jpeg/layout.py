@@ -3,7 +3,7 @@
 from typing import Any
 
 from feedline._codecs.jpeg.job import BGR, GREY, Job, element, set_elements
-from feedline._codecs.jpeg.workspace import GAP, ROUND, STREAM, STREAM_SLACK, SURVEY_LANES
+from feedline._codecs.jpeg.workspace import GAP, MOST_SCANS, ROUND, STREAM, STREAM_SLACK, SURVEY_LANES
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
 from feedline._kernels.vectors import Value, emitted
@@ -45,11 +45,14 @@ def _lay_out_memory(job: Any, rows: _Axis, columns: _Axis) -> None:
     job.list_size = 4 * (job.interval * job.blocks + 2 * ROUND + 2)
     is_stretched = (rows.stretch | columns.stretch) != 0
     chroma_size = v.select(is_stretched, (rows.decoded >> rows.stretch) * job.chroma_pitch + 64, 0)
+    is_progressive, row = job.is_progressive != 0, job.is_progressive * job.mcus_across * job.blocks
     sizes_before = {
         "segments": job.data + job.size - job.scan + STREAM_SLACK,
-        "lists": 4 * (job.mcus // job.interval + 2),
-        "checkpoints": SURVEY_LANES * job.list_size,
-        "entry": 8 * job.mcus,
+        "lists": 4 * (v.select(is_progressive, job.size // 2, job.mcus // job.interval) + 2),
+        "masks": v.select(is_progressive, 0, SURVEY_LANES * job.list_size),
+        "coefficients": 8 * row + 32,
+        "checkpoints": 128 * row,
+        "entry": 8 * v.select(is_progressive, MOST_SCANS * job.mcus_down, job.mcus),
         "sums": job.size // 32,
         "planes": 4 * pitch + 256,
         "chroma": job.components * job.plane_size,

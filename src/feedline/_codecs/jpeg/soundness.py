@@ -10,17 +10,24 @@ from feedline._codecs.jpeg.store import IndexStore
 from feedline._core.memory import address_of, allocate
 
 
-def sound(files: Sequence[np.ndarray], max_pixels: int, store: IndexStore | None = None) -> np.ndarray:
-    """Which files are flawless baseline JPEG; these join `store`. Of the others nothing is known."""
-    result = np.zeros(len(files), bool)
+def sound_sizes(files: Sequence[np.ndarray], max_pixels: int, store: IndexStore | None = None) -> np.ndarray:
+    """The upright height and width of each file that our decoder finds flawless; these join `store`.
+
+    Of the others, which get zeros, nothing is known.
+    """
+    sizes = np.zeros((len(files), 2), np.int64)
     if not len(files):
-        return result
+        return sizes
     files, store = [np.ascontiguousarray(file) for file in files], store or IndexStore()
-    addresses, sizes = np.array([(address_of(file), file.nbytes) for file in files]).T
-    jobs = decoder.read_headers(addresses, sizes, max_pixels, GREY, upright=False)
-    jobs["shape"] = 0
-    work = allocate(decoder.lay_out_all(jobs))
+    addresses, lengths = np.array([(address_of(file), file.nbytes) for file in files]).T
+    jobs = decoder.read_headers(addresses, lengths, max_pixels, GREY, upright=True)
+    shapes, jobs["shape"] = jobs["shape"].copy(), 0
+    work, stages = allocate(decoder.lay_out_all(jobs)), decoder.stages(jobs, ())
     for number in np.flatnonzero(jobs["usable"]).tolist():
-        job, stages = address_of(jobs[number:]), address_of(decoder.stages(()))
-        result[number] = not decoder.decode.without_gil(job, address_of(work), stages, store.address)
-    return result
+        if not decoder.decode.without_gil(address_of(jobs[number:]), address_of(work), stages, store.address):
+            sizes[number] = shapes[number, :2]
+    return sizes
+
+
+def sound(files: Sequence[np.ndarray], max_pixels: int, store: IndexStore | None = None) -> np.ndarray:
+    return sound_sizes(files, max_pixels, store).all(axis=1)

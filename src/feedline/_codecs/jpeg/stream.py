@@ -1,13 +1,16 @@
 """Turns a scan into a plain stream of bits, without stuffed bytes and restart markers."""
 
-from feedline._codecs.jpeg.job import Job
+from feedline._codecs.jpeg.markers import RST0
 from feedline._codecs.jpeg.workspace import STREAM
 from feedline._kernels import vectors as v
 from feedline._kernels.jit import Kernel
-from feedline._kernels.memory import put_i64, put_u8, put_u32, u8
+from feedline._kernels.memory import put_i64, put_u8, put_u32, u8, u32
 from feedline._kernels.vectors import Value, emitted
 
-_RESTART, _END = 0xD0, 0xD9
+
+def word_at(work: Value, bit: Value) -> Value:
+    """At least 57 bits of the stream."""
+    return v.elementwise("bswap", v.load(work + STREAM + (bit >> 3), v.uint64)) << (bit & 7)
 
 
 @emitted
@@ -32,12 +35,13 @@ def _copy_to_marker(source: Value, target: Value, end: Value) -> tuple[Value, Va
 
 
 @Kernel
-def unstuff(address: int, work: int) -> int:
-    """Notes where each restart interval starts, and where the last ends. Returns whether all is in order."""
-    job = Job(address)
-    source, end, stream = job.scan, job.data + job.size, work + STREAM
-    target, done, expected = stream, 0, (job.mcus - 1) // job.interval + 1
-    put_u32(work + job.segments, 0)
+def unstuff(source: int, end: int, work: int, segments: int, count: int) -> int:
+    """Returns the address of the marker that follows a scan of `count` restart intervals, or 0.
+
+    `segments` lists the bit at which each starts, of which the first is given, and where the last ends.
+    """
+    stream = work + STREAM
+    target, done = stream + u32(segments) // 8, 0
     while True:
         source, target = _copy_to_marker(source, target, end)
         if source + 2 > end:
@@ -49,10 +53,9 @@ def unstuff(address: int, work: int) -> int:
         while u8(source + 1) == 0xFF and source + 2 < end:
             source += 1
         marker, source, done = u8(source + 1), source + 2, done + 1
-        job.bits = 8 * (target - stream)
-        put_u32(work + job.segments + 4 * done, job.bits)
-        if done == expected:
+        put_u32(segments + 4 * done, 8 * (target - stream))
+        if done == count:
             put_i64(target, 0)
-            return marker == _END
-        if marker != _RESTART + (done - 1 & 7):
+            return source - 2
+        if marker != RST0 + (done - 1 & 7):
             return 0

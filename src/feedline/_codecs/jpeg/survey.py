@@ -6,6 +6,7 @@ the lane before it agree that an MCU starts at some bit, all that it finds from 
 """
 
 from feedline._codecs.jpeg.huffman import DEAD, IDLE
+from feedline._codecs.jpeg.index import checkpoint
 from feedline._codecs.jpeg.job import Job
 from feedline._codecs.jpeg.lanes import dc_difference, skip_for
 from feedline._codecs.jpeg.workspace import LANE_RECORDS, LANE_SIZE, ROUND, SURVEY_LANES, Lane
@@ -21,14 +22,7 @@ _OVERFLOW = ~sum(4095 << 20 * n for n in range(3))
 
 @emitted
 def _checkpoint(bit: Value, predictors: Value) -> Value:
-    fields = [(predictors >> 20 * n & 4095) << 12 * n for n in range(3)]
-    return bit << 36 | fields[0] | fields[1] | fields[2]
-
-
-@emitted
-def open_checkpoint(checkpoint: Value) -> tuple[Value, ...]:
-    """The position and the three predictors."""
-    return checkpoint >> 36 & (1 << 28) - 1, *((checkpoint >> 12 * n & 4095) - 2048 for n in range(3))
+    return checkpoint(bit, [predictors >> 20 * n & 4095 for n in range(3)])
 
 
 @emitted

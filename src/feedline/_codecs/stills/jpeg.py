@@ -75,15 +75,15 @@ def probe(data: memoryview) -> ImageInfo:
 
 
 def peculiarity(data: memoryview) -> str:
-    """What sets a file that decodes apart from ordinary baseline JPEG, in a few words, or ""."""
+    """What sets a file that decodes apart from what our own decoder takes, in a few words, or ""."""
     kind, frame, _ = _frame(data)
     luma, *chroma = frame[7::3]
     findings = {
-        "progressive": kind in _PROGRESSIVE,
         "arithmetic or lossless coding": kind not in _HUFFMAN_DCT,
         "other than 8 bits": frame[0] != 8,
         "CMYK": len(chroma) == 3,
         "unusual sampling": chroma and (luma not in (0x11, 0x12, 0x21, 0x22) or set(chroma) != {0x11}),
+        "damage or an unusual progression": kind in _PROGRESSIVE,
     }
     return next((words for words, applies in findings.items() if applies), "")
 

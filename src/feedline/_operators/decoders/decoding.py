@@ -13,7 +13,6 @@ from feedline._codecs.stills.jpeg import peculiarity
 from feedline._core.batch import Batch, Stored, Strided
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError, SampleErrors
-from feedline._core.memory import address_of
 from feedline._operators.common.file_bytes import as_bytes
 from feedline._schema.context import Context
 from feedline._tape.branches import narrow
@@ -40,12 +39,13 @@ class _Request:
     dtype: np.dtype
     adjust_orientation: bool
     hardware_share: float
+    max_pixels: int
 
     def shapes(self, samples: list[int]) -> list[tuple[int, int, int]]:
         shapes, errors = [], {}
         for sample in samples:
             try:
-                info = images.probe(self.encoded.sample(sample), max_pixels=self.context.settings.max_pixels)
+                info = images.probe(self.encoded.sample(sample), max_pixels=self.max_pixels)
                 shapes.append(images.output_shape(info, self.output_type, self.adjust_orientation))
             except DataError as error:
                 errors[sample] = error
@@ -60,7 +60,7 @@ class _Request:
             output_type=self.output_type,
             dtype=self.dtype,
             adjust_orientation=self.adjust_orientation,
-            max_pixels=self.context.settings.max_pixels,
+            max_pixels=self.max_pixels,
         )
         if data[:3].tobytes() == b"\xff\xd8\xff":
             self.context.shared.count("jpeg_library")
@@ -137,7 +137,7 @@ class Decoded(Deferred):
         """Adds a step that makes no pixels. Once that has run, the result says which files are flawless."""
         jobs, store, is_flawless = self.jobs.copy(), self.request.index(), np.ones(len(self), bool)
         jobs["shape"][:, :2] = 0
-        work, stages = tape.scratch(decoder.lay_out_all(jobs)), address_of(decoder.stages((8,)))
+        work, stages = tape.scratch(decoder.lay_out_all(jobs)), decoder.stages(jobs)
 
         def recover(sample: int, status: int, arguments: dict[str, int]) -> None:
             is_flawless[sample] = False
@@ -182,7 +182,7 @@ class Decoded(Deferred):
             out[...] = _cut(pixels, self.starts[sample], self.shapes[sample])
 
         tape.keep((store, self.request))
-        stages = address_of(decoder.stages((8,) if self.shrink is None else (8, 4, 2, 1)))
+        stages = decoder.stages(jobs, (8,) if self.shrink is None else (8, 4, 2, 1))
         tape.add(decoder.decode, row_addresses(jobs, tape), work, stages, store.address, recover=recover)
         return placed
 
@@ -213,18 +213,23 @@ def decode(
     dtype: np.dtype,
     adjust_orientation: bool,
     hardware_share: float = 0.0,
+    max_pixels: int | None = None,
 ) -> Deferred:
-    """Reads the headers now. Pixels are decoded when, and as far as, they are needed."""
+    """Reads the headers now. Pixels are decoded when, and as far as, they are needed.
+
+    `max_pixels` is the pipeline's unless it is given.
+    """
     encoded = as_bytes(encoded)
     if not 0 <= hardware_share <= 1:
         raise ValueError(f"hw_decoder_load must lie between 0 and 1, not {hardware_share}")
     share, settings = hardware_share * (context.device == "mixed"), context.settings
-    request = _Request(context, encoded, output_type, dtype, adjust_orientation, share)
+    max_pixels = settings.max_pixels if max_pixels is None else max_pixels
+    request = _Request(context, encoded, output_type, dtype, adjust_orientation, share, max_pixels)
     if settings.jpeg_decoder == "auto" and dtype == np.uint8 and output_type in _OUTPUTS:
         files = encoded.strided()
         sizes = files.shapes[:, 0] * (files.strides[:, 0] == 1)  # scattered bytes are left to the library
         jobs = decoder.read_headers(
-            files.addresses, sizes, settings.max_pixels, _OUTPUTS[output_type], adjust_orientation
+            files.addresses, sizes, max_pixels, _OUTPUTS[output_type], adjust_orientation
         )
         shapes, others = jobs["shape"], np.flatnonzero(jobs["usable"] == 0).tolist()
         if len(others) < len(jobs):

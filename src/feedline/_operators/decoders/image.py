@@ -27,7 +27,7 @@ _HINTS = (
 _CACHE_HINTS = ("cache_batch_copy", "cache_debug", "cache_size", "cache_threshold", "cache_type")
 
 
-@operator("decoders.image", hints=_HINTS + _CACHE_HINTS)
+@operator("decoders.image", gains_from_crop=True, work="decoding", hints=_HINTS + _CACHE_HINTS)
 def image(
     context: Context,
     input: Stored,
@@ -49,7 +49,7 @@ def image(
     return decode(context, input, output_type, dtype, adjust_orientation, hw_decoder_load)
 
 
-@operator("decoders.image_crop", hints=_HINTS)
+@operator("decoders.image_crop", work="decoding", hints=_HINTS)
 def image_crop(
     context: Context,
     input: Stored,
@@ -76,7 +76,7 @@ def image_crop(
     return images.crop(window.starts, window.shapes)
 
 
-@operator("decoders.image_random_crop", random=True, hints=_HINTS)
+@operator("decoders.image_random_crop", random=True, work="decoding", hints=_HINTS)
 def image_random_crop(
     context: Context,
     input: Stored,
@@ -98,7 +98,7 @@ def image_random_crop(
     return images.crop(window.starts, window.shapes)
 
 
-@operator("decoders.image_slice", hints=_HINTS)
+@operator("decoders.image_slice", work="decoding", hints=_HINTS)
 def image_slice(
     context: Context,
     data: Stored,

@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 
 from feedline._core.batch import Dense, Stored
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import refuse
-from feedline._operators.common.dtypes import INT64
+from feedline._operators.common.dtypes import BYTE, INT64
 from feedline._operators.decoders.decoding import decode
 from feedline._schema.context import Context
 from feedline._schema.operator import operator
@@ -28,8 +26,7 @@ def peek_image_shape(
     """
     if dtype.itemsize < 4:
         raise ValueError(f"dtype must have 32 or 64 bits to hold a size, and {dtype} does not")
-    context.settings = replace(context.settings, max_pixels=_NO_LIMIT)
-    shapes = decode(context, encoded, image_type, np.dtype(np.uint8), adjust_orientation).shapes
+    shapes = decode(context, encoded, image_type, BYTE, adjust_orientation, max_pixels=_NO_LIMIT).shapes
     result = shapes.astype(dtype)
     refuse(result != shapes, lambda sample: f"the shape {shapes[sample].tolist()} does not fit in {dtype}")
     return Dense(result)
