@@ -62,6 +62,39 @@ def test_each_sample_gets_exactly_the_operation_that_was_selected():
         np.testing.assert_array_equal(image, each_alone[index % 14][index])
 
 
+@pytest.mark.parametrize("layout", ["HWC", "FHWC"])
+@pytest.mark.parametrize("shape", [None, (20, 50), "node"])
+def test_warps_that_share_a_branch_give_what_each_gives_in_its_own(layout, shape):
+    class Apart(type(add)):
+        pass
+
+    suite = trivial_augment.get_trivial_augment_wide_suite(shape is not None, None, shape and 0.3)[:6]
+    suite.append(augmentations.rotate.augmentation((10, 40), randomly_negate=False))
+
+    def graph(_, images):
+        given = {"shape": images.shape()[-3:] if shape == "node" else shape} if shape else {}
+        return tuple(
+            trivial_augment.apply_trivial_augment(each, images, seed=1, fill_value=7, **given)
+            for each in (suite, [each.augmentation(augmentation_cls=Apart) for each in suite])
+        )
+
+    images = [IMAGE[:, index % 9 :] for index in range(60)]
+    shared, apart = map(
+        arrays, apply(graph, [np.stack([x, ~x]) for x in images] if "F" in layout else images, layout)
+    )
+    for ours, wanted in zip(shared, apart, strict=True):
+        np.testing.assert_array_equal(ours, wanted)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
+def test_solarizing_inverts_from_the_threshold_up(dtype):
+    image = IMAGE.astype(dtype)
+    (result,) = arrays(
+        apply(lambda _, x: augmentations.solarize(x, magnitude_bin=1, num_magnitude_bins=3), [image], "HWC")
+    )
+    np.testing.assert_array_equal(result, np.where(image >= 128, 255 - image, image), strict=True)
+
+
 @pytest.mark.parametrize(
     "scheme",
     [

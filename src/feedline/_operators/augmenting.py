@@ -12,7 +12,8 @@ from feedline._kernels.levels import LUMA, WORK, contrast_changer, range_stretch
 from feedline._operators.common.checks import require_channels
 from feedline._operators.common.layouts import laid_out
 from feedline._schema.arguments import Column
-from feedline._schema.operator import operator
+from feedline._schema.operator import Outline, operator
+from feedline._tape.elementwise import apply
 from feedline._tape.steps import Computed, around
 from feedline._tape.tables import row_addresses
 from feedline._tape.tape import Tape
@@ -30,6 +31,41 @@ def entry(index: Stored, *, table: Any) -> Dense:
         IndexError,
     )
     return Dense(table[rows])
+
+
+@operator("_auto_aug.warp_matrix")
+def warp_matrix(
+    input: Outline, warp: Stored, bin: Stored, *, table: Any, shape: Column[tuple[float, ...]] | None = None
+) -> Dense:
+    """Each sample's matrix for `warp_affine`.
+
+    `table[warp, bin]` is such a matrix with four more columns. They add multiples of the image's height and
+    width, and of the first two numbers in `shape`, to its offsets.
+    """
+    images, terms = laid_out(input, ("HWC", "FHWC")), table[warp.stack().ravel(), bin.stack().ravel()]
+    units = np.ones((len(images), 1, 5))
+    units[:, 0, 1:3] = images.shapes[:, -3:-1]
+    if shape is not None:
+        if np.shape(shape)[-1] < 2:
+            raise ValueError("shape must start with the height and the width")
+        units[:, 0, 3:] = np.asarray(shape)[..., :2]
+    terms[..., 2] = np.vecdot(terms[..., 2:], units)
+    return Dense(terms[..., :3].astype(np.float32))
+
+
+@operator("_auto_aug.solarize", keeps_shape=True)
+def solarize(input: Stored, threshold: Batch) -> Batch:
+    """Subtracts the values from the threshold up from 255."""
+
+    def combined(function: str, left: Batch, right: Batch) -> Batch:
+        return apply(function, (left, right), input.layout)
+
+    white, is_high = Dense(np.full(len(input), 255, np.uint8)), combined("ge", input, threshold)
+    if input.dtype == np.uint8:
+        return combined("xor", input, combined("mul", is_high, white))
+    return combined(
+        "add", input, combined("mul", is_high, combined("sub", combined("sub", white, input), input))
+    )
 
 
 def _suits_kernels(images: Batch) -> bool:

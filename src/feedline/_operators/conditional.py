@@ -20,16 +20,16 @@ def _scalars(batch: Stored, what: str) -> np.ndarray:
 
 
 @operator(CHOICE)
-def choose(selector: Stored, *, count: int | None = None) -> Dense:
-    """Each sample's case: 0 where a condition holds and 1 where it does not, or an index below `count`."""
-    if count is None:
+def choose(selector: Stored, *, cases: tuple[int, ...] | None = None) -> Dense:
+    """Each sample's case: 0 where a condition holds and 1 where it does not, or an index's entry in `cases`."""
+    if cases is None:
         return Dense(_scalars(selector, "a condition") == 0)
-    cases = _scalars(selector, "the index of a branch")
+    indices = _scalars(selector, "the index of a branch")
     refuse(
-        ~((cases >= 0) & (cases < count)),
-        lambda sample: f"the index of a branch must be from 0 to {count - 1}, not {cases[sample]}",
+        ~((indices >= 0) & (indices < len(cases))),
+        lambda sample: f"the index of a branch must be from 0 to {len(cases) - 1}, not {indices[sample]}",
     )
-    return Dense(cases.astype(np.int64))
+    return Dense(np.array(cases)[indices.astype(np.int64)])
 
 
 @operator("_conditional.split", keeps_shape=True)

@@ -158,7 +158,7 @@ def posterize(data: DataNode, mask: Any) -> DataNode:
 @augmentation(mag_range=(256, 0), param_device="auto")
 def solarize(data: DataNode, threshold: Any) -> DataNode:
     """Inverts the values from the threshold up."""
-    return data + (data >= threshold) * (np.uint8(255) - data - data)  # no step is used twice, so all fuse
+    return _call("_auto_aug.solarize", data, threshold)
 
 
 def solarize_add_shift(shift: float) -> np.uint8:

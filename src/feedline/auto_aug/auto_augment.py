@@ -8,7 +8,8 @@ from feedline._trace.calls import call
 from feedline._trace.data_node import DataNode
 from feedline.auto_aug import _policies
 from feedline.auto_aug import augmentations as a
-from feedline.auto_aug.core import Policy, _Augmentation, _utils, select, signed_bin
+from feedline.auto_aug._warps import apply_one
+from feedline.auto_aug.core import Policy, _Augmentation, _utils, signed_bin
 from feedline.auto_aug.core._augmentation import entry, uniform_integers
 
 __all__ = [
@@ -90,14 +91,9 @@ def apply_auto_augment(policy: Policy, data: DataNode, seed: int | None = None, 
         is_taken = call(
             "random.coin_flip", probability=probabilities, seed=_utils.seed_for(f"coin {place}", seed)
         )
-        data = select(
-            suite,
-            numbers * is_taken,  # a step that is skipped becomes the identity
-            data,
-            magnitude_bin=signed_bin(bins, seed=_utils.seed_for(f"sign {place}", seed)),
-            num_magnitude_bins=policy.num_magnitude_bins,
-            **kwargs,
-        )
+        signed = signed_bin(bins, seed=_utils.seed_for(f"sign {place}", seed))
+        choice = numbers * is_taken  # a step that is skipped becomes the identity
+        data = apply_one(suite, choice, data, signed, policy.num_magnitude_bins, kwargs)
     return data
 
 

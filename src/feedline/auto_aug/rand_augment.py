@@ -7,7 +7,8 @@ from feedline._core.enums import DALIInterpType
 from feedline._trace.data_node import DataNode
 from feedline._trace.scope import warn
 from feedline.auto_aug import augmentations as a
-from feedline.auto_aug.core import _Augmentation, _utils, select, signed_bin
+from feedline.auto_aug._warps import apply_one
+from feedline.auto_aug.core import _Augmentation, _utils, signed_bin
 from feedline.auto_aug.core._args import check_integer
 from feedline.auto_aug.core._augmentation import uniform_integers
 
@@ -73,9 +74,7 @@ def apply_rand_augment(
     for step in range(n):
         choice = uniform_integers(len(augmentations), _utils.seed_for(f"operation {step}", seed))
         bins = signed_bin(m, seed=_utils.seed_for(f"sign {step}", seed))
-        data = select(
-            augmentations, choice, data, magnitude_bin=bins, num_magnitude_bins=num_magnitude_bins, **kwargs
-        )
+        data = apply_one(augmentations, choice, data, bins, num_magnitude_bins, kwargs)
     return data
 
 

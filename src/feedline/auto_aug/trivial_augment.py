@@ -6,7 +6,8 @@ from typing import Any
 from feedline._core.enums import DALIInterpType
 from feedline._trace.data_node import DataNode
 from feedline.auto_aug import augmentations as a
-from feedline.auto_aug.core import _Augmentation, _utils, select, signed_bin
+from feedline.auto_aug._warps import apply_one
+from feedline.auto_aug.core import _Augmentation, _utils, signed_bin
 from feedline.auto_aug.core._args import check_integer
 from feedline.auto_aug.core._augmentation import uniform_integers
 
@@ -49,9 +50,7 @@ def apply_trivial_augment(
     choice = uniform_integers(len(augmentations), _utils.seed_for("operations", seed))
     unsigned = uniform_integers(num_magnitude_bins, _utils.seed_for("magnitudes", seed))
     bins = signed_bin(unsigned, seed=_utils.seed_for("signs", seed))
-    return select(
-        augmentations, choice, data, magnitude_bin=bins, num_magnitude_bins=num_magnitude_bins, **kwargs
-    )
+    return apply_one(augmentations, choice, data, bins, num_magnitude_bins, kwargs)
 
 
 def get_trivial_augment_wide_suite(

@@ -168,9 +168,10 @@ def trace_cases(choice: Node, cases: Sequence[Callable[[], Any]], what: str) -> 
 
 
 def switch(index: DataNode, cases: Sequence[Callable[[], Any]]) -> Any:
-    """`cases[index]()` for each sample."""
-    choice = call("_conditional.choose", index, count=len(cases), device="cpu")._edge.node
-    return trace_cases(choice, cases, "the result")
+    """`cases[index]()` for each sample. A function that is listed several times has one branch."""
+    distinct = list(dict.fromkeys(cases))
+    choice = call("_conditional.choose", index, cases=list(map(distinct.index, cases)), device="cpu")
+    return trace_cases(choice._edge.node, distinct, "the result")
 
 
 def _concerned(owner: Any) -> list[Fork]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, Self
 
 import numpy as np
@@ -117,7 +117,7 @@ class Augmentation:
         **kwargs: Any,
     ) -> DataNode:
         """Applies the function with the parameter of that bin. It gets those of `kwargs` that it names."""
-        if missing := [name for name, required in self._keywords.items() if required and name not in kwargs]:
+        if missing := self._missing(kwargs):
             raise MissingArgException(
                 f"the augmentation {self.name} needs keyword arguments that were not given: {', '.join(missing)}"
             )
@@ -128,10 +128,18 @@ class Augmentation:
         own = {name: value for name, value in kwargs.items() if name in self._keywords}
         return converted(self.op)(data, parameter, **own)
 
+    def _missing(self, given: Container[str]) -> list[str]:
+        return [name for name, is_required in self._keywords.items() if is_required and name not in given]
+
+    def _signed_parameters(self, count: int | None) -> np.ndarray:
+        """Two for each bin: with its magnitude, and with the negative one if signs count."""
+        magnitudes = self._get_magnitudes(count)
+        pairs = np.stack([magnitudes, -magnitudes if self.randomly_negate else magnitudes], axis=1)
+        return self._map_mags_to_params(pairs.reshape(-1, *magnitudes.shape[1:]))
+
     def _parameter(self, magnitude_bin: Any, count: int | None, device: str) -> DataNode:
         if magnitude_bin is None:
             raise TypeError(f"the augmentation {self.name} has a mag_range, so it needs a magnitude_bin")
-        magnitudes = self._get_magnitudes(count)
         if isinstance(magnitude_bin, ScalarConstant):
             magnitude_bin = magnitude_bin.value
         if self.randomly_negate and not isinstance(magnitude_bin, _SignedMagnitudeBin):
@@ -141,10 +149,9 @@ class Augmentation:
             )
             magnitude_bin = signed_bin(magnitude_bin)
         if self.randomly_negate:
-            magnitudes = np.stack([magnitudes, -magnitudes], axis=1).reshape(-1, *magnitudes.shape[1:])
-            index = magnitude_bin.signed_magnitude_idx
-        else:
-            index = magnitude_bin.bin if isinstance(magnitude_bin, _SignedMagnitudeBin) else magnitude_bin
+            return entry(self._signed_parameters(count), magnitude_bin.signed_magnitude_idx, device)
+        magnitudes = self._get_magnitudes(count)
+        index = magnitude_bin.bin if isinstance(magnitude_bin, _SignedMagnitudeBin) else magnitude_bin
         check_bin("magnitude_bin", index)
         if isinstance(index, DataNode):
             return entry(self._map_mags_to_params(magnitudes), index, device)
