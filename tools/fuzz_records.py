@@ -117,6 +117,7 @@ def fuzz_kernels(rng, folder):
     run(framing.unpack_recordio, original(folder, "mxnet")[0][32:], address_of(out))
     run(framing.check_tar_member, original(folder, "webdataset")[0][:516], int.from_bytes(b"bin"))
     run(protobuf.find, EXAMPLE, rng.choice([8, 10]), -1, address_of(out))
+    run(protobuf.find_choice, records.feature([1, 2]), 3, address_of(out))
     run(protobuf.find_entry, EXAMPLE, address_of(key), len(key), address_of(out))
     for wire in (protobuf.VARINT, protobuf.FIXED32):
         packed = field(1, b"\x81\1\2\3") + field(1, 7) * (not wire) + field(1, bytes(8))
@@ -184,7 +185,8 @@ def fuzz_examples(rng, folder):
     data = np.frombuffer(mutated(rng, EXAMPLE), np.uint8)
     try:
         messages = Messages.single(data, "Example")
-        ours = messages.entry(b"label").field(3).numbers(1, np.int64)[0].tolist()
+        values, kinds = messages.entry(b"label").choice(3)
+        ours = values.numbers(1, np.int64)[0].tolist() if kinds[0] == 3 else []
         entries = googles_example().FromString(data.tobytes()).features.entries
     except (SampleErrors, DecodeError):
         return "refused"

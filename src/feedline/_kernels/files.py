@@ -4,17 +4,29 @@ import os
 
 from numba import types
 
-from feedline._kernels.jit import Kernel
+from feedline._kernels.jit import Kernel, inline
 from feedline._kernels.memory import atomic_add, put_i64
 
 IS_AVAILABLE = os.name == "posix"
 
 _open = types.ExternalFunction("open", types.int32(types.int64, types.int32))
 _seek = types.ExternalFunction("lseek", types.int64(types.int32, types.int64, types.int32))
-_read = types.ExternalFunction("pread", types.int64(types.int32, types.int64, types.int64, types.int64))
-_close = types.ExternalFunction("close", types.int32(types.int32))
+read_at = types.ExternalFunction("pread", types.int64(types.int32, types.int64, types.int64, types.int64))
+close = types.ExternalFunction("close", types.int32(types.int32))
 _FLAGS = os.O_RDONLY | getattr(os, "O_CLOEXEC", 0) | getattr(os, "O_NONBLOCK", 0)  # a pipe must not block
 _SEEK_END = os.SEEK_END
+_read, _close = read_at, close
+
+
+@inline
+def open_to_read(path: int) -> int:
+    """A descriptor, or a negative number."""
+    return _open(path, types.int32(_FLAGS))
+
+
+@inline
+def size_of(descriptor: int) -> int:
+    return _seek(descriptor, 0, types.int32(_SEEK_END))
 
 
 @Kernel
@@ -23,17 +35,17 @@ def read_file(path: int, arena: int, capacity: int, used: int, limit: int, resul
 
     Anything unusual (an error, a lack of room, a size that changes) is left to Python, by returning 1.
     """
-    descriptor = _open(path, types.int32(_FLAGS))
+    descriptor = open_to_read(path)
     if descriptor < 0:
         return 1
-    size, status = _seek(descriptor, 0, types.int32(_SEEK_END)), 1
+    size, status = size_of(descriptor), 1
     if 0 <= size <= min(limit, capacity):
         offset = atomic_add(used, size + 64 & -64)
-        if offset + size < capacity and _read(descriptor, arena + offset, size + 1, 0) == size:
+        if offset + size < capacity and read_at(descriptor, arena + offset, size + 1, 0) == size:
             put_i64(result, arena + offset)
             put_i64(result + 8, size)
             status = 0
-    _close(descriptor)
+    close(descriptor)
     return status
 
 
@@ -42,9 +54,9 @@ def read_range(path: int, offset: int, size: int, target: int) -> int:
     """The file is open only for this call, so no more are open than there are threads. Returns 1 on failure."""
     if size == 0:
         return 0
-    descriptor = _open(path, types.int32(_FLAGS))
+    descriptor = open_to_read(path)
     if descriptor < 0:
         return 1
-    got = _read(descriptor, target, size, offset)
-    _close(descriptor)
+    got = read_at(descriptor, target, size, offset)
+    close(descriptor)
     return got != size

@@ -41,6 +41,15 @@ def _field(at: int, end: int) -> tuple[int, int, int]:
     return tag, at, at + size if at >= 0 and 0 <= size <= end - at else -1
 
 
+@inline
+def _put_row(row: int, address: int, size: int, count: int) -> bool:
+    """Returns whether the message is malformed."""
+    put_i64(row, address)
+    put_i64(row + 8, size)
+    put_i64(row + 16, count)
+    return count < 0
+
+
 @Kernel
 def find(messages: int, count: int, wanted: int, nth: int, out: int) -> int:
     """Per message: the value or address of a tag's nth (-1: last) field, its size, and how often it occurs.
@@ -57,27 +66,43 @@ def find(messages: int, count: int, wanted: int, nth: int, out: int) -> int:
                 if nth < 0 or nth == seen:
                     found, size = value, at - value if tag & 7 else 0
                 seen += 1
-        put_i64(out + 24 * row, found)
-        put_i64(out + 24 * row + 8, size)
-        put_i64(out + 24 * row + 16, seen if at >= 0 else -1)
-        malformed += at < 0
+        malformed += _put_row(out + 24 * row, found, size, seen if at >= 0 else -1)
+    return malformed
+
+
+@Kernel
+def find_choice(messages: int, count: int, last: int, out: int) -> int:
+    """As `find`, for a `oneof` of the messages numbered 1 to `last`. The count is the chosen one's number.
+
+    Parsers disagree about a message that has several, and no writer makes one, so it is malformed.
+    """
+    malformed = 0
+    for row in range(count):
+        at = i64(messages + 24 * row)
+        end, found, size, number = at + i64(messages + 24 * row + 8), 0, -1, 0
+        while 0 <= at < end:
+            tag, value, at = _field(at, end)
+            if tag & 7 == DELIMITED and tag >> 3 <= last and at >= 0:
+                found, size = value, at - value
+                at, number = -1 if number else at, tag >> 3
+        malformed += _put_row(out + 24 * row, found, size, number if at >= 0 else -1)
     return malformed
 
 
 @subroutine
 def _match_entry(at: int, end: int, key: int, key_size: int) -> tuple[int, int]:
     """The value of a map's entry. Its size is -1 if the key is another, and -2 if the entry is malformed."""
-    found, size, matches = at, 0, key_size == 0
+    found, size, matches, has_value = at, 0, key_size == 0, False
     while at < end:
         tag, value, at = _field(at, end)
-        if at < 0:
+        if at < 0 or (has_value and tag == 16 | DELIMITED):
             return 0, -2
         if tag == 8 | DELIMITED:
             matches = at - value == key_size
             for byte in range(key_size if matches else 0):
                 matches &= u8(value + byte) == u8(key + byte)
         elif tag == 16 | DELIMITED:
-            found, size = value, at - value
+            found, size, has_value = value, at - value, True
     return found, size if matches else -1
 
 
@@ -100,10 +125,7 @@ def find_entry(messages: int, count: int, key: int, key_size: int, out: int) -> 
                     break
                 if value_size >= 0:
                     found, size, seen = value, value_size, seen + 1
-        put_i64(out + 24 * row, found)
-        put_i64(out + 24 * row + 8, size)
-        put_i64(out + 24 * row + 16, seen if at >= 0 else -1)
-        malformed += at < 0
+        malformed += _put_row(out + 24 * row, found, size, seen if at >= 0 else -1)
     return malformed
 
 

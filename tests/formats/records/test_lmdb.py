@@ -40,3 +40,16 @@ def test_named_databases_are_refused(tmp_path):
         database.open_db(b"images")
     with pytest.raises(DataError, match="named databases"):
         contents(tmp_path)
+
+
+@pytest.mark.parametrize("version", [0, 1])
+def test_a_mapped_database_and_its_compacted_copy(tmp_path, version):
+    want = [(b"%05d" % number, b"%d" % number * (number % 700)) for number in range(2000)]
+    (tmp_path / "copy").mkdir()
+    with lmdb.open(
+        str(tmp_path), map_size=1 << 24, writemap=True, sync=False, lib_version=version
+    ) as database:
+        with database.begin(write=True) as change:
+            change.cursor().putmulti(want, append=True)
+        database.copy(str(tmp_path / "copy"), compact=True)
+    assert contents(tmp_path) == contents(tmp_path / "copy") == want

@@ -81,3 +81,8 @@ def test_lists_of_classes_become_vectors(tmp_path):
 def test_a_record_that_does_not_fit_is_named(tmp_path, name, value, options, cause):
     with pytest.raises(DataError, match=f"at key 00000000: .*{cause}"):
         read(name, write_lmdb(tmp_path, [value]), **options)
+
+
+def test_a_folder_that_is_named_like_a_database_file(tmp_path):
+    path = write_lmdb(tmp_path / "train.mdb", [field(5, 1), field(5, 2)])
+    assert read("caffe", path, image_available=False) == [[("int32", [1]), ("int32", [2])]]

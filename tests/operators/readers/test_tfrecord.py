@@ -25,7 +25,7 @@ def read(path, count, features, **options):
 
 @pytest.mark.tf
 @pytest.mark.slow
-@pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
+@pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB", "ZLIB with a small window"])
 def test_what_tensorflow_writes_is_parsed_as_it_parses_it(tmp_path, compression):
     import tensorflow as tf
 
@@ -39,7 +39,9 @@ def test_what_tensorflow_writes_is_parsed_as_it_parses_it(tmp_path, compression)
             values["text"].bytes_list.value.append(rng.bytes(number // 4 * 300))
             values["pair"].float_list.value.extend([number, 0.5])
         messages.append(message.SerializeToString())
-    with tf.io.TFRecordWriter(path := str(tmp_path / "a"), compression) as writer:
+    options = tf.io.TFRecordOptions(compression[:4], window_bits=10 if "window" in compression else None)
+    tf.io.TFRecordWriter(empty := str(tmp_path / "empty"), options).close()
+    with tf.io.TFRecordWriter(path := str(tmp_path / "a"), options) as writer:
         for message in messages:
             writer.write(message)
 
@@ -52,7 +54,7 @@ def test_what_tensorflow_writes_is_parsed_as_it_parses_it(tmp_path, compression)
         }
 
     got, want = (
-        read(path, 30, features(feedline.tfrecord, feedline.tfrecord)),
+        read([empty, path], 30, features(feedline.tfrecord, feedline.tfrecord)),
         tf.io.parse_example(messages, features(tf.io, tf)),
     )
     assert got["größe"] == want["größe"].numpy().tolist() and got["pair"] == want["pair"].numpy().tolist()
@@ -104,6 +106,10 @@ def test_joined_messages_are_merged_and_unknown_fields_passed_over(tmp_path):
     assert read(path, 1, features) == {"a": [[3]], "b": [[2]], "f": [[2, 2]]}
 
 
+def with_feature(*values):
+    return field(1, field(1, field(1, b"x") + b"".join(field(2, value) for value in values)))
+
+
 @pytest.mark.parametrize(
     "message, wanted, cause",
     [
@@ -112,11 +118,11 @@ def test_joined_messages_are_merged_and_unknown_fields_passed_over(tmp_path):
         (example(x=[1, 2, 3]), VarLenFeature([2], int64, 0), "rows of shape"),
         (example(x=[1]), FixedLenFeature([], float32, 0.0), "holds int64 values, but float32"),
         (example(y=[1]), FixedLenFeature([], int64), "no default"),
-        (
-            field(1, field(1, field(1, b"x") + field(2, field(1, field(1, b"a") * 2)))),
-            VarLenFeature(string, ""),
-            "2 strings",
-        ),
+        (with_feature(field(1, field(1, b"a") * 2)), VarLenFeature(string, ""), "2 strings"),
+        (with_feature(field(1, b"")), FixedLenFeature([], string), "no default"),
+        (with_feature(feature([1]) + feature([2])), VarLenFeature(int64, 0), "not a tf.train.Example"),
+        (with_feature(feature([1]) + feature([0.5])), VarLenFeature(int64, 0), "not a tf.train.Example"),
+        (with_feature(feature([1]), feature([2])), VarLenFeature(int64, 0), "not a tf.train.Example"),
         (feature(b"abc")[:-1], VarLenFeature(int64, 0), "not a tf.train.Example"),
     ],
 )

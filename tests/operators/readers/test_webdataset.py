@@ -126,3 +126,16 @@ def test_types(tmp_path):
 def test_refusals(tmp_path, options, message):
     with pytest.raises(RuntimeError, match=message):
         read(write_tar(tmp_path / "a.tar", MEMBERS), ["jpg", "png"], **options)
+
+
+@pytest.mark.parametrize(
+    "names, warning",
+    [
+        ("0.a 1.a 0.b 1.b", "'0.a' at offset 512 and '0.b' at offset 2560 are not neighbours"),
+        ("0.a 0.B", "has a component 'b'"),
+        ("0.a 1.a 1.b 0.a", ""),
+    ],
+)
+def test_empty_components_that_look_like_a_mistake_get_a_warning(tmp_path, caplog, names, warning):
+    read(write_tar(tmp_path / "a.tar", [(name, b"x") for name in names.split()]), ["a", "b"])
+    assert warning in caplog.text and bool(warning) == bool(caplog.text)

@@ -7,6 +7,7 @@ This walks the tree of a 64-bit little-endian file, as LMDB 0.9 and 1.0 write th
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,11 +25,10 @@ _PAGES_AT_ONCE = 2048
 
 def data_file(path: str) -> str:
     """A database is a folder, or the one file in it."""
-    return (
-        path
-        if path.endswith(".mdb") or not storage.exists(inside := storage.join(path, "data.mdb"))
-        else inside
-    )
+    try:
+        return inside if storage.exists(inside := storage.join(path, "data.mdb")) else path
+    except storage.Refused:  # as a server answers when a URL is signed for one file
+        return path
 
 
 def starts_here(head: bytes) -> bool:
@@ -55,11 +55,15 @@ class _Tree:
         size = self.page_size
         self._require((numbers >= 2) & (numbers < self.file.size // size), numbers)
         pages = np.zeros((len(numbers) + 1, size), np.uint8)  # the last lets reads run over
-        requests = (storage.Request(self.file.path, number * size, size) for number in numbers.tolist())
-        for row, data in enumerate(storage.read_many(requests)):
+        rows = np.flatnonzero(np.diff(numbers, prepend=0) != 1).tolist()  # where runs of neighbours start
+        requests = (
+            storage.Request(self.file.path, int(numbers[first]) * size, (stop - first) * size)
+            for first, stop in pairwise([*rows, len(numbers)])
+        )
+        for row, data in zip(rows, storage.read_many(requests), strict=True):
             if isinstance(data, DataError):
                 raise self.file.error(data.cause)
-            pages[row, : len(data)] = data
+            pages.ravel()[row * size :][: len(data)] = data
         return pages.ravel()
 
     def nodes(self, level: np.ndarray, kind: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

@@ -78,6 +78,13 @@ class Messages:
         """A message or a string; of several, the last or the nth."""
         return self._find(protobuf.find, number << 3 | protobuf.DELIMITED, nth)
 
+    def choice(self, last: int) -> tuple[Messages, np.ndarray]:
+        """The message in a `oneof` of the fields 1 to `last`, and the number of its field, or 0."""
+        chosen = self._find(protobuf.find_choice, last)
+        numbers = chosen.spans[:, 2].copy()
+        chosen.spans[:, 2] = numbers > 0
+        return chosen, numbers
+
     def integer(self, number: int, default: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The values, and whether each is present."""
         spans = self._find(protobuf.find, number << 3 | protobuf.VARINT, -1).spans

@@ -39,6 +39,7 @@ class Members:
     damage: str = ""
 
 
+@lru_cache(1 << 10)  # labels and pax headers have few sizes
 def _number(text: bytes) -> int:
     return int.from_bytes(text[1:]) if text[0] == 128 else int(text.partition(b"\0")[0].strip() or b"0", 8)
 

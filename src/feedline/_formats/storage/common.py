@@ -9,6 +9,7 @@ from feedline._core.errors import DataError
 
 NO_LIMIT = 1 << 62
 _URL = re.compile(r"(?:[a-zA-Z][\w+.-]+::)*[a-zA-Z][\w+.-]+://")
+_CHAIN = re.compile(f"(.*?://.*?)(::{_URL.pattern}.*)")
 
 
 class RemoteError(RuntimeError):
@@ -45,6 +46,12 @@ def is_web(path: str) -> bool:
     return path[:8].lower().startswith(("http://", "https://"))
 
 
+def split_chain(url: str) -> tuple[str, str]:
+    """`zip://a.jpg::s3://b/c.zip` is a file in another, and comes apart before the `::`."""
+    found = _CHAIN.fullmatch(url) if "::" in url and not is_web(url) else None
+    return (found[1], found[2]) if found else (url, "")
+
+
 def absolute(path: str) -> str:
     return path if is_url(path) else os.path.abspath(path)
 
@@ -58,8 +65,11 @@ def join(folder: str, name: str) -> str:
     while name.startswith("./"):  # object stores take names literally
         name = name[2:]
     if is_web(folder):
-        name = quote(name, errors="surrogateescape")
-    return f"{folder.removesuffix('/')}/{name}"
+        folder, mark, query = folder.partition("?")
+        name, tail = quote(name, errors="surrogateescape"), mark + query
+    else:
+        folder, tail = split_chain(folder)
+    return f"{folder.removesuffix('/')}/{name}{tail}"
 
 
 def too_large(size: int, limit: int) -> DataError:

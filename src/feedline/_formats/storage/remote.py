@@ -6,16 +6,28 @@ import random
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from feedline._core.errors import DataError
 from feedline._core.memory import allocate
-from feedline._formats.storage.common import Entry, Refused, RemoteError, Request, Stat, too_large
+from feedline._formats.storage.common import (
+    Entry,
+    Refused,
+    RemoteError,
+    Request,
+    Stat,
+    is_web,
+    split_chain,
+    too_large,
+)
 from feedline._formats.storage.disk_cache import DiskCache
+from feedline._formats.storage.failures import is_missing, is_transient, pause_asked_for
 from feedline._formats.storage.options import Options, current_options
-from feedline._formats.storage.servers import connect, is_missing, is_transient
+
+if TYPE_CHECKING:
+    from feedline._formats.storage.servers import Server
 
 T = TypeVar("T")
 
@@ -24,18 +36,42 @@ _BLOCK = 1 << 20  # the unit of the disk cache
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
 _PAGES = 30  # a listing is many requests, so it gets this many timeouts
 _MOST_REMEMBERED = 1 << 16
-_ENVIRONMENT = ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_PROFILE", "STORAGE_EMULATOR_HOST")
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "http": "http", "https": "http"}
+_ENVIRONMENT = ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_PROFILE", "STORAGE_EMULATOR_HOST", "http_proxy")
+
+
+def _connect(url: str, most_requests: int) -> "Server":
+    """Credentials, endpoints and the like come from fsspec's configuration and the libraries' own."""
+    if "::" in (protocol := url.partition("://")[0].lower()):
+        raise ValueError(
+            f"{url}: fsspec's caches cannot be used; FEEDLINE_REMOTE_CACHE keeps what is downloaded"
+        )
+    try:
+        import fsspec
+
+        from feedline._formats.storage.servers import AsyncFileSystem, BlockingFileSystem
+
+        is_async = fsspec.get_filesystem_class(protocol).async_impl
+        if is_web(url):
+            from feedline._formats.storage.web import WebServer
+
+            return WebServer(most_requests)
+        return (AsyncFileSystem if is_async else BlockingFileSystem)(url, most_requests)
+    except ImportError as error:
+        extra = _EXTRAS.get(protocol)
+        advice = f"pip install 'feedline[{extra}]'" if extra else f"pip install fsspec ({error})"
+        raise ImportError(f"reading {protocol}:// URLs needs another package: {advice}") from None
 
 
 class Remote:
     """One server or bucket. Its state is touched only on the event loop."""
 
     def __init__(self, url: str, options: Options) -> None:
-        self._server, self._options = connect(url, options), options
+        self._server, self._options = _connect(url, options.requests), options
         from fsspec.asyn import get_loop
 
         self._loop = get_loop()
-        self._slots = asyncio.Semaphore(options.requests)
+        self._slots = asyncio.Semaphore(self._server.most_requests)
         self._cache = DiskCache(options.cache, options.cache_bytes) if options.cache else None
         self._stats: dict[str, Stat] = {}
         self._loading: dict[str, asyncio.Future[bytes]] = {}
@@ -61,8 +97,9 @@ class Remote:
                 if failures > self._options.retries:
                     advice = "FEEDLINE_REMOTE_RETRIES and FEEDLINE_REMOTE_TIMEOUT set how long to try"
                     raise RemoteError(f"{url}: {failures} attempts failed ({cause}). {advice}") from error
+                asked = min(pause_asked_for(error), self._options.timeout)
             pause = min(_FIRST_PAUSE * 2 ** min(failures - 1, 30), _LONGEST_PAUSE)
-            await asyncio.sleep(pause * self._random.uniform(0.5, 1))
+            await asyncio.sleep(max(asked, pause * self._random.uniform(0.5, 1)))
 
     async def stat(self, url: str) -> Stat:
         found = await self._patiently(url, lambda: self._server.stat(url))
@@ -133,10 +170,10 @@ _connecting: dict[int, threading.Lock] = {}
 
 def remote_for(url: str) -> Remote:
     """A forked child gets its own. It keeps its parent's, since closing them would cut the parent off."""
-    first, _, rest = url.partition("::") if url.count("://") > 1 else (url, "", "")
-    protocol, _, path = first.partition("://")
+    protocol, _, path = url.partition("://")
+    place = split_chain(url)[1] or path.partition("/")[0]
     options, pid = current_options(), os.getpid()
-    key = (pid, protocol, rest or path.partition("/")[0], options, *map(os.environ.get, _ENVIRONMENT))
+    key = (pid, protocol, place, options, *map(os.environ.get, _ENVIRONMENT))
     if key not in _remotes:
         with _connecting.setdefault(pid, threading.Lock()):
             if key not in _remotes:

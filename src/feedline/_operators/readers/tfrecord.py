@@ -18,7 +18,7 @@ from feedline._operators.readers.record_table import RecordTable, Shuffle, one_i
 from feedline._schema.context import Context
 from feedline._schema.operator import reader
 
-_FIELDS = {"string": 1, "float32": 2, "int64": 3}  # of a tf.train.Feature
+_KINDS = ("", "string", "float32", "int64")  # by the number of their field in a tf.train.Feature
 
 
 def _names(arguments: Mapping[str, Any]) -> tuple[str, ...]:
@@ -76,30 +76,34 @@ def tfrecord(
 
 
 def _extract(examples: Messages, feature: Feature) -> Stored:
-    name, entries = feature.name, examples.entry(feature.name.encode())
-    lists = entries.field(_FIELDS[feature.kind])
-    is_missing = lists.sizes < 0
+    lists, kinds = examples.entry(feature.name.encode()).choice(len(_KINDS) - 1)
+
+    def other_kind(sample: int) -> str:
+        return f"the feature {feature.name!r} holds {_KINDS[kinds[sample]]} values, but {feature.kind} was asked for"
+
+    is_missing = kinds != _KINDS.index(feature.kind)
     if np.count_nonzero(is_missing):
-        for kind, number in _FIELDS.items():
-            is_other = is_missing & (entries.field(number).sizes > 0)
-            cause = f"the feature {name!r} holds {kind} values, but {feature.kind} was asked for"
-            refuse(is_other, lambda _, cause=cause: cause, DataError)  # type: ignore[misc]
-        if feature.is_fixed and feature.default is None:
-            refuse(
-                is_missing,
-                lambda _: f"the record lacks the feature {name!r}, which has no default",
-                DataError,
-            )
+        refuse(is_missing & (lists.sizes > 0), other_kind, DataError)
+        _require_default(feature, is_missing)
     return _string(lists, feature) if feature.kind == "string" else _numbers(lists, feature, is_missing)
+
+
+def _require_default(feature: Feature, is_missing: np.ndarray) -> None:
+    if feature.is_fixed and feature.default is None:
+        cause = f"the record lacks the feature {feature.name!r}, which has no default"
+        refuse(is_missing, lambda _: cause, DataError)
 
 
 def _string(lists: Messages, feature: Feature) -> Stored:
     strings = lists.field(1)
     counts = strings.occurrences
+    if not np.count_nonzero(counts != 1):
+        return strings.as_bytes()
     refuse(
         counts > 1, lambda at: f"the feature {feature.name!r} holds {counts[at]} strings, not one", DataError
     )
-    if not feature.default or counts.all():
+    _require_default(feature, counts == 0)
+    if not feature.default:
         return strings.as_bytes()
     default = allocate(len(feature.default))
     default[:] = feature.default
