@@ -21,7 +21,7 @@ def test_a_buffer_is_reused_only_when_its_last_view_is_gone():
 def test_an_outsized_buffer_is_not_used_for_small_batches_and_is_freed():
     pool = Pool()
     huge = pool.allocate(50 * SIZE)
-    memory = weakref.ref(huge.base.owner.buffer)
+    memory = weakref.ref(huge.base.owner)
     del huge
     pool.tick()
     assert memory() is not None

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -31,8 +31,11 @@ def are_equal(shapes: np.ndarray) -> bool:
     return shapes.tobytes() == shapes[:1].tobytes() * len(shapes)
 
 
-class Batch(ABC):
-    """Shapes and types are always known. The data exists only in a `Stored` batch."""
+class Batch:
+    """Shapes and types are always known. The data exists only in a `Stored` batch.
+
+    It is abstract, but no `ABC`, for which every `isinstance` would be a call of Python code.
+    """
 
     dtype: np.dtype
     layout: str
@@ -116,11 +119,21 @@ def repeat_row(row: Sequence[int], count: int) -> np.ndarray:
     return rows
 
 
+@lru_cache(256)
+def _same_rows(count: int, row: tuple[int, ...]) -> np.ndarray:
+    """As `repeat_row`, but shared, since one batch of a pipeline is mostly shaped like the last."""
+    rows = repeat_row(row, count)
+    rows.flags.writeable = False
+    return rows
+
+
 class Strided(Stored):
     """An address and byte strides per sample, in memory that `owner` keeps alive.
 
     `has_slack` promises `SLACK` readable bytes before and after the allocation that holds each sample.
     """
+
+    is_known_packed = False  # whoever makes one may set this, to spare the test
 
     def __init__(
         self,
@@ -145,8 +158,10 @@ class Strided(Stored):
     @property
     def is_packed(self) -> bool:
         """Whether each sample is C-contiguous."""
-        fits = self.strides == packed_strides(self.shapes, self.dtype.itemsize)
-        return bool((fits | (self.shapes <= 1)).all())
+        if not self.is_known_packed:
+            fits = self.strides == packed_strides(self.shapes, self.dtype.itemsize)
+            self.is_known_packed = bool((fits | (self.shapes <= 1)).all())
+        return self.is_known_packed
 
     def sample(self, index: int) -> np.ndarray:
         assert self.addresses[index] >= 0, "scratch memory exists only while its tape runs"
@@ -163,7 +178,11 @@ class Strided(Stored):
         return self
 
     def _take(self, indices: np.ndarray) -> Stored:
-        return self.view(self.addresses[indices], self.shapes[indices], self.strides[indices])
+        taken = self.view(
+            self.addresses[indices], self.shapes.take(indices, 0), self.strides.take(indices, 0)
+        )
+        taken.is_known_packed = self.is_known_packed
+        return taken
 
 
 class Dense(Stored):
@@ -172,9 +191,9 @@ class Dense(Stored):
     def __init__(self, array: np.ndarray, layout: str = "", has_slack: bool = False) -> None:
         self.array, self.dtype, self.layout, self.has_slack = array, array.dtype, layout, has_slack
 
-    @cached_property
+    @property
     def shapes(self) -> np.ndarray:  # type: ignore[override]
-        return repeat_row(self.array.shape[1:], len(self))
+        return _same_rows(len(self.array), self.array.shape[1:])
 
     def __len__(self) -> int:
         return len(self.array)
@@ -194,11 +213,13 @@ class Dense(Stored):
         return self.array
 
     def strided(self) -> Strided:
-        array = self.array
+        array, count = self.array, len(self.array)
         first, step = address_of(array), array.strides[0]
-        addresses = np.arange(first, first + step * len(array), step) if step else np.full(len(array), first)
-        strides = repeat_row(array.strides[1:], len(array))
-        return Strided(addresses, self.shapes, strides, self.dtype, self.layout, array, self.has_slack)
+        addresses = np.arange(first, first + step * count, step) if step else np.full(count, first)
+        shapes, strides = _same_rows(count, array.shape[1:]), _same_rows(count, array.strides[1:])
+        strided = Strided(addresses, shapes, strides, self.dtype, self.layout, array, self.has_slack)
+        strided.is_known_packed = array.flags.c_contiguous and array.size > 0
+        return strided
 
     def _take(self, indices: np.ndarray) -> Stored:
         return Dense(self.array[indices], self.layout)

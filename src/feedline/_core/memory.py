@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import threading
+import weakref
 from collections import deque
 from contextlib import suppress
 
@@ -65,12 +66,11 @@ class View:
         }
 
 
-class _Lease:
-    def __init__(self, buffer: np.ndarray, returns: deque[np.ndarray]) -> None:
-        self.buffer, self.returns = buffer, returns
+class _Lease(weakref.ref[View]):
+    """Unlike `__del__`, its end runs no Python code, in which an interrupt would be swallowed."""
 
-    def __del__(self) -> None:
-        self.returns.append(self.buffer)  # takes no lock: the collector may run on any thread, at any time
+    __slots__ = ("buffer",)
+    buffer: np.ndarray
 
 
 class Pool:
@@ -78,7 +78,8 @@ class Pool:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._returns: deque[np.ndarray] = deque()
+        self._leases: set[_Lease] = set()
+        self._returns: deque[_Lease] = deque()  # filled without the lock: the collector may run at any time
         self._free: list[tuple[int, np.ndarray]] = []  # with the time of return, the latest last
         self._time = 0
 
@@ -89,7 +90,11 @@ class Pool:
         buffer = self._reuse(size)
         if buffer is None:
             buffer = _mapped(size + size // 4)  # ragged batches vary; untouched pages cost nothing
-        return np.asarray(View(address_of(buffer), (size,), "|u1", None, _Lease(buffer, self._returns)))
+        view = View(address_of(buffer), (size,), "|u1", None, buffer)
+        lease = _Lease(view, self._returns.append)
+        lease.buffer = buffer
+        self._leases.add(lease)
+        return np.asarray(view)
 
     def _reuse(self, size: int) -> np.ndarray | None:
         with self._lock:
@@ -101,7 +106,8 @@ class Pool:
 
     def _collect(self) -> None:
         while self._returns:
-            self._free.append((self._time, self._returns.popleft()))
+            self._leases.discard(lease := self._returns.popleft())
+            self._free.append((self._time, lease.buffer))
 
     def tick(self) -> None:
         """Marks the end of a batch, and frees what has not been wanted for a few of them."""
@@ -113,5 +119,4 @@ class Pool:
 
     def clear(self) -> None:
         with self._lock:
-            self._returns.clear()
-            self._returns, self._free = deque(maxlen=0), []  # later leases are freed on return
+            self._leases, self._returns, self._free = set(), deque(), []  # what is out is freed on return

@@ -1,35 +1,33 @@
 """Computes one batch: runs the stages of a plan on its tickets."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline._core.batch import Batch, Dense, Sources, Stored, Strided
+from feedline._core.batch import Batch, Sources, Stored
 from feedline._core.errors import DataError, SampleErrors, explained
 from feedline._core.nested import Nested, leaves, map_value
 from feedline._core.settings import Settings
 from feedline._core.tickets import Tickets
 from feedline._gpu.card import Card
 from feedline._gpu.outputs import land
-from feedline._gpu.resident import Resident
-from feedline._graph.nodes import CHOICE, Branch, Edge, Node
+from feedline._graph.nodes import CHOICE, Edge, Node
 from feedline._plan.plan import Plan, Stage
 from feedline._runtime.chains import Chain, refuse_nested
 from feedline._runtime.crew import Crew
-from feedline._runtime.members import Members
 from feedline._runtime.order import Reader
 from feedline._runtime.per_frame import call_per_frame, has_frame_arguments
+from feedline._runtime.values import NothingLeft, Value, Values, first_sources, packed
 from feedline._schema.context import Context
 from feedline._schema.operator import Kind
-from feedline._tape.branches import Merged, narrow
 from feedline._tape.deferred import Deferred
 from feedline._tape.workers import Failure, Stopped
 
-Value = Batch | Nested
-_WORTH_A_TAPE = 1 << 18  # bytes; less is copied sooner than a worker wakes
+_SAMPLES, _READER = Kind.SAMPLES, Kind.READER  # looking up a member of an enum is slow
+_SEVERAL = tuple, list
 
 
 @dataclass(frozen=True)
@@ -49,109 +47,119 @@ class Fed(NamedTuple):
     bad: dict[int, DataError]  # samples that are lost from the start, by index
 
 
-class _NothingLeft(Exception):
-    pass
-
-
 class Evaluation:
-    """With `tolerant`, samples that raise `DataError` leave the batch and are listed in `lost`.
+    """Most operators only plan, and leave a deferred batch in `values`. Storing one is what runs the kernels."""
 
-    A value holds the samples of its node's branch. Nothing runs, and nothing is held, for an empty branch.
-    """
+    doing = ""  # for the message of a stall
 
     def __init__(self, program: Program, crew: Crew, tickets: Tickets, fed: Fed, tolerant: bool) -> None:
-        self._program, self._crew, self._tolerant = program, crew, tolerant
-        self.values: dict[Edge, Any] = dict(fed.batches)
-        self._bad = {index: Failure(error, "") for index, error in fed.bad.items() if index < len(tickets)}
-        self._members = Members(tickets)
-        self.lost: dict[int, DataError] = {}
-        self.doing = ""
+        self._program, self._crew, self._fed = program, crew, fed
+        self.values = self._own = Values(tickets, crew.engine, tolerant)
+        self.values.update(fed.batches)
 
     @property
     def slots(self) -> np.ndarray:
         """Where the samples that are left stood at first."""
-        return self._members.slots(None)
+        return self.values.members.slots(None)
+
+    @property
+    def errors(self) -> list[DataError]:
+        """Of the samples that were lost, in their order."""
+        return [error for _, error in sorted(self.values.lost.items())]
 
     def run(self) -> list[Stored | Nested] | None:
         """The outputs, or None if no sample is left."""
-        if not len(self.slots):
+        if not (count := len(self.slots)):
             return None
+        meter = self._crew.engine.meter
+        is_timed = meter.own.weight
         try:
-            if self._bad:
-                self._lose(None, self._bad, None)
+            if bad := {index: Failure(error, "") for index, error in self._fed.bad.items() if index < count}:
+                self.values.lose(None, bad, None)
             for stage in self._program.plan.stages:
-                self.run_stage(stage)
-                if self.doing:
-                    self._crew.engine.meter.planned(self.doing)
-                    self.doing = ""
+                if self.run_stage(stage) and is_timed:
+                    meter.planned(self.doing)
+            self.doing = "the outputs"
             return self._outputs()
-        except _NothingLeft:
+        except NothingLeft:
             return None
         finally:
             self.values.clear()
 
-    def run_stage(self, stage: Stage) -> None:
+    lost = property(lambda self: self.values.lost)  # TEMPORARY, as are the next two
+
+    def store(self, edges: Any, whole: bool) -> None:
+        if not isinstance(self.values, Values):
+            self._own.clear()
+            self._own.update(self.values)
+            self.values = self._own
+        self.values.store(edges, whole)
+
+    # Stages
+
+    def run_stage(self, stage: Stage) -> bool:
+        """False if no sample takes its branch."""
         node, values = stage.nodes[0], self.values
-        if node.branch in self._members:
-            self.doing = node.title
-            self.store(stage.stores)
-        if node.branch not in self._members:  # storing may have lost its last sample
-            pass
-        elif node.operator.kind is Kind.SAMPLES:
-            self._run_chain(stage)
-        elif results := self._run_node(node):
-            if node.operator.name == CHOICE:
-                self._members.divide(node, results[0].stack())
-            for edge in stage.keeps:
-                values[edge] = results[edge.slot]
+        self.doing, branch = node.title, node.branch
+        if stage.stores and (branch is None or branch in values.members):
+            values.store(stage.stores)
+        if is_taken := branch is None or branch in values.members:  # storing may have lost its last sample
+            if node.operator.kind is _SAMPLES:
+                self._run_chain(stage)
+            elif results := self._run_node(node):
+                if node.operator.name == CHOICE:
+                    values.members.divide(node, results[0].stack())
+                for edge in stage.keeps:
+                    values[edge] = results[edge.slot]
         for edge in stage.frees:
             values.pop(edge, None)
+        return is_taken
 
-    def _seen_from(self, branch: Branch | None, edges: Iterable[Edge]) -> Mapping[Edge, Any]:
-        """The values of these edges, for the samples of a branch."""
-        if branch is None:
-            return self.values
-        seen = {}
-        for edge in edges:
-            value = seen[edge] = self.values[edge]
-            if edge.node.branch != branch:
-                places = self._members.places(branch, edge.node.branch)
-                seen[edge] = value.take(places) if isinstance(value, Nested) else narrow(value, places)
-        return seen
+    def _run_chain(self, stage: Stage) -> None:
+        """Plain operators, on the workers."""
+        branch, values, engine = stage.nodes[0].branch, self.values, self._crew.engine
+        seen, count = values.seen_from(branch, stage.reads), len(values.members.slots(branch))
+        chain, tape = Chain(stage, seen, count), engine.tape(count)
+        tape.operator = " > ".join(node.title for node in stage.nodes)
+        tape.sources = first_sources(seen, stage.reads)
+        if failed := engine.workers.map(chain.run_sample, tape):
+            failures = {at: Failure(each.error, chain.last_node[at].title) for at, each in failed.items()}
+            survivors = values.lose(branch, failures, tape.sources, chain.last_node[min(failed)].whereabouts)
+            if not len(survivors):
+                return
+            chain.keep(survivors)
+            seen = values.seen_from(branch, stage.reads)
+        values.update(chain.results(seen))
 
     def _run_node(self, node: Node) -> Sequence[Any]:
+        """An operator on batches. It is called again for as long as samples fail in it."""
+        values = self.values
         while True:
-            values = {} if node.merges else self._seen_from(node.branch, node.edges)
-            context = self._context(node, None if node.merges else _sources(values, node.inputs))
+            seen = {} if node.merges else values.seen_from(node.branch, node.edges)
+            context = self._context(node, None if node.merges else first_sources(seen, node.inputs))
             try:
-                results = self._merge(node) if node.merges else self._call(node, context, values)
+                results = self._merge(node) if node.merges else self._call(node, context, seen)
             except SampleErrors as failed:
                 failures = {sample: Failure(error, node.title) for sample, error in failed.errors.items()}
-                survivors = self._lose(node.branch, failures, context.sources, node.whereabouts)
-                if node.branch not in self._members:
+                survivors = values.lose(node.branch, failures, context.sources, node.whereabouts)
+                if not len(survivors):
                     return ()
                 if failed.results is not None:
-                    for result in failed.results:
-                        result.sources = context.sources
-                    return [result.take(survivors) for result in failed.results]
+                    return [each.take(survivors) for each in _labelled(failed.results, node, context)]
             except Stopped:
                 raise
             except Exception as error:
                 raise explained(error, node.title, node.whereabouts) from error.__cause__
             else:
-                break
-        for result in results:
-            if isinstance(result, Batch):
-                result.sources = result.sources or context.sources
-            if isinstance(result, Deferred):
-                result.operator = result.operator or node.title
-        return results
+                return _labelled(results, node, context)
+
+    # Calls of operators
 
     def _context(self, node: Node, sources: Sources | None) -> Context:
         program, crew = self._program, self._crew
         reader = program.plan.reader_of.get(node)
         return Context(
-            self._members.tickets(node.branch),
+            self.values.members.tickets(node.branch),
             program.plan.seeds.get(node, 0),
             crew.engine,
             program.settings,
@@ -163,171 +171,73 @@ class Evaluation:
         )
 
     def _merge(self, node: Node) -> Sequence[Value]:
-        refuse_nested(node, self.values)
-        members, results, places = self._members, [], []
+        values, members, results, places = self.values, self.values.members, [], []
+        refuse_nested(node, values)
         for branch, edge in zip(node.merges, node.inputs, strict=True):
-            if branch in members and edge in self.values:
-                results.append(self._seen_from(branch, [edge])[edge])
+            if branch in members and edge in values:
+                results.append(values.seen_from(branch, [edge])[edge])
                 places.append(members.places(branch, node.branch))
         if not results:  # all samples have left by a `return`, so none will ask for this
             return ()
         return (node.operator.function(*results, places=places, count=len(members.slots(node.branch))),)
 
-    def _call(self, node: Node, context: Context, values: Mapping[Edge, Any]) -> Sequence[Value]:
-        refuse_nested(node, values)
-        if node.argument_inputs and node.operator.kind is Kind.BATCH and has_frame_arguments(node, values):
-            return call_per_frame(node, context, values, partial(self._apply, node))
-        given = {name: values[edge] for name, edge in node.argument_inputs.items()}
-        return self._apply(node, context, [values[edge] for edge in node.inputs], given)
+    def _call(self, node: Node, context: Context, seen: Mapping[Edge, Any]) -> Sequence[Value]:
+        if node.edges:
+            refuse_nested(node, seen)
+        given = {}
+        if node.argument_inputs:
+            if node.operator.kind is not _READER and has_frame_arguments(node, seen):
+                return call_per_frame(node, context, seen, partial(self._apply, node))
+            given = {name: seen[edge] for name, edge in node.argument_inputs.items()}
+        return self._apply(node, context, list(map(seen.__getitem__, node.inputs)), given)
 
     def _apply(
         self, node: Node, context: Context, inputs: Sequence[Value], given: Mapping[str, Stored]
     ) -> Sequence[Value]:
-        operator = node.operator
-        columns = {name: operator.arguments[name].column(batch) for name, batch in given.items()}
-        if operator.kind is Kind.READER:
-            reader = self._program.readers[node]
-            positions = reader.positions(context.tickets)
-            context.sources = lambda sample: reader.table.source(int(positions[sample]))
-            return reader.table.read(context, positions, **columns)
-        arguments = {**node.arguments, **columns}
-        results = operator.function(*([context, *inputs] if operator.takes_context else inputs), **arguments)
-        return results if isinstance(results, tuple | list) else (results,)
+        operator, columns = node.operator, {}
+        for name, batch in given.items():
+            columns[name] = operator.arguments[name].column(batch)
+        if operator.kind is _READER:
+            return self._program.readers[node].read(context, columns)
+        operands = (context, *inputs) if operator.takes_context else inputs
+        results = operator.function(*operands, **node.arguments, **columns)
+        return results if isinstance(results, _SEVERAL) else (results,)
 
-    def _run_chain(self, stage: Stage) -> None:
-        branch, engine = stage.nodes[0].branch, self._crew.engine
-        values, count = self._seen_from(branch, stage.reads), len(self._members.slots(branch))
-        chain, tape = Chain(stage, values, count), engine.tape(count)
-        tape.operator = " > ".join(node.title for node in stage.nodes)
-        tape.sources = _sources(values, stage.reads)
-        failures = engine.workers.map(chain.run_sample, tape)
-        if failures:
-            failures = {
-                sample: Failure(each.error, chain.last_node[sample].title)
-                for sample, each in failures.items()
-            }
-            survivors = self._lose(branch, failures, tape.sources, chain.last_node[min(failures)].whereabouts)
-            if not len(survivors):
-                return
-            chain.keep(survivors)
-            values = self._seen_from(branch, stage.reads)
-        self.values.update(chain.results(values))
-
-    def _deferred(self, edges: Iterable[Edge]) -> dict[Branch | None, list[Edge]]:
-        found: dict[Branch | None, list[Edge]] = {}
-        for edge in edges:
-            if isinstance(self.values.get(edge), Deferred):
-                found.setdefault(edge.node.branch, []).append(edge)
-        return found
-
-    def store(self, edges: Sequence[Edge], whole: bool = False) -> None:
-        """Computes those that are deferred. With `whole`, a result shares no memory with other values."""
-        for branch, deferred in self._deferred(edges).items():
-            sources = _sources(self.values, deferred)
-            if failures := self._compute(deferred, whole):
-                self._lose(branch, failures, sources)
-                return  # losing has stored all the others
-
-    def _compute(self, edges: Sequence[Edge], whole: bool = False) -> dict[int, Failure]:
-        batches, completions = [self.values[edge] for edge in edges], {}
-        for number, batch in enumerate(batches):
-            if isinstance(batch, Merged) and not whole:
-                batches[number], completions[number] = batch.remaining_work()
-        stored, failures = self._crew.engine.store(batches)
-        for number, complete in completions.items():
-            stored[number] = complete(stored[number])
-        self.values.update(zip(edges, stored, strict=True))
-        return failures
-
-    def _lose(
-        self,
-        branch: Branch | None,
-        failures: dict[int, Failure],
-        sources: Sources | None,
-        whereabouts: str = "",
-    ) -> np.ndarray:
-        """Raises the first error that cannot be tolerated, or takes the samples out of the batch.
-
-        `failures` counts the samples of `branch`, and so does the result, which lists those that are left.
-        """
-        self._record(branch, failures, sources, whereabouts)
-        if not set(self.slots.tolist()) <= self.lost.keys():
-            for owner, deferred in self._deferred(self.values).items():
-                self._record(owner, self._compute(deferred), _sources(self.values, deferred), "")
-        survivors = self._members.remove(list(self.lost))
-        if None not in self._members:
-            raise _NothingLeft
-        for edge, value in list(self.values.items()):
-            if edge.node.branch in self._members:
-                self.values[edge] = value.take(survivors[edge.node.branch])
-            else:
-                del self.values[edge]
-        return survivors[branch]
-
-    def _record(
-        self, branch: Branch | None, failures: dict[int, Failure], sources: Sources | None, whereabouts: str
-    ) -> None:
-        slots, ordinals = self._members.slots(branch), self._members.tickets(branch).ordinals
-        for sample, failure in sorted(failures.items()):
-            error, slot, source = failure.error, int(slots[sample]), sources(sample) if sources else ""
-            if slot in self.lost:
-                continue
-            if not isinstance(error, DataError):
-                where = f"{failure.operator}: sample {slot}" + (f" ({source})" if source else "")
-                raise explained(error, where, whereabouts) from error.__cause__
-            error.operator = error.operator or failure.operator
-            error.source = error.source or source or f"sample {ordinals[sample]} of the stream"
-            if not self._tolerant:
-                raise error
-            self.lost[slot] = error.with_traceback(None)
+    # Outputs
 
     def _outputs(self) -> list[Stored | Nested]:
-        edges = self._program.plan.outputs
-        self.doing = "the outputs"
         if self._program.card:
-            return self._landed_outputs(self._program.card)
-        self.store(list(dict.fromkeys(edges)), whole=True)
-        return [map_value(self._packed, self.values[edge]) for edge in edges]
+            outputs = self._landed(self._program.card)
+        else:
+            edges = self._program.plan.outputs
+            self.values.store(dict.fromkeys(edges), whole=True)
+            outputs = [self.values[edge] for edge in edges]
+        pack = partial(packed, self._crew.engine)
+        return [map_value(pack, output) for output in outputs]
 
-    def _landed_outputs(self, card: Card) -> list[Stored | Nested]:
-        """As `_outputs`, where some go to a GPU or into pinned memory."""
-        outputs, pins = list(leaves(self._program.plan.graph.outputs)), self._program.settings.pin_memory
+    def _landed(self, card: Card) -> list[Stored | Nested]:
+        """The outputs, where some go to a GPU or into pinned memory."""
+        values, pins = self.values, self._program.settings.pin_memory
+        outputs = list(leaves(self._program.plan.graph.outputs))
         landing = [each for each in dict.fromkeys(outputs) if pins or each.device == "gpu"]
         plain = [each for each in dict.fromkeys(outputs) if each not in landing]
-        self.store([each.edge for each in plain], whole=True)
-        sources = _sources(self.values, [each.edge for each in landing])
-        wanted = [(self.values[each.edge], each.device) for each in landing]
+        values.store([each.edge for each in plain], whole=True)
+        sources = first_sources(values, [each.edge for each in landing])
+        wanted = [(values[each.edge], each.device) for each in landing]
         landed, failures = land(wanted, card, self._crew.engine, sources)
-        results = dict(zip(landing, landed, strict=True)) | {each: self.values[each.edge] for each in plain}
+        results = dict(zip(landing, landed, strict=True)) | {each: values[each.edge] for each in plain}
         if failures:
-            self.values.clear()
-            survivors = self._lose(None, failures, sources)
+            values.clear()
+            survivors = values.lose(None, failures, sources)
             results = {output: value.take(survivors) for output, value in results.items()}
-        return [map_value(self._packed, results[each]) for each in outputs]
-
-    def _packed(self, batch: Stored) -> Stored:
-        return batch if isinstance(batch, Resident) else packed(batch, self._crew)
+        return [results[each] for each in outputs]
 
 
-def _sources(values: Mapping[Edge, Any], edges: Iterable[Edge]) -> Sources | None:
-    for edge in edges:
-        if sources := getattr(values[edge], "sources", None):
-            return sources
-    return None
-
-
-def packed(batch: Stored, crew: Crew) -> Stored:
-    """As users get it: contiguous and writable, and one array if the samples have one shape."""
-    if isinstance(batch, Dense):
-        if batch.array.flags.c_contiguous and batch.array.flags.writeable:
-            return batch
-    elif isinstance(batch, Strided) and not batch.is_uniform and batch.is_packed:
-        return batch
-    if batch.is_uniform and len(batch) * batch.sample(0).nbytes < _WORTH_A_TAPE:
-        dense = Dense(np.array(batch.stack(), order="C"), batch.layout)
-        dense.sources = batch.sources
-        return dense
-    (copy,), failures = crew.engine.store([batch])
-    for failure in failures.values():
-        raise failure.error
-    return copy
+def _labelled(results: Sequence[Any], node: Node, context: Context) -> Sequence[Any]:
+    """Gives batches the names of their samples and of their operator, for later errors."""
+    for result in results:
+        if isinstance(result, Batch):
+            result.sources = result.sources or context.sources
+            if isinstance(result, Deferred):
+                result.operator = result.operator or node.title
+    return results

@@ -24,6 +24,8 @@ class Intake:
         if setup and not self._is_set_up:
             setup()
             self._is_set_up = True
+        if not self._feeds:
+            return Fed({}, {})
         pulled, patience = self._pulled, self._options.patience()
         for node, feed in self._feeds.items():
             if node not in pulled and not feed.is_ready(needed):

@@ -17,8 +17,9 @@ from feedline._gpu.resident import Resident
 from feedline._kernels.jit import is_compiling
 from feedline._kernels.philox import uniform
 from feedline._runtime.crew import Crew
-from feedline._runtime.evaluation import Evaluation, Program, packed
+from feedline._runtime.evaluation import Evaluation, Program
 from feedline._runtime.supply import Ingredients
+from feedline._runtime.values import packed
 from feedline._runtime.waiting import POLL, Patience
 
 _MOST_ATTEMPTS = 64
@@ -103,9 +104,8 @@ class Job:
         self._evaluation = evaluation = Evaluation(
             self._program, crew, tickets, self.ingredients.fed, self._on_error != "raise"
         )
-        outputs = evaluation.run()
-        errors = [error for _, error in sorted(evaluation.lost.items())]
-        return Result(outputs, tickets, evaluation.slots, np.zeros(len(evaluation.slots), bool), errors)
+        outputs, slots = evaluation.run(), evaluation.slots
+        return Result(outputs, tickets, slots, np.zeros(len(slots), bool), evaluation.errors)
 
     def _replace_lost(self, crew: Crew, first: Result) -> Result:
         everyone, errors, parts = np.arange(len(first.tickets)), list(first.errors), [first]
@@ -150,7 +150,7 @@ def _merge(parts: Sequence[Result], crew: Crew) -> list[Stored | Nested]:
         merged = Ragged([batches[number].sample(index) for _, number, index in places], batches[0].layout)
         names = [batches[number].source(index) for _, number, index in places]
         merged.sources = names.__getitem__
-        return packed(merged, crew)
+        return packed(crew.engine, merged)
 
     def merge_output(values: Sequence[Stored | Nested]) -> Stored | Nested:
         columns = zip(

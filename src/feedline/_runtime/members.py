@@ -15,6 +15,7 @@ class Members:
         self._all = tickets
         self._slots: dict[Branch | None, np.ndarray] = {None: np.arange(len(tickets))}
         self._tickets: dict[Branch | None, Tickets] = {None: tickets}
+        self._places: dict[tuple[Branch, Branch | None], np.ndarray] = {}
 
     def __contains__(self, branch: Branch | None) -> bool:
         return branch in self._slots
@@ -29,7 +30,11 @@ class Members:
 
     def places(self, inner: Branch, outer: Branch | None) -> np.ndarray:
         """Where the samples of a branch stand among those of one that encloses it."""
-        return self._slots[outer].searchsorted(self._slots[inner])
+        if outer is None and len(self._slots[None]) == len(self._all):
+            return self._slots[inner]
+        if (inner, outer) not in self._places:
+            self._places[inner, outer] = self._slots[outer].searchsorted(self._slots[inner])
+        return self._places[inner, outer]
 
     def divide(self, choice: Node, cases: np.ndarray) -> None:
         """Sends each sample of the choice's own branch into the branch of its case."""
@@ -43,5 +48,5 @@ class Members:
         is_kept[list(lost)] = False
         survivors = {branch: np.flatnonzero(is_kept[slots]) for branch, slots in self._slots.items()}
         self._slots = {branch: self._slots[branch][kept] for branch, kept in survivors.items() if len(kept)}
-        self._tickets = {}
+        self._tickets, self._places = {}, {}
         return survivors

@@ -1,16 +1,20 @@
 """The order of a reader: from a sample's ordinal to its position in the table, by arithmetic alone."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
+from feedline._core.batch import Stored
 from feedline._core.errors import explained
+from feedline._core.nested import Nested
 from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Node
 from feedline._kernels.philox import permute
 from feedline._plan.plan import derive_seed
 from feedline._runtime.shuffles import shuffle_blocks, shuffle_files
+from feedline._schema.context import Context
 from feedline._schema.table import Blocks, OrderOptions, Table
 
 _SAME_ON_EVERY_RANK = 0x5EED  # ranks set different seeds, so no seed may decide what a shard holds
@@ -106,6 +110,12 @@ class Reader:
 
     def positions(self, tickets: Tickets) -> np.ndarray:
         return self.order.positions(tickets.ordinals) if tickets.positions is None else tickets.positions
+
+    def read(self, context: Context, columns: Mapping[str, Any]) -> Sequence[Stored | Nested]:
+        """Tells the context the names of the samples too."""
+        table, positions = self.table, self.positions(context.tickets)
+        context.sources = lambda sample: table.source(int(positions[sample]))
+        return table.read(context, positions, **columns)
 
 
 def open_reader(node: Node, batch_size: int, seed: int) -> Reader:

@@ -14,11 +14,12 @@ from feedline._schema.context import Context
 
 def has_frame_arguments(node: Node, values: Mapping[Edge, Any]) -> bool:
     """Whether any is given per frame, apart from those whose type says that the operator `takes_frames`."""
-    return any(
-        values[edge].layout.startswith("F")
-        and not getattr(node.operator.arguments[name].element, "takes_frames", False)
-        for name, edge in node.argument_inputs.items()
-    )
+    for name, edge in node.argument_inputs.items():
+        if values[edge].layout[:1] == "F" and not getattr(
+            node.operator.arguments[name].element, "takes_frames", False
+        ):
+            return True
+    return False
 
 
 def split_frames(node: Node, samples: Mapping[Edge, Sample]) -> list[tuple[list[Sample], dict[str, Sample]]]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from feedline._core.nested import Nested, map_value
 from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Edge, Graph, Node, Output, check_visible
 from feedline._plan.plan import Stage, make_plan, node_seeds
-from feedline._runtime.evaluation import Evaluation, Fed, Program, packed
+from feedline._runtime.evaluation import Evaluation, Fed, Program
 from feedline._runtime.feed import Feed
 from feedline._runtime.feeds.opening import open_feed
 from feedline._runtime.intake import Setup
@@ -19,6 +20,7 @@ from feedline._runtime.job import Result
 from feedline._runtime.options import Options
 from feedline._runtime.order import Reader, open_reader
 from feedline._runtime.runner import Runner
+from feedline._runtime.values import packed
 from feedline._schema.operator import Kind
 
 T = TypeVar("T")
@@ -104,11 +106,11 @@ class Stepper(Runner):
             else:
                 self._prepare(node)
                 self._evaluation.run_stage(Stage((node,), node.edges, (), edges, ()))
-                self._evaluation.store(edges, whole=True)
+                self._evaluation.values.store(edges, whole=True)
             self._computed[node] = None
         values = self._evaluation.values
         for edge in filter(values.__contains__, edges):
-            values[edge] = map_value(lambda batch: packed(batch, self.crew), values[edge])
+            values[edge] = map_value(partial(packed, self.crew.engine), values[edge])
         return [values[edge] for edge in edges if edge in values]
 
     def _original(self, node: Node) -> Node:

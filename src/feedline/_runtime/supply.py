@@ -8,12 +8,13 @@ import numpy as np
 
 from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Node
-from feedline._runtime.evaluation import Fed, Value
+from feedline._runtime.evaluation import Fed
 from feedline._runtime.feed import Feed
 from feedline._runtime.foresight import Foresight
 from feedline._runtime.intake import Intake, Setup
 from feedline._runtime.options import Options
 from feedline._runtime.order import Reader
+from feedline._runtime.values import Value
 
 State = dict[str, Any]  # as a checkpoint holds it
 

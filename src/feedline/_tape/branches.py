@@ -79,7 +79,9 @@ class Merged(Deferred):
         for places, batch in self.parts:
             branch = Tape(len(places), 1)
             branch.scratch_size, branch.operator = scratch_start, tape.operator
-            write(batch, branch, target.view(target.addresses[places], batch.shapes, target.strides[places]))
+            own = target.view(target.addresses[places], batch.shapes, target.strides.take(places, 0))
+            own.is_known_packed = target.is_known_packed
+            write(batch, branch, own)
             _splice(branch, places, tape)
 
     def _place(self, tape: Tape) -> Strided:
@@ -107,7 +109,7 @@ class Merged(Deferred):
             for places, batch in ready:
                 addresses[places], strides[places] = batch.addresses, batch.strides
             whole = Strided(addresses, self.shapes, strides, self.dtype, self.layout, (made, ready), True)
-            whole.sources = self.sources
+            whole.sources, whole.is_known_packed = self.sources, True
             return whole
 
         work = Merged(waiting, len(self), self)

@@ -64,10 +64,14 @@ class Deferred(Batch):
 
 def scratch_like(batch: Batch, tape: Tape) -> Strided:
     """Scratch memory for one packed sample of `batch` at a time."""
-    size = batch.shapes.prod(axis=1).max(initial=0) * batch.dtype.itemsize
-    addresses = np.full(len(batch), tape.scratch(size))
-    strides = packed_strides(batch.shapes, batch.dtype.itemsize)
-    return Strided(addresses, batch.shapes, strides, batch.dtype, batch.layout, None, True)
+    shapes, itemsize = batch.shapes, batch.dtype.itemsize
+    strides = packed_strides(shapes, itemsize)
+    size = (strides[:, 0] * shapes[:, 0]).max(initial=0) if shapes.shape[1] else itemsize
+    addresses = np.empty(len(shapes), np.int64)
+    addresses.fill(tape.scratch(size))
+    scratch = Strided(addresses, shapes, strides, batch.dtype, batch.layout, None, True)
+    scratch.is_known_packed = True
+    return scratch
 
 
 def place(batch: Batch, tape: Tape, *, slack: bool = False) -> Strided:

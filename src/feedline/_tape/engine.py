@@ -40,7 +40,11 @@ class Engine:
         sizes = shapes.prod(axis=1) * dtype.itemsize
         buffer = memory(int(sizes.sum()))
         addresses = sizes.cumsum() - sizes + address_of(buffer)
-        return Strided(addresses, shapes, packed_strides(shapes, dtype.itemsize), dtype, layout, buffer, True)
+        batch = Strided(
+            addresses, shapes, packed_strides(shapes, dtype.itemsize), dtype, layout, buffer, True
+        )
+        batch.is_known_packed = True
+        return batch
 
     def store(self, batches: Sequence[Batch]) -> tuple[list[Stored], dict[int, Failure]]:
         """Computes or copies batches of one length into new memory, on one tape.
@@ -48,10 +52,9 @@ class Engine:
         The samples that failed hold arbitrary values.
         """
         tape, targets = self.tape(len(batches[0])), []
-        tape.sources = next((batch.sources for batch in batches if batch.sources), None)
         for batch in batches:
             target = self.allocate(batch.shapes, batch.dtype, batch.layout)
-            target.sources = batch.sources
+            target.sources, tape.sources = batch.sources, tape.sources or batch.sources
             if tape.count:
                 write(batch, tape, target.strided())
             targets.append(target)

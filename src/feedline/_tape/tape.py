@@ -78,8 +78,8 @@ class Tape:
         parameters. A kernel that returns other than 0 hands the sample to `recover`, with the GIL.
         """
         width = len(kernel.parameters)
-        cells = np.empty(self.count * width + MOST_ARGUMENTS, np.int64)  # the last row is read past its end
-        rows, column = cells[: self.count * width].reshape(self.count, width), 0
+        spare = MOST_ARGUMENTS // width  # rows, since the last one is read past its end
+        rows, column = np.empty((self.count + spare, width), np.int64)[: self.count], 0
         for argument in arguments:
             if type(argument) is np.ndarray and argument.ndim == 2:
                 rows[:, column : column + argument.shape[1]] = argument

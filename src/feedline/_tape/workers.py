@@ -2,8 +2,9 @@
 
 import ctypes
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -45,8 +46,8 @@ class Failure:
 class _Running:
     tape: Tape
     function: Callable[[int], None] | None
-    failed: np.ndarray
-    failures: dict[int, Failure] = field(default_factory=dict)
+    record: "array[int]"  # as `queue` lays a tape out, and then a flag for each sample that has failed
+    failures: dict[int, Failure]
 
 
 class _Own(threading.local):
@@ -94,38 +95,38 @@ class Workers:
             self._start()
         spans = None if self._meter.spans is None else np.zeros((-(-tape.count // tape.chunk), 3), np.int64)
         scratch = self._pool.allocate(tape.scratch_size * self.count) if tape.has_scratch else None
-        fields = [0, 0, tape.count, tape.count, tape.chunk, tape.urgent, self.own.done.address, 0]
-        fields += (
-            0 if spans is None else address_of(spans),
-            0 if scratch is None else address_of(scratch),
-            tape.scratch_size,
-            len(tape.steps) or 1,
-            *steps,
-        )
-        record = np.zeros(len(fields) + tape.count, np.int64)
-        record[: len(fields)] = fields
-        address = address_of(record)
-        record[queue.FAILED // 8] = address + 8 * len(fields)
-        running = self._running[address] = _Running(tape, function, record[len(fields) :])
+        head = [0, 0, tape.count, tape.count, tape.chunk, tape.urgent, self.own.done.address, 0]
+        head += 0 if spans is None else address_of(spans), 0 if scratch is None else address_of(scratch)
+        record = array("q", [*head, tape.scratch_size, len(tape.steps) or 1, *steps])
+        size = len(record)
+        record.frombytes(bytes(8 * tape.count))
+        address = record.buffer_info()[0]
+        record[queue.FAILED // 8] = address + 8 * size
+        running = self._running[address] = _Running(tape, function, record, {})
         try:
             if self.own.is_alone:
-                activity = address_of(self._activities[self.count])
-                for start in range(0, tape.count, tape.chunk):
-                    queue.run_chunk.without_gil(
-                        self._address, address, 0, activity, start, min(start + tape.chunk, tape.count)
-                    )
+                self._run_here(tape, address)
             elif queue.submit.without_gil(self._address, address):
                 raise Stopped
         finally:
             del self._running[address]
         if self._meter.own.weight:
-            first = (queue.STEPS + queue.ELAPSED) // 8
-            self._account(tape, record[first : len(fields) : queue.STEP_SIZE // 8], spans)
+            self._account(
+                tape, record[(queue.STEPS + queue.ELAPSED) // 8 : size : queue.STEP_SIZE // 8], spans
+            )
         return running.failures
 
-    def _account(self, tape: Tape, elapsed: np.ndarray, spans: np.ndarray | None) -> None:
+    def _run_here(self, tape: Tape, address: int) -> None:
+        run, activity = queue.run_chunk.without_gil, self._activity(self.count)
+        for start in range(0, tape.count, tape.chunk):
+            run(self._address, address, 0, activity, start, min(start + tape.chunk, tape.count))
+
+    def _activity(self, worker: int) -> int:
+        return self._activities_address + worker * self._activities.strides[0]
+
+    def _account(self, tape: Tape, elapsed: Sequence[int], spans: np.ndarray | None) -> None:
         operators = [step.operator or tape.operator for step in tape.steps] or [tape.operator]
-        for operator, duration in zip(operators, elapsed.tolist(), strict=True):
+        for operator, duration in zip(operators, elapsed, strict=True):
             self._meter.worked(operator, duration, self.own.is_alone)
         if spans is not None and (trace := self._meter.spans) is not None:
             name = " > ".join(dict.fromkeys(operators))
@@ -138,7 +139,7 @@ class Workers:
 
         def work(worker: int) -> None:
             wake_up = _Lock(held=True)
-            serve(self._address, worker, address_of(self._activities[worker]), wake_up.address)
+            serve(self._address, worker, self._activity(worker), wake_up.address)
 
         with self._starting:
             if self._threads or self.stopped:
@@ -172,7 +173,7 @@ class Workers:
                     raise RuntimeError(f"a kernel failed with status {status}")
             except BaseException as error:  # it travels to the caller like a result
                 running.failures[sample] = Failure(error, step.operator if step else "")
-                running.failed[sample] = 1
+                running.record[sample - running.tape.count] = 1
         return 0
 
     def activities(self) -> list[str]:
