@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from feedline import fn, types
+from feedline import DataError, fn, types
 from tests.support.pipelines import apply, arrays
 from tests.support.videos import assert_close, epoch, plain_frames, plain_rgb, record
 
@@ -30,13 +30,20 @@ def test_colours_are_ffmpegs_and_a_crop_changes_none(tmp_path, name):
     np.testing.assert_array_equal(window, whole[2:, 5:, 6:44])
 
 
-@pytest.mark.parametrize("turns, size", [(1, (32, 48)), (2, (32, 48)), (3, (33, 47))])
-def test_rotation(tmp_path, turns, size):
-    path = record(tmp_path / "a.mp4", range(2), size=size, rotation=90 * turns)
-    upright = np.rot90(plain_rgb(path), turns, (1, 2))
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns, size", [(0, (32, 48)), (1, (32, 48)), (2, (32, 48)), (3, (33, 47))])
+def test_the_eight_orientations(tmp_path, turns, size, mirrored):
+    path = record(tmp_path / "a.mp4", range(2), size=size, rotation=90 * turns, mirrored=mirrored)
+    upright = np.rot90(plain_rgb(path), turns, (1, 2))[:, :, :: -1 if mirrored else 1]
     assert_close(decoded(path), upright)
     assert_close(decoded(path, adjust_orientation=False), plain_rgb(path))
     assert_close(epoch(filenames=[path], sequence_length=2)[0][0], upright)
+
+
+def test_a_matrix_that_ffmpeg_cannot_apply_is_a_data_error(tmp_path):
+    path = record(tmp_path / "a.mp4", range(2), "libx264", **{"x264-params": "colormatrix=YCgCo:threads=1"})
+    with pytest.raises(DataError, match="colours cannot be converted"):
+        decoded(path)
 
 
 def test_ycbcr_keeps_the_files_luma(tmp_path):

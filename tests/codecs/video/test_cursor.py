@@ -1,5 +1,7 @@
 """Any frame, reached by any route, is bit for bit that of a plain decode."""
 
+import re
+import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -9,14 +11,21 @@ import pytest
 
 from feedline._codecs.video.container import Container
 from feedline._codecs.video.cursor import Cursor
-from feedline._codecs.video.index import Index, build_index, summarize
+from feedline._codecs.video.index import build_index, summarize
 from feedline._codecs.video.packets import Table, scan
 from feedline._core.errors import DataError
-from tests.support.videos import plain_frames, record, remux
+from tests.support.videos import (
+    H264,
+    HEVC,
+    LIMIT,
+    OPEN_GOP,
+    REFRESH,
+    assert_exact,
+    plain_frames,
+    record,
+    remux,
+)
 
-LIMIT = 1 << 20
-H264 = {"codec": "libx264", "x264-params": "bframes=3:b-adapt=0:scenecut=0:threads=1"}
-OPEN_GOP = {"codec": "libx264", "x264-params": "bframes=2:b-adapt=0:scenecut=0:open-gop=1:threads=1"}
 KINDS = {
     "mpeg4.avi": {"audio": "libmp3lame"},
     "b_frames.avi": {"bf": "2"},
@@ -25,35 +34,23 @@ KINDS = {
     "h264.mov": H264,
     "h264.mkv": H264,
     "h264.avi": H264,
-    "h264.ts": H264,
     "raw.h264": H264,
-    "open_gop.mp4": OPEN_GOP,
-    "open_gop.mkv": OPEN_GOP,
-    "refresh.mp4": {"codec": "libx264", "x264-params": "intra-refresh=1:threads=1"},
     "variable.mp4": {**H264, "times": np.cumsum([0] + [1, 1, 5, 2, 1, 13, 1] * 3).tolist()},
-    # x265 writes past its buffers for frames as narrow as the usual ones.
-    "hevc.mp4": {"codec": "libx265", "size": (64, 128), "x265-params": "log-level=none:pools=none"},
+    "hevc.mp4": HEVC,
     "vp8.webm": {"codec": "libvpx"},
     "vp9.webm": {"codec": "libvpx-vp9", "deadline": "realtime", "audio": "libopus"},
     "av1.mp4": {"codec": "libsvtav1", "size": (64, 64), "preset": "12", "svtav1-params": "lp=1"},
     "mjpeg.avi": {"codec": "mjpeg", "pixels": "yuvj420p"},
     "mpeg2.mpg": {"codec": "mpeg2video", "bf": "2"},
 }
-
-
-def assert_exact(path):
-    want, index = [frame.to_ndarray() for frame in plain_frames(path)], build_index(path, LIMIT)
-    found = summarize(path, LIMIT)
-    assert len(index) == len(want) == (len(found) if isinstance(found, Index) else found.frames)
-    random, everything = np.random.default_rng(0), range(len(want))
-    routes = [[number] for number in reversed(everything)]
-    routes += [random.choice(len(want), 4, replace=False).tolist() for _ in range(15)] + [everything]
-    with closing(Cursor(path, index, LIMIT)) as cursor:
-        for route in routes:
-            got = dict(cursor.read(set(route)))
-            for number in route:
-                np.testing.assert_array_equal(got[number].to_ndarray(), want[number], f"frame {number}")
-    return index
+LAYOUTS = {
+    "mp4": [
+        {"movflags": "frag_keyframe+empty_moov"},
+        {"movflags": "negative_cts_offsets"},
+        {"use_editlist": "0"},
+    ],
+    "mkv": [{"live": "1"}],  # which leaves the cues out
+}
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -61,88 +58,66 @@ def test_codecs_and_containers(tmp_path, name):
     assert_exact(record(tmp_path / name, **KINDS[name]))
 
 
-def test_an_edit_list_hides_frames(tmp_path):
-    def start_early(packets):
-        for packet in packets:
-            shift = round(11 / 25 / packet.time_base)
-            packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
-        return packets
-
-    whole = record(tmp_path / "whole.mp4", range(30), **H264)
-    assert len(assert_exact(remux(whole, tmp_path / "edited.mp4", start_early))) == 19
-
-
-@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
-def test_a_copy_that_starts_inside_an_open_gop(tmp_path, suffix):
-    def from_second_key(packets):
-        return packets[[at for at, packet in enumerate(packets) if packet.is_keyframe][1] :]
-
-    assert_exact(
-        remux(
-            record(tmp_path / "whole.mp4", range(40), **OPEN_GOP), tmp_path / f"a.{suffix}", from_second_key
-        )
-    )
-
-
-PICTURE = b"\0\0\1\xb6"
-
-
-def emptied(data):
-    """An empty P picture at this one's time, for 25 ticks a second."""
-    bits = f"{int.from_bytes(data[data.index(PICTURE) + 4 :][:4]):032b}"
-    head = "01" + bits[2 : bits.index("0", 2) + 8] + "00"
-    return PICTURE + int(head.ljust(16, "1"), 2).to_bytes(2)
-
-
-def packed(data):
-    """As DivX and Xvid write it: a B-frame rides with the frame before it, and an empty one keeps the count."""
-    groups = []
-    for each in data:
-        if each[each.index(PICTURE) + 4] >> 6 != 2:
-            groups.append([])
-        groups[-1].append(each.replace(b"\0\0\1\xb3", b"\0\0\1\xb2DivX503b1393p\0\0\1\xb3"))
-    for first, *others in groups:
-        yield from [first + others[0], *others[1:], emptied(first)] if others else [first]
-
-
-def rewritten(source, path, change):
-    def replace(packets):
-        for at, each in enumerate(change([bytes(packet) for packet in packets])):
-            packet = av.Packet(each)
-            packet.pts, packet.dts, packet.time_base = at, at, packets[0].time_base
-            packet.is_keyframe = b"\0\0\1\xb3" in each
-            yield packet
-
-    return remux(source, path, replace)
+STREAMS = {  # with the containers that can hold them
+    "h264": (H264, "mp4 mov mkv ts flv nut"),
+    "open GOP": (OPEN_GOP, "mp4 mkv ts"),
+    "intra refresh": (REFRESH, "mp4 mkv ts"),
+    "hevc": (HEVC, "mp4 mkv ts"),
+    "mpeg4": ({"bf": "2"}, "mp4 mkv ts avi"),
+    "mpeg2": ({"codec": "mpeg2video", "bf": "2"}, "mpg ts mkv mov"),
+    "vp9": ({"codec": "libvpx-vp9", "deadline": "realtime"}, "webm mp4 ivf"),
+    "wmv": ({"codec": "wmv2"}, "wmv avi"),
+}
 
 
 @pytest.mark.parametrize(
-    "b_frames, change, count",
-    [
-        (1, packed, 31),
-        (2, packed, 31),
-        (2, lambda data: [*packed(data), emptied(data[-3])], 31),
-        (0, lambda data: [emptied(each) if at in (3, 4, 15) else each for at, each in enumerate(data)], 28),
-        (2, list, 31),
-    ],
-    ids=["packed", "two packed", "empty at the end", "dropped", "plain"],
+    "stream, suffix", [(name, each) for name in STREAMS for each in STREAMS[name][1].split()]
 )
-def test_mpeg4_in_avi_is_put_in_order_without_decoding(tmp_path, monkeypatch, b_frames, change, count):
-    monkeypatch.delattr("feedline._codecs.video.index._decoded_order")
-    plain = record(tmp_path / "plain.avi", range(31), bf=str(b_frames), g="12")
-    assert len(assert_exact(rewritten(plain, tmp_path / "changed.avi", change))) == count
+def test_a_stream_of_any_shape_in_any_container(tmp_path, stream, suffix):
+    seed = zlib.crc32(f"{stream} {suffix}".encode())
+    random = np.random.default_rng(seed)
+    steps = random.choice([1, 1, 1, 2, 7] if random.random() < 0.5 else [1], random.integers(18, 30))
+    options = {"g": str(random.integers(3, 12)), **STREAMS[stream][0]}
+    path = record(tmp_path / f"a.{suffix}", np.cumsum(steps).tolist(), **options)
+    assert_exact(path, seed=seed)
+    if layouts := LAYOUTS.get(suffix):
+        assert_exact(remux(path, tmp_path / f"b.{suffix}", **random.choice(layouts)), seed=seed)
 
 
-def test_odd_mpeg4_is_left_to_the_decoder(tmp_path):
-    def from_second_key(data):
-        return data[[at for at, each in enumerate(data) if b"\0\0\1\xb3" in each][1] :]
+def test_a_decoder_forgets_the_headers_of_a_later_part(tmp_path):
+    own_headers = {**H264, "x264-params": "cabac=0:threads=1:repeat-headers=1", "size": (48, 64)}
+    with av.open(record(tmp_path / "b.mp4", range(24, 40), **own_headers)) as file:
+        later = [packet for packet in file.demux(video=0) if packet.size]
+    for suffix in "mp4", "mkv":
+        first = record(tmp_path / "a.mp4", range(16), **H264)
+        assert (
+            len(assert_exact(remux(first, tmp_path / f"c.{suffix}", lambda own: own + copies(later)))) == 32
+        )
 
-    plain = record(tmp_path / "plain.avi", range(31), bf="2")
-    assert_exact(rewritten(plain, tmp_path / "open.avi", from_second_key))
-    path = rewritten(
-        plain, tmp_path / "bare.avi", lambda data: [each for each in packed(data) if len(each) > 8]
-    )
-    assert len(summarize(path, LIMIT)) == len(plain_frames(path)) < 31
+
+def copies(packets):
+    made = [av.Packet(bytes(packet)) for packet in packets]
+    for old, new in zip(packets, made, strict=True):
+        new.pts, new.dts, new.time_base, new.is_keyframe = old.pts, old.dts, old.time_base, old.is_keyframe
+    return made
+
+
+def test_the_version_of_an_old_x264_is_learnt_before_seeking(tmp_path):
+    path = Path(record(tmp_path / "a.mp4", **H264, pixels="yuv444p", qp="0", coder="0", b="0"))
+    new = plain_frames(str(path))[-1].to_ndarray()
+    path.write_bytes(re.sub(rb"x264 - core \d{3}", b"x264 - core 148", path.read_bytes()))
+    assert (plain_frames(str(path))[-1].to_ndarray() != new).any()
+    assert_exact(str(path))
+
+
+def test_a_palette_is_learnt_before_seeking(tmp_path):
+    random = np.random.default_rng(0)
+    palette = random.integers(0, 256, (256, 4), np.uint8)
+    with av.open(path := str(tmp_path / "a.avi"), "w") as file:
+        stream = file.add_stream("rawvideo", 25, width=16, height=8, pix_fmt="pal8")
+        for indices in random.integers(0, 256, (6, 8, 16), np.uint8):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray((indices, palette), "pal8")))
+    assert assert_exact(path).primer is not None
 
 
 @pytest.mark.parametrize(
@@ -186,6 +161,34 @@ def test_a_late_frame_is_reached_by_seeking(tmp_path, name):
         assert [number for number, _ in cursor.read({1, 34})] == [1, 34] and cursor.decoded <= 5
 
 
+def test_intra_refresh_starts_one_key_frame_earlier(tmp_path):
+    path = record(tmp_path / "a.mp4", range(60), **REFRESH)
+    with closing(Cursor(path, build_index(path, LIMIT), LIMIT)) as cursor:
+        assert [*dict(cursor.read({49}))] == [49] and cursor.decoded <= 16
+
+
+@pytest.mark.parametrize("name, codec", [("a.wmv", "wmv2"), ("a.ts", "mpeg2video")])
+def test_formats_without_a_place_for_each_packet_are_sought_too(tmp_path, monkeypatch, name, codec):
+    path = record(tmp_path / name, range(60), codec, size=(96, 128))
+    with closing(Cursor(path, None, LIMIT)) as cursor:
+        monkeypatch.delattr(Container, "_demuxer")
+        assert [[*dict(cursor.read({number}))] for number in (58, 33)] == [[58], [33]]
+
+
+def test_packets_are_read_directly_only_if_they_lie_in_the_file_as_ffmpeg_gives_them(tmp_path, monkeypatch):
+    path = record(tmp_path / "a.mp4", **H264)
+    assert build_index(path, LIMIT).places
+    plain = Container.packets
+
+    def rewritten(container):  # as a demuxer might that decrypts or reframes them
+        for packet in plain(container):
+            memoryview(packet)[-1] ^= 1
+            yield packet
+
+    monkeypatch.setattr(Container, "packets", rewritten)
+    assert not build_index(path, LIMIT).places
+
+
 @pytest.mark.parametrize("name", ["b_frames.avi", "mpeg4.avi", "h264.mov", "h264.mkv"])
 def test_damage_is_a_data_error_or_harmless_and_always_quiet(tmp_path, capfd, name):
     data, random = (
@@ -226,8 +229,12 @@ def test_a_decoder_moves_only_between_files_of_one_kind(tmp_path):
             np.testing.assert_array_equal(frame.to_ndarray(), want[number].to_ndarray())
 
 
-def test_a_decoder_that_met_headers_in_the_stream_does_not_move(tmp_path):
-    path = record(tmp_path / "a.mp4", **H264 | {"x264-params": "repeat-headers=1:threads=1"})
-    with closing(Cursor(path, None, LIMIT)) as cursor:
-        dict(cursor.read({0}))
-        assert cursor.index.places and not cursor.suits(cursor.index)
+def test_a_decoder_that_met_other_headers_in_the_stream_does_not_move(tmp_path):
+    path = Path(record(tmp_path / "a.mp4", **H264 | {"x264-params": "repeat-headers=1:threads=1"}))
+    for level, moves in (b"", True), (b"\x33", False):
+        data = path.read_bytes()
+        at = data.index(b"\x67\x64\0", data.index(b"mdat")) + 3
+        path.write_bytes(data[:at] + level + data[at + len(level) :])
+        with closing(Cursor(str(path), None, LIMIT)) as cursor:
+            dict(cursor.read({0}))
+            assert cursor.suits(cursor.index) == moves

@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline._core.batch import Batch, Strided
+from feedline._core.errors import DataError
 from feedline._core.memory import address_of, allocate
 from feedline._core.once import once
 from feedline._kernels import frames as kernels
@@ -34,7 +35,37 @@ def _from_rgb(red: float, blue: float, is_full: bool) -> np.ndarray:
 @once
 def _matrix(shares: tuple[float, float] | None, is_full: bool, to_ycbcr: bool) -> np.ndarray:
     matrix = np.linalg.inv(_from_rgb(*shares, is_full)) if shares else np.eye(4)
-    return np.ascontiguousarray(_from_rgb(*_BT601, False) @ matrix if to_ycbcr else matrix, np.float32)
+    return kernels.in_fixed_point(_from_rgb(*_BT601, False) @ matrix if to_ycbcr else matrix)
+
+
+class _Orientation(NamedTuple):
+    transposes: bool = False
+    row_step: int = 1  # after transposing
+    column_step: int = 1
+
+    @classmethod
+    def of(cls, frame: Any) -> "_Orientation":
+        """The nearest of the eight to the display matrix, which takes (x, y) to (ax + cy, bx + dy)."""
+        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+            return cls()
+        a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist()
+        transposes = abs(b) + abs(c) > abs(a) + abs(d)
+        return cls(transposes, *(-1 if each < 0 else 1 for each in ((b, c) if transposes else (d, a))))
+
+    def apply(self, plane: np.ndarray) -> np.ndarray:
+        return (plane.T if self.transposes else plane)[:: self.row_step, :: self.column_step]
+
+
+def _in_rgb(frame: Any, height: int, width: int) -> np.ndarray:
+    import av
+
+    if not hasattr(_own, "reformatter"):
+        _own.reformatter = av.video.reformatter.VideoReformatter()
+    try:
+        return _own.reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
+    except av.FFmpegError as error:
+        form = f"{frame.format.name} with matrix {int(frame.colorspace)}"
+        raise DataError(f"its colours cannot be converted from {form} ({error.strerror})") from None
 
 
 @dataclass(frozen=True)
@@ -55,8 +86,9 @@ class Clip:
 
     def __init__(self, frames: Sequence[Any], model: Any, look: Look) -> None:
         self._size, self._look, self._owners = (model.height, model.width), look, list(frames)
-        self._turns = round(model.rotation / 90) % 4 if look.upright else 0
-        self.shape = (len(frames), *self._size[:: -1 if self._turns % 2 else 1], 3)
+        self._orientation = _Orientation.of(model) if look.upright else _Orientation()
+        self._is_as_stored = self._orientation == _Orientation()
+        self.shape = (len(frames), *self._size[:: -1 if self._orientation.transposes else 1], 3)
         rows = {key: self._row(frame) for key, frame in {id(frame): frame for frame in frames}.items()}
         self.rows = np.array([rows[id(frame)] for frame in frames], np.int64).reshape(-1, kernels.FIELDS)
 
@@ -79,22 +111,18 @@ class Clip:
             pitches = [plane.line_size for plane in planes]
             if not (height | width) & 1 and pitches[1] == pitches[2] > 0:
                 matrix = address_of(_matrix(shares, is_full, self._look.to_ycbcr))
-                if not self._turns and pitches[0] >= -(-width // kernels.LANES) * kernels.LANES:
+                if self._is_as_stored and pitches[0] >= -(-width // kernels.LANES) * kernels.LANES:
                     return *[plane.buffer_ptr for plane in planes], *pitches[:2], 1, matrix
                 arrays = [
                     np.frombuffer(each, np.uint8).reshape(each.height, -1)[:, : each.width] for each in planes
                 ]
                 return *map(self._turned, arrays), self.shape[2], self.shape[2] // 2, 1, matrix
-        if not hasattr(_own, "reformatter"):
-            from av.video.reformatter import VideoReformatter
-
-            _own.reformatter = VideoReformatter()
-        rgb = _own.reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
+        rgb = _in_rgb(frame, height, width)
         matrix = address_of(_matrix(None, False, self._look.to_ycbcr))
         return *map(self._turned, rgb.transpose(2, 0, 1)), self.shape[2], self.shape[2], 0, matrix
 
     def _turned(self, plane: np.ndarray) -> int:
-        return self._plane(np.rot90(plane, self._turns))
+        return self._plane(self._orientation.apply(plane))
 
     def _plane(self, values: np.ndarray) -> int:
         self._owners.append(plane := allocate(values.size))

@@ -4,13 +4,14 @@ import errno
 import io
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from feedline._codecs.ffmpeg import open_container
+from feedline._codecs.video.bitstream import bitstream_of
 from feedline._core.errors import DataError
 from feedline._formats import storage
 
@@ -85,53 +86,66 @@ def refuse_oversized(height: int, width: int, max_pixels: int) -> None:
         raise DataError(f"its frames have {width} x {height} pixels, which is over max_pixels={max_pixels}")
 
 
+def _video_stream(file: Any) -> Any:
+    for stream in file.streams.video:
+        if not stream.disposition & type(stream.disposition).attached_pic:
+            if stream.codec_context is None:
+                raise DataError("FFmpeg has no decoder for its video stream")
+            return stream
+    raise DataError("it has no video stream")
+
+
 class Container:
     """An open file and its video stream. Call the constructor under `as_data_errors`."""
 
     def __init__(self, source: Source, max_pixels: int, with_sound: bool = False) -> None:
-        import av
-
-        self.source, self.max_pixels = source, max_pixels
+        self.source, self.max_pixels, self._is_at_start = source, max_pixels, True
         with ExitStack() as stack:
-            file = stack.enter_context(self.open())
-            head, self.size = file.read(128), file.seek(0, os.SEEK_END)
-            if not head:
-                raise DataError("it is empty")
-            if (needed := _declared_size(file, head, self.size)) > self.size:
-                raise cut_short(self.size, needed)
-            file.seek(0)
-            target: Any = file
-            if isinstance(source, str) and not storage.is_url(source):
-                file.close()
-                target = f"file:{source}"  # FFmpeg reads it without the GIL
-            options = {"max_pixels": str(min(max_pixels, 2**31 - 1))}
-            if not with_sound and (head.startswith(_MATROSKA) or head[4:8] == b"ftyp"):
-                options["codec_whitelist"] = "none"  # these headers say enough, so spare the trial decoding
-            self.file: Any = stack.enter_context(
-                open_container(av, target, options=options, container_options={"format_whitelist": _FORMATS})
-            )
-            cover = av.stream.Disposition.attached_pic
-            videos = [stream for stream in self.file.streams.video if not stream.disposition & cover]
-            if not videos:
-                raise DataError("it has no video stream")
-            self.video: Any = videos[0]
+            self.file: Any = stack.enter_context(self._demuxer(stack, with_sound))
+            self.video: Any = _video_stream(self.file)
             self.codec: Any = self.video.codec_context
-            if self.codec is None:
-                raise DataError("FFmpeg has no decoder for its video stream")
             refuse_oversized(self.codec.height, self.codec.width, max_pixels)
             self.codec.thread_count = 1  # clips are decoded side by side instead
             # Decoders count the padding of their rows too; the exact limit is applied to what they give.
             self.codec.options = {"max_pixels": str(min(2 * max_pixels + (1 << 16), 2**31 - 1))}
-            self.is_avi, self.is_at_start = self.file.format.name == "avi", True
+            self.bitstream, self.is_avi = bitstream_of(self.codec), self.file.format.name == "avi"
             for stream in () if with_sound else self.file.streams:
                 if stream.index != self.video.index:
                     stream.discard = type(stream.discard).all
             self.close = stack.pop_all().close
 
+    def _demuxer(self, stack: ExitStack, with_sound: bool) -> Any:
+        import av
+
+        file = stack.enter_context(self.open())
+        head, self.size = file.read(128), file.seek(0, os.SEEK_END)
+        if not head:
+            raise DataError("it is empty")
+        if (needed := _declared_size(file, head, self.size)) > self.size:
+            raise cut_short(self.size, needed)
+        file.seek(0)
+        target: Any = file
+        if isinstance(self.source, str) and not storage.is_url(self.source):
+            file.close()
+            target = f"file:{self.source}"  # FFmpeg reads it without the GIL
+        options = {"max_pixels": str(min(self.max_pixels, 2**31 - 1))}
+        if not with_sound and (head.startswith(_MATROSKA) or head[4:8] == b"ftyp"):
+            options["codec_whitelist"] = "none"  # these headers say enough, so spare the trial decoding
+        return open_container(av, target, options=options, container_options={"format_whitelist": _FORMATS})
+
     def open(self) -> BinaryIO:
         """The file's bytes, apart from FFmpeg's view of them."""
         return open_source(self.source)
 
+    @contextmanager
+    def at_start(self) -> Iterator["Container"]:
+        """This one if nothing has been read from it, and else a fresh one."""
+        if self._is_at_start:
+            yield self
+        else:
+            with closing(Container(self.source, self.max_pixels)) as fresh:
+                yield fresh
+
     def packets(self) -> Iterator[Any]:
-        self.is_at_start = False
+        self._is_at_start = False
         return (packet for packet in self.file.demux(self.video) if packet.size)

@@ -6,9 +6,10 @@ import os
 from collections.abc import Collection, Iterator
 from typing import Any, BinaryIO
 
-from feedline._codecs.video import direct
+from feedline._codecs.video.bitstream import Bitstream
 from feedline._codecs.video.container import Container, Source, as_data_errors, open_source, refuse_oversized
-from feedline._codecs.video.index import Index, index_of
+from feedline._codecs.video.direct import Places
+from feedline._codecs.video.index import Index, Key, index_of
 from feedline._codecs.video.packets import UNKNOWN
 from feedline._core.errors import DataError
 
@@ -24,7 +25,9 @@ class Cursor:
         self._container: Container | None = None
         self._file: BinaryIO | None = None  # in place of the container, if the index has places
         self._codec: Any = None
-        self._is_untouched = True  # whether the codec knows no more than the file's header said
+        self._bitstream: Bitstream  # of the codec
+        self._is_primed = False
+        self._changed_at = -1  # the latest packet that gave the codec other headers than the file's
         self._frames: Iterator[tuple[int, Any]] = iter(())
         try:
             with as_data_errors():
@@ -44,7 +47,7 @@ class Cursor:
     def suits(self, index: Index) -> bool:
         """Whether it can move on to that video with the decoder that it has."""
         own, other = self.index.places, index.places
-        return bool(self._codec and self._is_untouched and own and other and own.kind == other.kind)
+        return bool(self._codec and self._changed_at < 0 and own and other and own.kind == other.kind)
 
     def move_to(self, source: Source, index: Index) -> None:
         self._close_file()
@@ -52,13 +55,18 @@ class Cursor:
 
     def read(self, wanted: Collection[int]) -> Iterator[tuple[int, Any]]:
         """These frames with their numbers, in ascending order."""
-        self._wanted, self._last = wanted, max(wanted, default=0)
+        numbers = sorted(wanted)
+        self._wanted, self._last = wanted, max(numbers, default=0)
+        keys = self.index.key_of(numbers)
         with as_data_errors():
-            for number in sorted(wanted):
-                frame = self._advance(number) if self.reaches(number) else None
+            for number, key, first in zip(
+                numbers, keys.tolist(), self.index.firsts[keys].tolist(), strict=True
+            ):
+                frame = self._advance(number) if first <= self.next <= number else None
                 if frame is None:
-                    for key in dict.fromkeys((int(self.index.key_of(number)), 0)):  # some key frames lie
-                        self._start(key)
+                    # With intra refresh the picture is whole only at the next key frame. Others just lie.
+                    for start in dict.fromkeys((key, max(key - 1, 0), 0)):
+                        self._start(start)
                         if (frame := self._advance(number)) is not None:
                             break
                 if frame is None:
@@ -80,21 +88,21 @@ class Cursor:
     def _open(self) -> Container:
         self.close()
         self._container = Container(self._source, self._max_pixels)
-        self._codec, self._is_untouched = self._container.codec, True
+        self._codec, self._bitstream = self._container.codec, self._container.bitstream
         return self._container
 
-    def _start(self, key: int) -> None:
-        number, position, *stamps = self.index.keys[key].tolist()
-        can_seek = position != UNKNOWN and (number or (self._container and self.index.is_regular))
-        if self.index.places:
-            packets: Iterator[Any] | None = self._read_directly(self.index.places, number)
-        else:
-            packets = self._seek(position, stamps) if can_seek else None
-        if packets is None:
-            packets = itertools.islice(self._open().packets(), number, None)
-        self._frames, self.next = self._decode(packets, number), int(self.index.firsts[key])
+    def _start(self, key_number: int) -> None:
+        index, key = self.index, Key(*self.index.keys[key_number].tolist())
+        if key.number < self._changed_at:
+            self.close()
+        packets = self._read_directly(index.places, key.number) if index.places else self._demux(key)
+        if index.primer is not None and not self._is_primed:
+            self._codec.decode(index.primer)
+            self._is_primed = True
+        self._codec.flush_buffers()
+        self._frames, self.next = self._decode(packets, key.number), int(index.firsts[key_number])
 
-    def _read_directly(self, places: direct.Places, first: int) -> Iterator[Any]:
+    def _read_directly(self, places: Places, first: int) -> Iterator[Any]:
         if self._codec is None:
             self._open()
         if self._file is None:
@@ -102,49 +110,68 @@ class Cursor:
             self._file = open_source(self._source)
             if self._file.seek(0, os.SEEK_END) != places.file_size:
                 raise DataError("it has changed since it was first opened")
-        file, codec = self._file, self._codec
-        codec.flush_buffers()
+        packets = places.packets(self._file, first)
+        key = next(packets)
+        key.is_keyframe = True
+        return itertools.chain([key], packets)
 
-        def read(number: int) -> Any:
-            packet = places.read(file, number)
-            packet.is_keyframe = number == first and direct.is_key(codec, packet)
-            self._is_untouched = self._is_untouched and not direct.changes_decoder(codec, packet)
-            return packet
+    def _demux(self, key: Key) -> Iterator[Any]:
+        is_worthwhile = key.number or (self._container and self.index.is_regular)
+        if key.position != UNKNOWN and is_worthwhile and (packets := self._seek(key)):
+            return packets
+        return itertools.islice(self._open().packets(), key.number, None)
 
-        return map(read, range(first, len(places.sizes)))
-
-    def _seek(self, position: int, stamps: list[int]) -> Iterator[Any] | None:
+    def _seek(self, key: Key) -> Iterator[Any] | None:
         """Formats differ in the clock that they seek by, so the packet is told by its place in the file."""
         import av
 
+        def is_reached(packet: Any) -> bool:
+            return packet.size == key.size if packet.pos == key.position else (packet.pos or 0) > key.position
+
         container = self._container or self._open()
-        for stamp in stamps[:: -1 if container.is_avi else 1]:
+        stamps = [key.dts, key.pts] if container.is_avi else [key.pts, key.dts]
+        second = int(1 / container.video.time_base)  # formats without a table tend to land late
+        for stamp in [*stamps, max(stamps) - second] if max(stamps) != UNKNOWN else ():
             with contextlib.suppress(av.FFmpegError):
                 container.file.seek(max(stamp, -(1 << 31)), stream=container.video)
                 packets = container.packets()
-                found = next((packet for packet in packets if (packet.pos or 0) >= position), None)
-                if found is not None and found.pos == position:
-                    container.codec.flush_buffers()
+                found = next(filter(is_reached, packets), None)
+                if found is not None and found.pos == key.position:
                     return itertools.chain([found], packets)
         return None
 
     def _decode(self, packets: Iterator[Any], first: int) -> Iterator[tuple[int, Any]]:
-        codec, shown, counter = self._codec, self.index.shown, itertools.count()
+        import av
+
+        codec, index, shown, counter = self._codec, self.index, self.index.shown, itertools.count()
         codec.skip_frame = "DEFAULT"
-        can_skip = self.index.is_regular and self.index.delay and codec.name in _CAN_SKIP
+        can_skip = index.is_regular and index.delay and codec.name in _CAN_SKIP
+        may_fail = not (first or index.starts_cleanly)
         if codec.name == "h264":  # left to find this out, it may drop a frame
-            codec.reorder_depth = max(codec.reorder_depth, min(self.index.delay, 16))
+            codec.reorder_depth = max(codec.reorder_depth, min(index.delay, 16))
         if shown is not None:
             packets = itertools.islice(packets, len(shown) - first)
         for number, packet in enumerate(itertools.chain(packets, [None]), first):
-            if number == first > 0 and (packet is None or not packet.is_keyframe):  # the table is wrong
+            if number == first > 0 and not self._is_key(packet):  # the table is wrong
                 return
             if packet is not None and shown is not None:
-                packet.pts = own = int(shown[number])  # the decoder hands it on to the frame
+                packet.pts = own = shown.item(number)  # the decoder hands it on to the frame
                 if can_skip:
                     codec.skip_frame = "NONREF" if own < self._last and own not in self._wanted else "DEFAULT"
-            for frame in codec.decode(packet):
+                if number > self._changed_at and self._bitstream.changes_decoder(packet):
+                    self._changed_at = number
+            try:
+                frames = codec.decode(packet)
+            except av.InvalidDataError:
+                if may_fail:
+                    continue
+                raise
+            may_fail = may_fail and not frames
+            for frame in frames:
                 yield next(counter) if shown is None else -1 if frame.pts is None else frame.pts, frame
+
+    def _is_key(self, packet: Any) -> bool:
+        return packet is not None and packet.is_keyframe and self._bitstream.is_key(packet)
 
     def _close_file(self) -> None:
         for each in self._container, self._file:
@@ -154,4 +181,4 @@ class Cursor:
 
     def close(self) -> None:
         self._close_file()
-        self._codec = None
+        self._codec, self._is_primed, self._changed_at = None, False, -1

@@ -2,19 +2,21 @@
 
 For a short clip, opening a file with FFmpeg and setting up a decoder costs a third as much as decoding does.
 This needs neither, so one decoder can go from file to file where their streams are of one kind.
+
+FFmpeg does not promise that its demuxers hand packets on as they lie in the file. `Table.packets` checks that
+for each file, and only PyAV's public interface is used.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from feedline._codecs.video import mpeg4
 from feedline._codecs.video.container import Container
 from feedline._codecs.video.packets import Packets
 from feedline._core.errors import DataError
 
-_PARAMETER_SETS = (7, 8)  # types of H.264's units
+_MOST_AT_ONCE, _LONGEST_READ = 16, 1 << 18  # packets and bytes; each read gives up the GIL
 
 
 class Places(NamedTuple):
@@ -26,9 +28,8 @@ class Places(NamedTuple):
     @classmethod
     def of(cls, container: Container, packets: Packets) -> "Places | None":
         """Call it before anything is decoded, which changes what the codec says."""
-        codec, headers = container.codec, container.codec.extradata or b""
-        has_long_lengths = codec.name == "h264" and headers[:1] == b"\1" and headers[4:5] == b"\xff"
-        if packets.geometry is None or not (has_long_lengths or (codec.name == "mpeg4" and headers)):
+        codec, headers = container.codec, container.bitstream.headers
+        if packets.geometry is None or not container.bitstream.is_self_contained:
             return None
         colours = int(codec.colorspace), int(codec.color_range)
         kind = codec.name, codec.codec_tag, headers, codec.height, codec.width, colours, packets.geometry
@@ -37,31 +38,19 @@ class Places(NamedTuple):
             raise DataError("it is damaged: its table of frames points outside it")
         return cls(kind, container.size, positions, packets.sizes.astype(np.uint32))
 
-    def read(self, file: BinaryIO, number: int) -> Any:
+    def packets(self, file: BinaryIO, first: int) -> Iterator[Any]:
         import av
 
-        packet = av.Packet(int(self.sizes[number]))  # which has the padding that decoders need
-        file.seek(int(self.positions[number]))
-        if file.readinto(packet) != packet.size:  # type: ignore[attr-defined]
-            raise DataError("it has been cut short since it was first opened")
-        return packet
-
-
-def changes_decoder(codec: Any, packet: Any) -> bool:
-    """Whether the packet has headers of its own, which would outlast the file."""
-    data, at = memoryview(packet), 0
-    if codec.name == "mpeg4":
-        return (
-            not mpeg4.starts_with_picture(data[:4].tobytes())
-            and data[: codec.extradata_size] != codec.extradata
-        )
-    while at + 4 < len(data):
-        if data[at + 4] & 31 in _PARAMETER_SETS:
-            return True
-        at += 4 + int.from_bytes(data[at : at + 4])
-    return False
-
-
-def is_key(codec: Any, packet: Any) -> bool:
-    """Of a packet that the table calls one. AVI files are often wrong about that."""
-    return codec.name != "mpeg4" or mpeg4.is_intra(bytes(packet))
+        for number in range(first, len(self.sizes), _MOST_AT_ONCE):
+            run = slice(number, number + _MOST_AT_ONCE)
+            positions, sizes = self.positions[run].tolist(), self.sizes[run].tolist()
+            start, data = 0, memoryview(b"")
+            for position, size in zip(positions, sizes, strict=True):
+                if not start <= position <= start + len(data) - size:
+                    ahead = min(positions[-1] + sizes[-1] - position, _LONGEST_READ)
+                    start, data = file.seek(position), memoryview(file.read(max(size, ahead)))
+                    if len(data) < size:
+                        raise DataError("it has been cut short since it was first opened")
+                packet = av.Packet(size)  # which has the padding that decoders need
+                packet.update(data[position - start : position - start + size])
+                yield packet

@@ -1,7 +1,6 @@
 """Which frames a video has, and where. Only a file whose packets leave that in doubt is decoded to find out."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -12,10 +11,9 @@ import numpy as np
 from feedline._codecs.video import mpeg4
 from feedline._codecs.video.container import Container, Source, as_data_errors
 from feedline._codecs.video.direct import Places
-from feedline._codecs.video.packets import UNKNOWN, Packets, Table, scan
+from feedline._codecs.video.order import keeps_time, order_of
+from feedline._codecs.video.packets import UNKNOWN, Packets, Table, packets_of
 from feedline._core.errors import DataError
-
-_NEVER_REORDERED = ("mjpeg", "vp8", "vp9", "libdav1d", "rawvideo", "ffv1", "huffyuv", "msmpeg4", "msmpeg4v2")
 
 
 class Summary(NamedTuple):
@@ -23,6 +21,14 @@ class Summary(NamedTuple):
     seconds: float
     height: int
     width: int
+
+
+class Key(NamedTuple):
+    number: int
+    position: int  # UNKNOWN if the packet would not be recognised after a seek
+    size: int
+    pts: int
+    dts: int
 
 
 @dataclass(frozen=True)
@@ -33,11 +39,13 @@ class Index:
     times: np.ndarray  # of each frame, in seconds from the first
     origin: float  # the first frame's time on the file's clock
     shown: np.ndarray | None  # each packet's frame or -1; None if frames can only be counted from the start
-    keys: np.ndarray  # the packet, byte position, pts and dts of each place where decoding can start
+    keys: np.ndarray  # the fields of a `Key` for each place where decoding can start
     firsts: np.ndarray  # the first frame that is right when decoding starts there
     delay: int  # by how many packets a frame may be late
     is_regular: bool  # whether every packet holds just the frame that it stands for
     rate: float  # frames a second, as the file states it
+    starts_cleanly: bool  # or else packets may be undecodable until the first frame has come
+    primer: Any = None  # the first packet, if a decoder must see it wherever it starts
     places: Places | None = None  # if the packets can be read without FFmpeg
 
     def __len__(self) -> int:
@@ -57,7 +65,7 @@ def summarize(source: Source, max_pixels: int, prefers_index: bool = False) -> S
     """Reads next to nothing where the file's own table of packets settles the matter."""
     with as_data_errors(), closing(Container(source, max_pixels)) as container:
         table, codec = Table.of(container), container.codec
-        is_cheap = prefers_index and (not container.is_avi or _is_in_order(codec))
+        is_cheap = prefers_index and (not container.is_avi or container.bitstream.is_in_order)
         if not table or is_cheap or not _is_a_frame_a_packet(container, min(table.sizes)):
             return _index(container, table)
         count, span = len(table.entries), table.entries[-1].timestamp - table.entries[0].timestamp
@@ -65,17 +73,16 @@ def summarize(source: Source, max_pixels: int, prefers_index: bool = False) -> S
         return Summary(count, seconds, codec.height, codec.width)
 
 
-def _is_in_order(codec: Any) -> bool:
-    is_simple = codec.name == "mpeg4" and codec.profile == "Simple Profile" and not codec.has_b_frames
-    return is_simple or codec.name in _NEVER_REORDERED
-
-
 def _is_a_frame_a_packet(container: Container, smallest: int) -> bool:
     is_mpeg4 = container.codec.name == "mpeg4"
-    if is_mpeg4 and not mpeg4.has_a_frame_a_packet(container.codec.extradata, smallest):
+    if container.bitstream.may_have_fields:
+        return False
+    if is_mpeg4 and not mpeg4.has_a_frame_a_packet(container.bitstream.headers, smallest):
         return False
     first, *others = [*islice(container.packets(), 2)] or [None]
-    if first is None or not first.is_keyframe or any((each.pts or 0) < (first.pts or 0) for each in others):
+    if first is None or not container.bitstream.starts_cleanly(first):
+        return False
+    if any((each.pts or 0) < (first.pts or 0) for each in others):
         return False
     return not is_mpeg4 or mpeg4.has_a_frame_a_packet(bytes(first)[:256], smallest)
 
@@ -93,92 +100,57 @@ def _seconds(container: Container, count: int, first_to_last: float) -> float:
     return first_to_last * count / (count - 1) if first_to_last else count / _rate(container)
 
 
-@contextmanager
-def _at_start(container: Container) -> Iterator[Container]:
-    if container.is_at_start:
-        yield container
-    else:
-        with closing(Container(container.source, container.max_pixels)) as fresh:
-            yield fresh
-
-
-def _packets(container: Container, table: Table | None) -> Packets:
-    with _at_start(container) as reader:
-        if table and (packets := table.packets(reader)):
-            return packets
-    with _at_start(container) as reader:
-        return scan(reader)
-
-
-def _decoded_order(container: Container) -> np.ndarray:
-    """The packet that each frame of a plain decode comes from."""
-    with _at_start(container) as reader:
-        tags = []
-        for number, packet in enumerate(reader.packets()):
-            packet.pts = number
-            tags += [frame.pts for frame in reader.codec.decode(packet)]
-        tags += [frame.pts for frame in reader.codec.decode(None)]
-    return np.array([-1 if tag is None else tag for tag in tags], np.int64)
-
-
-def _payloads(container: Container, packets: Packets) -> Iterator[bytes]:
-    with container.open() as file:
-        for position, size in zip(packets.positions.tolist(), packets.sizes.tolist(), strict=True):
-            file.seek(position)
-            yield file.read(size)
-
-
-def _order(container: Container, packets: Packets) -> tuple[np.ndarray, bool]:
-    """The packet of each frame, and whether every packet holds just the frame that it stands for."""
-    codec, pts, order = container.codec, packets.pts, np.flatnonzero(packets.is_shown)
-    if not (len(order) and packets.is_key[0]):
-        return _decoded_order(container), False
-    is_mpeg4 = codec.name == "mpeg4"
-    is_uneven = is_mpeg4 and not mpeg4.has_a_frame_a_packet(codec.extradata, packets.sizes.min())
-    if _is_in_order(codec) and not is_uneven:
-        return order, True
-    if not container.is_avi:
-        order = order[pts[order].argsort(kind="stable")]
-        if pts[order[0]] >= pts[0] != UNKNOWN and np.diff(pts[order]).all() and not is_uneven:
-            return order, True
-    elif is_mpeg4 and packets.positions.min() >= 0:
-        found = mpeg4.display_order(codec.extradata or b"", _payloads(container, packets))
-        if found:
-            return np.array(found[0]), len(found[0]) == len(pts) and not found[1]
-    return _decoded_order(container), False
-
-
 def index_of(container: Container) -> Index:
     """Call it under `as_data_errors`."""
     return _index(container, Table.of(container))
 
 
 def _index(container: Container, table: Table | None) -> Index:
-    packets = _packets(container, table)
-    positions, pts, dts, is_key = packets.positions, packets.pts, packets.dts, packets.is_key
-    order, is_regular = _order(container, packets)
+    packets = packets_of(container, table)
+    order, is_regular = order_of(container, packets)
     if not (count := len(order)):
         raise DataError("its video stream has no frames")
-    if order.max() >= len(pts):
-        raise DataError(f"it is damaged: its table lists {len(pts)} frames, but there are more")
-    stamps, tick = np.sort((dts if container.is_avi else pts)[order]), float(container.video.time_base)
-    times = np.arange(count) / _rate(container) if stamps[0] == UNKNOWN else stamps * tick
+    if order.max() >= len(packets.sizes):
+        raise DataError(f"it is damaged: its table lists {len(packets.sizes)} frames, but there are more")
+    times = _times(container, packets, order)
     origin, times = float(times[0]), times - times[0]
     seconds = _seconds(container, count, float(times[-1]))
     summary = Summary(count, seconds, container.codec.height, container.codec.width)
+    rate, is_clean = _rate(container), bool(packets.is_key[0])
     if not is_regular and (order.min() < 0 or len(np.unique(order)) < count):
-        start = np.zeros((1, 4), np.int64)
-        return Index(summary, times, origin, None, start, start[0, :1], 0, False, _rate(container))
-    shown = np.full(len(pts), -1, np.int32)
+        start = np.zeros((1, len(Key._fields)), np.int64)
+        return Index(summary, times, origin, None, start, start[0, :1], 0, False, rate, is_clean)
+    shown = np.full(len(packets.sizes), -1, np.int32)
     shown[order] = np.arange(count)
-    starts = np.append(0, 1 + np.flatnonzero(is_key[1:]))
+    keys, firsts = _keys(packets, shown, count)
+    delay = int((np.arange(count) - shown[shown >= 0]).max())
+    primer = packets.head[0] if container.bitstream.primes_decoder(packets.head[0]) else None
+    places = Places.of(container, packets) if is_regular and primer is None else None
+    return Index(
+        summary, times, origin, shown, keys, firsts, delay, is_regular, rate, is_clean, primer, places
+    )
+
+
+def _times(container: Container, packets: Packets, order: np.ndarray) -> np.ndarray:
+    stamps = (packets.dts if container.is_avi else packets.pts)[np.sort(order)]
+    if keeps_time(stamps):
+        return np.sort(stamps) * float(container.video.time_base)
+    origin = 0 if stamps[0] == UNKNOWN else stamps[0] * float(container.video.time_base)
+    return origin + np.arange(len(order)) / _rate(container)
+
+
+def _keys(packets: Packets, shown: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`Index.keys` and `Index.firsts`."""
+    starts = np.append(0, 1 + np.flatnonzero(packets.is_key[1:]))
     next_shown = np.minimum.accumulate(np.where(shown < 0, count, shown)[::-1])[::-1]
     firsts = np.where(shown < 0, next_shown, shown)[starts]
     firsts[0] = 0
-    if not (np.diff(positions) > 0).all():  # a packet would not be recognised after a seek
-        positions = np.full(len(pts), UNKNOWN)
-    keys = np.stack([starts, positions[starts], pts[starts], dts[starts]], axis=1)
-    delay = int((np.arange(count) - shown[shown >= 0]).max())
-    firsts = np.maximum.accumulate(firsts)
-    places = Places.of(container, packets) if is_regular else None
-    return Index(summary, times, origin, shown, keys, firsts, delay, is_regular, _rate(container), places)
+    # Several packets may share a position, that of a page or pack, or have none.
+    positions = packets.positions[starts]
+    known = np.flatnonzero(positions != UNKNOWN)
+    clashes = np.flatnonzero(np.diff(positions[known]) <= 0)
+    positions[known[clashes]] = positions[known[clashes + 1]] = UNKNOWN
+    keys = np.stack(
+        [starts, positions, packets.sizes[starts], packets.pts[starts], packets.dts[starts]], axis=1
+    )
+    return keys, np.maximum.accumulate(firsts)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 _LONGEST_EMPTY = 8  # bytes of a picture that may hold no frame
 _PICTURE, _SEQUENCE, _GROUP = b"\0\0\1\xb6", b"\0\0\1\xb0", b"\0\0\1\xb3"
+PICTURE_STARTS = _PICTURE, _GROUP  # of a packet without headers
 _LAYER = re.compile(rb"\0\0\x01[\x20-\x2f](.{1,24})", re.DOTALL)
 _PACKED = re.compile(rb"\0\0\x01\xb2DivX\d+(?:Build|b)\d+p")
 # The bits of a rectangular layer's header, up to the ticks in a second.
@@ -88,16 +89,17 @@ def _kinds(stream: _Stream, packets: Iterable[bytes]) -> list[int | None]:
     return kinds
 
 
-def starts_with_picture(data: bytes) -> bool:
-    return data.startswith((_PICTURE, _GROUP))
-
-
 def is_intra(data: bytes) -> bool:
-    return b"" < data.partition(_PICTURE)[2][:1] < b"\x40"
+    """The empty picture that stands in for a packed frame may call itself one too."""
+    return len(data) > _LONGEST_EMPTY and b"" < data.partition(_PICTURE)[2][:1] < b"\x40"
 
 
-def has_a_frame_a_packet(headers: bytes | None, smallest_packet: int) -> bool:
-    return smallest_packet > _LONGEST_EMPTY and not _PACKED.search(headers or b"")
+def is_bidirectional(data: bytes) -> bool:
+    return b"\x80" <= data.partition(_PICTURE)[2][:1] < b"\xc0"
+
+
+def has_a_frame_a_packet(headers: bytes, smallest_packet: int) -> bool:
+    return smallest_packet > _LONGEST_EMPTY and not _PACKED.search(headers)
 
 
 def display_order(extradata: bytes, packets: Iterable[bytes]) -> tuple[list[int], bool] | None:

@@ -10,6 +10,7 @@ from feedline._codecs.video.container import Container, cut_short, mp4_boxes
 from feedline._core.errors import DataError
 
 UNKNOWN = -(1 << 62)
+_HEAD = 16  # packets, in which B-frames would show
 _SAMPLES = b"mdia", b"minf", b"stbl"  # where a track's tables are
 
 
@@ -22,28 +23,42 @@ class Packets(NamedTuple):
     sizes: np.ndarray
     is_key: np.ndarray
     is_shown: np.ndarray
+    head: list[Any]  # the first few, as FFmpeg gives them
     # How the file turns and cuts its frames, if the packets can be read from their positions as they are.
     geometry: bytes | None = None
 
 
+def packets_of(container: Container, table: "Table | None") -> Packets:
+    if table:
+        with container.at_start() as reader:
+            if packets := table.packets(reader):
+                return packets
+    with container.at_start() as reader:
+        return scan(reader)
+
+
 def scan(container: Container) -> Packets:
-    rows, is_vp8 = list[tuple[int, ...]](), container.codec.name == "vp8"
+    rows, head, bitstream = list[tuple[int, ...]](), [], container.bitstream
+    # MPEG-TS also flags the packet at which two recordings were joined, so there the decoder judges.
+    trusts_flags = container.file.format.name != "mpegts"
     for packet in container.packets():
-        if packet.is_corrupt:
+        if packet.is_corrupt and trusts_flags:
             raise DataError(f"it is cut short or damaged after {len(rows)} frames")
+        if len(head) < _HEAD:
+            head.append(packet)
         position, pts, dts = packet.pos, packet.pts, packet.dts
-        is_hidden = packet.is_discard or (is_vp8 and not memoryview(packet)[0] & 0x10)
+        is_key = packet.is_keyframe and (bitstream.is_key if rows else bitstream.starts_cleanly)(packet)
         rows.append(
             (
                 UNKNOWN if position is None else position,
                 UNKNOWN if pts is None else pts,
                 UNKNOWN if dts is None else dts,
                 packet.size,
-                packet.is_keyframe,
-                not is_hidden,
+                is_key,
+                not (packet.is_discard or bitstream.is_hidden(packet)),
             )
         )
-    return Packets._make([*np.array(rows, np.int64).reshape(-1, 6).T, None])
+    return Packets._make([*np.array(rows, np.int64).reshape(-1, 6).T, head, None])
 
 
 class Table(NamedTuple):
@@ -70,27 +85,40 @@ class Table(NamedTuple):
         return cls(entries, sizes)
 
     def packets(self, container: Container) -> Packets | None:
-        """AVI has no pts. Reads two packets, to see that they are as the table says."""
+        """None if the first packets are not as the table says."""
         rows = np.array([(each.pos, each.timestamp, each.is_keyframe) for each in self.entries], np.int64)
         (positions, dts, is_key), sizes = rows.T, np.array(self.sizes)
-        first = [*islice(container.packets(), 2)]
-        if not first or [each.size for each in first] != self.sizes[:2] or first[0].pos is None:
+        reader = container.packets()
+        head = [*islice(reader, 2)]
+        if not head or [each.size for each in head] != self.sizes[:2] or head[0].pos is None:
             return None
-        pts, geometry = dts, b"" if container.is_avi else None
-        if not container.is_avi:
-            with container.open() as file:
-                if not (track := _track(file, container.video.id, container.size)):
-                    return None
-                offsets = _composition_offsets(file, track, len(dts))
-                geometry = _geometry(file, track, container.size)
-            if offsets is None or first[0].pts is None:
-                return None
-            pts = dts + offsets + (first[0].pts - dts[0] - offsets[0])
-            if first[-1].pts != pts[len(first) - 1]:
-                return None
-        is_key[0] &= first[0].is_keyframe
-        positions = positions + first[0].pos - positions[0]
-        return Packets(positions, pts, dts, sizes, is_key, np.ones_like(sizes), geometry)
+        positions = positions + head[0].pos - positions[0]
+        with container.open() as file:
+            # AVI has no pts, and does not turn its frames.
+            pts, geometry = (dts, b"") if container.is_avi else _from_track(file, container, dts, head)
+            if not all(_lies_at(file, *pair) for pair in zip(positions[:2].tolist(), head, strict=True)):
+                geometry = None
+        if pts is None:
+            return None
+        if not (container.is_avi or container.bitstream.is_in_order) and (np.diff(pts) > 0).all():
+            head += islice(reader, _HEAD - 2)
+        is_key[0] &= container.bitstream.starts_cleanly(head[0])
+        return Packets(positions, pts, dts, sizes, is_key, np.ones_like(sizes), head, geometry)
+
+
+def _lies_at(file: BinaryIO, position: int, packet: Any) -> bool:
+    return position >= 0 and file.seek(position) == position and file.read(packet.size) == bytes(packet)
+
+
+def _from_track(
+    file: BinaryIO, container: Container, dts: np.ndarray, head: list[Any]
+) -> tuple[np.ndarray | None, bytes | None]:
+    """Each packet's pts, if they agree with those of `head`, and the geometry."""
+    track = _track(file, container.video.id, container.size)
+    if not track or head[0].pts is None or (offsets := _composition_offsets(file, track, len(dts))) is None:
+        return None, None
+    pts = dts + offsets + (head[0].pts - dts[0] - offsets[0])
+    return pts if head[-1].pts == pts[len(head) - 1] else None, _geometry(file, track, container.size)
 
 
 def _boxes(file: BinaryIO, start: int, end: int, name: bytes, *inner: bytes) -> Iterator[tuple[int, int]]:

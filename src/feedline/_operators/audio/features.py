@@ -140,7 +140,7 @@ def mfcc(
     return _project(mel, axis, _cosines, n_mfcc, dct_type, normalize, lifter)
 
 
-@operator("to_decibels")
+@operator("to_decibels", keeps_shape=True)
 def to_decibels(
     magnitudes: Batch, *, multiplier: float = 10.0, reference: float | None = None, cutoff_db: float = -200.0
 ) -> Batch:

@@ -20,7 +20,7 @@ from feedline._tape.steps import Computed
 from feedline._tape.tape import Tape
 
 
-@operator("preemphasis_filter")
+@operator("preemphasis_filter", keeps_shape=True)
 def preemphasis_filter(
     signal: Batch,
     *,

@@ -137,7 +137,7 @@ class Decoding:
         )
 
 
-@operator("decoders.audio", outputs=2)
+@operator("decoders.audio", outputs=2, work="decoding")
 def audio(
     context: Context,
     encoded: Stored,

@@ -38,7 +38,7 @@ def _chosen(
     return padded(np.arange(start, min(end, count) if mode == "none" else end, stride), count, mode)
 
 
-@operator("decoders.video", hints=("affine", "build_index"))
+@operator("decoders.video", hints=("affine", "build_index"), work="decoding")
 def video(
     context: Context,
     encoded: Stored,
@@ -62,7 +62,7 @@ def video(
         stride: From one frame to the next.
         pad_mode: For frames past the end, as in `fn.experimental.readers.video`. "none" gives fewer.
         fill_value: One value, or one per channel.
-        adjust_orientation: Turns frames as the file's metadata says.
+        adjust_orientation: Turns and mirrors frames as the file's metadata says.
     """
     choice = frames, start_frame, end_frame, sequence_length, stride
     if frames is not None and any(each is not None for each in choice[1:]):

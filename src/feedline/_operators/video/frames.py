@@ -86,6 +86,10 @@ class Frames:
         with self._lock:
             video = self._videos.get(number) or _Video()
             video.due.update({each: frames_of(each) for each, frames in video.due.items() if frames is None})
+            is_alone = len(video.due) <= 1 and not video.kept
+        if is_alone:
+            with self._cursor(number, index, int(wanted.min())) as cursor:
+                return dict(cursor.read(set(wanted.tolist())))
         found, keys = {}, index.key_of(wanted)
         for key in np.unique(keys).tolist():
             own = set(wanted[keys == key].tolist())

@@ -91,7 +91,11 @@ def read_list(path: str) -> list[Entry]:
     def locate(name: str) -> str:
         if storage.is_url(name) or os.path.exists(name):
             return name
-        return name if os.path.isabs(name := speller.name(name)) else storage.join(folder, name)
+        try:
+            name = speller.name(name)
+        except DataError as error:
+            raise DataError(error.cause, path) from None
+        return name if os.path.isabs(name) else storage.join(folder, name)
 
     with storage.open_stream(path) as stream:
         for number, whole in enumerate(lines_of(stream, path), 1):

@@ -67,7 +67,7 @@ def _save(path: str, videos: dict[str, list[Any]]) -> None:
 
 
 class Library:
-    """Every video's summary, or why it has none, and the indexes of those that were used last."""
+    """Every video's summary, or why it has none, and the indexes of those that were indexed last."""
 
     def __init__(self, paths: Sequence[str], cache: str | None) -> None:
         self.paths, self._lock = list(paths), threading.Lock()

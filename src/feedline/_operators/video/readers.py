@@ -117,7 +117,7 @@ def _passing_on_to(*others: Callable[..., Any]) -> Callable[[Any], Any]:
     return widen
 
 
-@reader("experimental.readers.video", outputs=_outputs)
+@reader("experimental.readers.video", outputs=_outputs, work="decoding")
 @_passing_on_to(_table)
 def experimental_video(
     *,
@@ -142,7 +142,7 @@ def experimental_video(
             "symmetric" and "reflect" play backwards, with and without it.
         fill_value: One value, or one per channel.
         uniform_sample: One clip per video, spread evenly from its first frame to its last.
-        adjust_orientation: Turns frames as the file's metadata says. In this reader alone it is off by default.
+        adjust_orientation: Turns and mirrors frames as the file's metadata says. Off by default here alone.
     """
     start_up = file_list_rounding in ("start_up_end_down", "all_up")
     end_up = file_list_rounding in ("start_down_end_up", "all_up")
@@ -152,7 +152,7 @@ def experimental_video(
     )
 
 
-@reader("readers.video", outputs=_outputs, hints=_HINTS)
+@reader("readers.video", outputs=_outputs, hints=_HINTS, work="decoding")
 @_passing_on_to(_table)
 def video(
     *,
@@ -177,7 +177,7 @@ def video(
         enable_frame_num: "scalar" or True gives the first frame's number, "sequence" each one's. Padding is -1.
         enable_timestamps: Gives each frame's time in seconds. Padding is -1.
         initial_fill: Makes a shuffle mix this many runs of 8 neighbouring clips at a time, which is faster.
-        adjust_orientation: Turns frames as the file's metadata says.
+        adjust_orientation: Turns and mirrors frames as the file's metadata says.
         clips_per_video: This many clips of each video in an epoch, in place of one at every `step`.
         clip_sampling: Whether those clips, or the frames within segments, lie evenly or at random.
         segment_sampling: Splits the video into `sequence_length` segments, and takes a frame of each.
@@ -205,7 +205,12 @@ def video(
     return table
 
 
-@reader("readers.video_resize", outputs=_outputs, hints=(*_HINTS, "minibatch_size", "temp_buffer_hint"))
+@reader(
+    "readers.video_resize",
+    outputs=_outputs,
+    hints=(*_HINTS, "minibatch_size", "temp_buffer_hint"),
+    work="decoding",
+)
 @_passing_on_to(resize, video)
 def video_resize(**arguments: Any) -> ClipTable:
     """Does `fn.readers.video` and `fn.resize`, and takes the arguments of both."""

@@ -53,20 +53,22 @@ class VideoFeed(QueuedFeed):
         if not self._left:
             batch: Any = self._take(patience).batches[0]
             self._frames, self._videos = self._decode(batch.sample(0)), self._videos + 1
-        length, arguments = self._length, self._node.arguments
         try:
-            frames = list(itertools.islice(self._frames, self._batch_size * length))
+            return Pulled([Ragged(self._next_clips(), "FHWC")])
         except BaseException as error:
             self._left = 0
             if not isinstance(error, DataError):
                 raise
             error.source, error.operator = f"video {self._videos} of those fed", self._node.title
             return Pulled([Ragged([np.zeros((0, 0, 0, 3), np.uint8)], "FHWC")], {0: error})
+
+    def _next_clips(self) -> list[np.ndarray]:
+        length, arguments = self._length, self._node.arguments
+        frames = list(itertools.islice(self._frames, self._batch_size * length))
         self._left -= len(frames)
         if arguments.get("last_sequence_policy") == "pad":
             frames += [None] * (-len(frames) % length)
         look = Look(upright=arguments.get("adjust_orientation", True))
-        clips = [
+        return [
             Clip(frames[at : at + length], frames[at], look).array() for at in range(0, len(frames), length)
         ]
-        return Pulled([Ragged(clips, "FHWC")])
