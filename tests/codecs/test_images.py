@@ -335,10 +335,68 @@ def test_a_jpeg_far_too_small_for_its_size_is_refused_unread():
         decode(JPEG[:at] + struct.pack(">HH", 16000, 16000) + JPEG[at + 4 :])
 
 
-def test_a_jpeg_of_endless_scans_is_refused():
-    data = save(RGB, progressive=True)
-    with pytest.raises(DataError, match="scans"):
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_of_endless_scans_is_refused(progressive):
+    data = save(RGB, progressive=progressive)
+    with pytest.raises(DataError, match="scans, and the limit"):
         decode(data[:-2] + data[data.rindex(b"\xff\xda") : -2] * 600 + data[-2:])
+
+
+def test_what_the_standard_allows_but_the_library_lacks_is_not_called_damage():
+    at = JPEG.index(b"\xff\xc0") + 5
+    with pytest.raises(DataError, match=r"unsupported.*DNL"):
+        decode(JPEG[:at] + bytes(2) + JPEG[at + 2 : -2] + b"\xff\xdc\0\4\0\x2d\xff\xd9")
+    with pytest.raises(DataError, match=r"unsupported.*hierarchical"):
+        decode(JPEG.replace(b"\xff\xc0", b"\xff\xc5"))
+
+
+def test_a_frame_of_motion_jpeg_gets_the_standard_huffman_tables():
+    frame = JPEG[: JPEG.index(b"\xff\xc4")] + JPEG[JPEG.index(b"\xff\xda") :]
+    assert error(decode(frame), by_pillow(JPEG)) == 0
+
+
+def random_png(height, width, channels, bits, filters=5, surplus=0):
+    """Any bytes are valid under any filter."""
+    rng = np.random.default_rng(channels)
+    rows = rng.choice(
+        np.uint8([0, 0, 0, 1, 2, 128, 254, 255]), (height + surplus, 1 + width * channels * bits // 8)
+    )
+    rows[:, 0] = (np.arange(len(rows)) + channels) % filters
+    stream, header = (
+        zlib.compress(rows.tobytes()),
+        struct.pack(">IIBB3x", width, height, bits, (0, 4, 2, 6)[channels - 1]),
+    )
+    parts = [(b"IHDR", header), (b"IDAT", stream[:99]), (b"IDAT", stream[99:]), (b"IEND", b"")]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*part) for part in parts)
+
+
+@pytest.mark.parametrize("shape", [(131, 133), (9000, 1), (6000, 3)])
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_png_filters_are_undone_as_by_libpng(channels, bits, shape, monkeypatch):
+    data = random_png(*shape, channels, bits)
+    expected = np.atleast_3d(imagecodecs.png_decode(data))
+    monkeypatch.setattr(imagecodecs, "png_decode", None)
+    np.testing.assert_array_equal(decode(data, "ANY_DATA", expected.dtype), expected, strict=True)
+
+
+def test_a_large_png_with_a_flaw_gets_libpngs_verdict():
+    data = random_png(131, 133, 3, 8)
+    flipped = [data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :] for at in (30, 900)]
+    for flawed in (
+        *flipped,
+        cut(data),
+        random_png(131, 133, 3, 8, 6),
+        random_png(131, 133, 3, 8, surplus=-1),
+    ):
+        with pytest.raises(DataError, match=r"truncated|damaged"):
+            decode(flawed)
+    assert decode(random_png(131, 133, 3, 8, surplus=1)).shape == (131, 133, 3)
+
+
+def test_a_plain_pnm_sample_does_not_wrap_round():
+    with pytest.raises(DataError, match="exceeds the largest value, 255"):
+        decode(b"P2 2 1 255 7 300")
 
 
 def test_lossless_webp_may_end_in_zeros():

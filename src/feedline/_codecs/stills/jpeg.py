@@ -28,9 +28,10 @@ from feedline._core.enums import DALIImageType
 NAME = "JPEG"
 SIGNATURE = rb"\xff\xd8\xff"
 
-_SOI, _EOI, _SOS, _JFIF, _EXIF, _ADOBE, _COMMENT = 0xD8, 0xD9, 0xDA, 0xE0, 0xE1, 0xEE, 0xFE
+_SOI, _EOI, _SOS, _DNL, _JFIF, _EXIF, _ADOBE, _COMMENT = 0xD8, 0xD9, 0xDA, 0xDC, 0xE0, 0xE1, 0xEE, 0xFE
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL, _PROGRESSIVE, _HUFFMAN_DCT = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA), (0xC0, 0xC1, 0xC2)
+_DIFFERENTIAL = 4  # a bit of a frame's marker
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 _MOST_SCANS = 500  # encoders write about ten, and each costs a pass over the whole image
 _HARMLESS = re.compile(r"extraneous bytes before marker|Inconsistent progression|Unknown Adobe color")
@@ -67,10 +68,14 @@ def _frame(data: memoryview) -> tuple[int, memoryview, int]:
 
 
 def probe(data: memoryview) -> ImageInfo:
-    _, frame, orientation = _frame(data)
+    kind, frame, orientation = _frame(data)
     bits, height, width, channels = struct.unpack_from(">BHHB", frame)
     if not 2 <= bits <= 16 or channels not in (1, 3, 4):
         raise damaged(NAME, f"the header gives {channels} components of {bits} bits")
+    if kind & _DIFFERENTIAL:
+        raise unsupported(NAME, "hierarchical coding")
+    if height == 0 and any(marker == _DNL for marker, _, _ in _segments(data)):
+        raise unsupported(NAME, "its height is given only after the image, by a DNL marker")
     return ImageInfo(NAME, height, width, channels, bits, orientation, white_of(bits))
 
 
@@ -88,14 +93,19 @@ def peculiarity(data: memoryview) -> str:
     return next((words for words, applies in findings.items() if applies), "")
 
 
-def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.ndarray:
-    kind = _frame(data)[0]
+def _refuse_excess(data: memoryview, info: ImageInfo, kind: int) -> None:
+    """The library would take far more time or memory than the file is worth."""
     if kind in _HUFFMAN_DCT and len(data) * 8 < info.height * info.width // 64:  # a block takes a bit
         raise truncated(NAME, f"{len(data)} bytes cannot hold {info.width} x {info.height} pixels")
-    if kind in _PROGRESSIVE and bytes(data).count(b"\xff\xda") > _MOST_SCANS:
+    if bytes(data).count(b"\xff\xda") > _MOST_SCANS:
         scans = sum(marker == _SOS for marker, _, _ in _segments(data))
         if scans > _MOST_SCANS:
             raise unsupported(NAME, f"it has {scans} scans, and the limit is {_MOST_SCANS}")
+
+
+def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.ndarray:
+    kind = _frame(data)[0]
+    _refuse_excess(data, info, kind)
     is_plain = info.bits == 8 and kind in _SEQUENTIAL + _PROGRESSIVE
     is_grey = output_type == DALIImageType.GRAY and is_plain
     is_grey |= info.channels == 1 and (output_type != DALIImageType.RGB or not is_plain)

@@ -39,6 +39,8 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
     count = info.height * row
     if kind <= 3:
         samples = _from_text(_COMMENT.sub(b"", data[at:]), kind, count)
+        if samples[:count].max(initial=0) > np.iinfo(dtype).max:  # it would wrap round
+            raise damaged(NAME, f"a sample exceeds the largest value, {info.white}")
     else:
         size = count * dtype.itemsize
         at += 2 if data[at : at + 2] == b"\r\n" and len(data) == at + 2 + size else 1
