@@ -9,7 +9,7 @@ from operator import add
 import numpy as np
 
 from feedline._kernels.borders import BORDERS, fold
-from feedline._kernels.elements import vector_of
+from feedline._kernels.elements import load_each, vector_of
 from feedline._kernels.jit import Kernel
 from feedline._kernels.lookup import clear, tally
 from feedline._kernels.runs import each_block, rounded_product, store_channels
@@ -53,11 +53,6 @@ def adaptive_equalizer() -> Kernel:
 
 def work_size(tiles_y: int, tiles_x: int) -> int:
     return _HISTOGRAM_BYTES + (tiles_x + 1) * _CELL_BYTES + tiles_y * tiles_x * 256
-
-
-def _picked(table: Value, indices: Value, dtype: object) -> Value:
-    size = dtype.bitwidth // 8  # type: ignore[attr-defined]
-    return vector_of([load(table + size * indices[lane].to(int64), dtype) for lane in range(indices.lanes)])
 
 
 def _equalize_tiles(
@@ -129,7 +124,7 @@ def _make_table(histogram: Value, area: Value, limit: Value, shift: Value, table
     with loop(0, 256, _LANES) as first:
         sums = Variable(load(histogram + 4 * first, uint32, _LANES))
         with when(shift > 0, likely=False):
-            sums.value = _picked(histogram, constant(list(range(_LANES)), int32) + first >> shift, uint32)
+            sums.value = load_each(histogram, constant(list(range(_LANES)), int32) + first >> shift, uint32)
         store(table + first, elementwise("rint", sums.value.to(float32) * scale).to(int32).saturate(uint8))
 
 
@@ -157,7 +152,7 @@ def _blend_row(
 
     with each_block(width, _LANES, source, 1, target, 1) as (x, start, to):
         before, across = _between(constant(list(range(_LANES)), int32) + x, tile_width)
-        packed = _picked(
+        packed = load_each(
             cells, 256 * minimum(before + 1, tiles_x) + load(start, uint8, _LANES).to(int32), uint32
         )
         corners = [(packed >> 8 * corner & 255).to(int32).to(float32) for corner in range(4)]
@@ -198,7 +193,7 @@ def _to_lab(
             for channel in (range(first, 3 * _LANES, 3) for first in range(3))
         ]
         mixed = _mixed(np.rint(4096 * _TO_XYZ).astype(int), light)
-        x, y, z = (_picked(tables + _ROOTS, each + 2048 >> 12, uint16).to(int32) for each in mixed)
+        x, y, z = (load_each(tables + _ROOTS, each + 2048 >> 12, uint16).to(int32) for each in mixed)
         middle = 128 << 15
         scaled = 296 * y - round(16 * 2.55 * 2**15), 500 * (x - y) + middle, 200 * (y - z) + middle
         for plane, value in zip((lightness, a, b), scaled, strict=True):
@@ -226,4 +221,4 @@ def _from_lab(
         matrix = np.rint(_FINE_WHITE * np.linalg.inv(_TO_XYZ)).astype(int)
         light = [each + _ONE // 2 >> 14 for each in _mixed(matrix, [_cubed(x_root), y, _cubed(z_root)])]
         indices = [minimum(maximum(each, 0), _FINE_WHITE - 1) for each in light]
-        store_channels(to, [_picked(tables + _LEVELS, each, uint16).to(uint8) for each in indices])
+        store_channels(to, [load_each(tables + _LEVELS, each, uint16).to(uint8) for each in indices])

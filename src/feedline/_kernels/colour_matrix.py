@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._kernels.elements import decode, encode, gather, held_as
+from feedline._kernels.elements import encode, gather
 from feedline._kernels.jit import Kernel
 from feedline._kernels.runs import each_block, load_channels, rounded_product, store_channels
 from feedline._kernels.variants import variant
@@ -50,7 +50,6 @@ def _mix(form: Form, source: Value, target: Value, matrix: Value, pixels: Value)
     source_pixel = form.inputs * np.dtype(form.source).itemsize
     target_pixel = form.outputs * np.dtype(form.target).itemsize
     with each_block(pixels, _LANES, source, source_pixel, target, target_pixel) as (_, start, to):
-        channels = load_channels(start, held_as(form.source), _LANES, form.inputs)
-        channels = [decode(channel, form.source).to(float32) for channel in channels]
+        channels = load_channels(start, form.source, _LANES, form.inputs)
         mixed = [reduce(add, map(rounded_product, channels, row)) + row[-1] for row in rows]
         store_channels(to, [encode(channel, form.target) for channel in mixed])

@@ -18,6 +18,7 @@ from feedline._kernels.elements import (
     fence,
     gather,
     held_as,
+    load_levels,
     store_past_cache,
     vector_of,
 )
@@ -165,14 +166,22 @@ class _PlaneCopier:
         form = self.form
         step = BLOCK * self.source_size if form.source_interleaved else self.group.source
         loaded = [load(source + part * step, held_as(form.source), BLOCK) for part in range(form.group)]
-        results = [self._part(loaded, terms, part, mirrored) for part in range(self.channels)]
+
+        def pick(lanes: list[int]) -> Value:
+            if form.source == "uint8" and form.source_interleaved and form.affine:
+                return load_levels(source, lanes, form.group, BLOCK * form.group)
+            return gather(loaded, lanes)
+
+        results = [self._part(pick, terms, part, mirrored) for part in range(self.channels)]
         step = BLOCK * self.target_size if form.target_interleaved else self.group.target
         for applies, put in ((self.streams, store_past_cache), (~self.streams, store)):
             with when(applies):
                 for part, result in enumerate(results):
                     put(target + part * step, result)
 
-    def _part(self, loaded: list[Value], terms: list[list[Value]], part: int, mirrored: bool) -> Value:
+    def _part(
+        self, pick: Callable[[list[int]], Value], terms: list[list[Value]], part: int, mirrored: bool
+    ) -> Value:
         """The `part`th vector that a block puts into the target."""
         form = self.form
         if form.target_interleaved:
@@ -185,7 +194,7 @@ class _PlaneCopier:
         cells = [(BLOCK - 1 - x if mirrored else x, min(channel, form.group - 1)) for x, channel in cells]
         lanes = [x * form.group + c if form.source_interleaved else c * BLOCK + x for x, c in cells]
         patterns = [vector_of([terms[c][term] for _, c in cells]) for term in range(len(terms[0]))]
-        result = self._element(gather(loaded, lanes), patterns)
+        result = self._element(pick(lanes), patterns)
         if not any(padded):
             return result
         zeros = constant(0, result.dtype, BLOCK)

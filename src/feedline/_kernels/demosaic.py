@@ -190,11 +190,8 @@ def _demosaic(
     blue_x: Value,
 ) -> None:
     """Blue is where both coordinates have the parity of `blue_y` and `blue_x`. The sizes are even."""
-    (method, repeats_edge), size, held = (
-        METHODS[form.method],
-        np.dtype(form.dtype).itemsize,
-        held_as(form.dtype),
-    )
+    method, repeats_edge = METHODS[form.method]
+    size, held = np.dtype(form.dtype).itemsize, held_as(form.dtype)
     is_grey = form.method == "gray_ocv"
     pixel, stride = size * (1 if is_grey else 3), (width + 2 * _MARGIN) * size
     wide, row_bytes = int16 if size == 1 else int32, width * pixel

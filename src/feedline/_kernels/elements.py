@@ -1,6 +1,7 @@
 """Loads, stores and conversions for every element type of a tensor, in emitted code."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,26 @@ from feedline._kernels.vectors import (
     elementwise,
     float32,
     has_feature,
+    int16,
     int32,
+    int64,
     llvm_type,
+    load,
     maximum,
     minimum,
+    pack,
     select,
     shuffle,
     uint8,
     uint16,
     uint32,
 )
+
+
+@cache
+def name_of(dtype: np.dtype) -> str:
+    """`dtype.name`, which NumPy works out anew each time, in Python."""
+    return dtype.name
 
 
 def held_as(dtype: str) -> Any:
@@ -46,6 +57,46 @@ def vector_of(scalars: Sequence[Value]) -> Value:
     for lane, scalar in enumerate(scalars):
         code = builder().insert_element(code, scalar.code, ir.IntType(32)(lane))
     return Value(code, scalars[0].dtype)
+
+
+def load_each(table: Value, indices: Value, dtype: Any, step: int = 0) -> Value:
+    """The element at each index, which counts `step` bytes or else whole elements. Gather instructions are slower."""
+    step = step or dtype.bitwidth // 8
+    return vector_of([load(table + step * indices[lane].to(int64), dtype) for lane in range(indices.lanes)])
+
+
+def load_levels(address: Value, indices: Sequence[int], channels: int, size: int) -> Value:
+    """As int32, some of `size` bytes that are pixels of up to four channels.
+
+    Each four of `indices` must lie in four neighbouring pixels. They then take one load, and a shuffle that
+    stays within 128 bits both picks and widens them.
+    """
+    quads = [indices[at : at + 4] for at in range(0, len(indices), 4)]
+    starts = [min(min(quad) // channels * channels, size - 16) for quad in quads]
+    loaded = concatenate(*(load(address + start, uint8, 16) for start in starts))
+    picks = [16 * (lane // 4) + index - starts[lane // 4] for lane, index in enumerate(indices)]
+    order = [byte for pick in picks for byte in (pick, *[loaded.lanes] * 3)]
+    return shuffle(loaded, loaded.like(0), order).view(int32)
+
+
+def _narrowed(levels: Value, target: Any) -> Value:
+    """int32 that fit a smaller type. With AVX2 alone, LLVM would reorder lanes after each step, not once."""
+    if (
+        target != uint8
+        or levels.lanes % 16
+        or not levels.lanes
+        or not has_feature("avx2")
+        or has_feature("avx512bw")
+    ):
+        return levels.to(target)
+    halves = [pack(levels[at : at + 8], levels[at + 8 : at + 16], int16) for at in range(0, levels.lanes, 16)]
+    words = [
+        pack(low, high, uint8).view(int32)
+        for low, high in zip(halves[::2], halves[1::2] or halves, strict=True)
+    ]
+    return concatenate(*(shuffle(each, each, (0, 4, 1, 5, 2, 6, 3, 7)) for each in words)).view(uint8)[
+        : levels.lanes
+    ]
 
 
 def store_past_cache(address: Value, value: Value) -> None:
@@ -125,7 +176,10 @@ def encode(value: Value, dtype: str, truncate: bool = False) -> Value:
         value = value + (elementwise("copysign", almost_half, value) if target.signed else almost_half)
     if target.bitwidth < 32:
         value = select(value == value, value, 0.0) if target.signed else value
-        return minimum(maximum(value, target.minval), target.maxval).to(int32).to(target)
+        lowest = (
+            target.minval - 0.5
+        )  # which is cut like the whole number, but a bound of 0 takes two instructions
+        return _narrowed(minimum(maximum(value, lowest), target.maxval).to(int32), target)
     lanes = f"v{value.lanes}" * bool(value.lanes)
     name = f"llvm.fpto{'us'[target.signed]}i.sat.{lanes}i{target.bitwidth}.{lanes}f{value.dtype.bitwidth}"
     return call_llvm(name, target, value.lanes, value)

@@ -1,7 +1,7 @@
 """Stretches the levels of uint8 images by what it finds in each: contrast about the mean, and auto-contrast."""
 
 from feedline._kernels.jit import Kernel
-from feedline._kernels.lookup import map_bytes
+from feedline._kernels.lookup import map_bytes, map_channels
 from feedline._kernels.variants import variant
 from feedline._kernels.vectors import (
     Value,
@@ -87,15 +87,15 @@ def _stretch_ranges(
             low.value, high.value = minimum(low.value, levels), maximum(high.value, levels)
         store(lows, low.value)
         store(highs, high.value)
-        with loop(0, 3) as turn:
+        with loop(0, channels) as turn:
             least, most = Variable(constant(255, uint8)), Variable(constant(0, uint8))
-            with loop(turn % channels, _LANES, channels) as lane:
+            with loop(turn, _LANES, channels) as lane:
                 least.value = minimum(least.value, load(lows + lane, uint8))
                 most.value = maximum(most.value, load(highs + lane, uint8))
-            with loop(whole + turn % channels, size, channels) as at:
+            with loop(whole + turn, size, channels) as at:
                 least.value = minimum(least.value, load(start + at, uint8))
                 most.value = maximum(most.value, load(start + at, uint8))
             is_flat = most.value == least.value
             scale = 255.0 / select(is_flat, 255, most.value - least.value).to(float32)
             _fill_table(work + 256 * turn, select(is_flat, 0, least.value).to(float32), scale, 0.0)
-        map_bytes(start, target + offset, [work + 256 * turn for turn in range(3)], size)
+        map_channels(start, target + offset, work, size, channels)

@@ -1,8 +1,11 @@
 """Tables that map integers to other values, and histogram equalisation, which makes its own."""
 
+from functools import reduce
+from operator import xor
+
 import numpy as np
 
-from feedline._kernels.elements import held_as
+from feedline._kernels.elements import held_as, name_of
 from feedline._kernels.jit import Kernel
 from feedline._kernels.runs import each_block
 from feedline._kernels.variants import variant
@@ -10,10 +13,12 @@ from feedline._kernels.vectors import (
     Value,
     Variable,
     call_llvm,
+    concatenate,
     constant,
     elementwise,
     float32,
     has_feature,
+    int8,
     int32,
     int64,
     load,
@@ -36,7 +41,7 @@ EQUALIZER_WORK = _HISTOGRAMS * _HISTOGRAM_BYTES + 3 * 256
 
 def looker(source: np.dtype, itemsize: int) -> Kernel:
     """Keys of one byte index the table by their bits. Wider ones past its `last` entry get that one."""
-    return variant(_look_up, ("uint8" if source.itemsize == 1 else source.name, itemsize), 2)
+    return variant(_look_up, ("uint8" if source.itemsize == 1 else name_of(source), itemsize), 2)
 
 
 def equalizer() -> Kernel:
@@ -61,12 +66,41 @@ def _look_up(
 
 def map_bytes(source: Value, target: Value, tables: list[Value], count: Value) -> None:
     """Consecutive bytes use the tables in turn."""
+    if has_feature("avx512vbmi"):
+        _map_by_permutes(source, target, tables, count)
+    elif has_feature("avx2") and len(tables) == 1:
+        _map_by_shuffles(source, target, tables[0], count)
+    else:
+        with each_block(count, 8 * len(tables), source, 1, target, 1) as (_, start, to):
+            for lane, table in enumerate(8 * tables):
+                store(to + lane, load(table + load(start + lane, uint8).to(int64), uint8))
+
+
+def map_channels(source: Value, target: Value, tables: Value, count: Value, channels: Value) -> None:
+    """For 1 or 3 interleaved channels, whose tables follow each other."""
+    for period in (1, 3):
+        with when(channels == period):
+            map_bytes(source, target, [tables + 256 * turn for turn in range(period)], count)
+
+
+def _map_by_shuffles(source: Value, target: Value, table: Value, count: Value) -> None:
+    """A shuffle looks up 16 entries, and gives 0 for a negative key.
+
+    So each half of the table is eight rows, each held as its difference from the one before. A key collects
+    those up to its own row, and is negative from then on.
+    """
+    rows = [concatenate(*[load(table + 16 * row, int8, 16)] * 2) for row in range(16)]
+    changes = [row ^ rows[number - 1] if number % 8 else row for number, row in enumerate(rows)]
+    with each_block(count, 32, source, 1, target, 1) as (_, start, to):
+        keys, found = load(start, int8, 32), []
+        for number, change in enumerate(changes):
+            own = elementwise("ssub.sat", keys ^ -128 * (number // 8), keys.like(16 * (number % 8)))
+            found.append(call_llvm("llvm.x86.avx2.pshuf.b", int8, 32, change, own))
+        store(to, reduce(xor, found))
+
+
+def _map_by_permutes(source: Value, target: Value, tables: list[Value], count: Value) -> None:
     period = len(tables)
-    if not has_feature("avx512vbmi"):
-        with each_block(count, 8 * period, source, 1, target, 1) as (_, start, to):
-            for lane in range(8 * period):
-                store(to + lane, load(tables[lane % period] + load(start + lane, uint8).to(int64), uint8))
-        return
     quarters = [[load(table + 64 * part, uint8, 64) for part in range(4)] for table in tables]
 
     def mapped(keys: Value, parts: list[Value]) -> Value:
@@ -103,12 +137,11 @@ def _equalize(
     size, tables = pixels * channels, work + _HISTOGRAMS * _HISTOGRAM_BYTES
     with loop(0, planes * size, maximum(size, 1)) as offset:
         _count(source + offset, size, work)
-        with loop(0, 3) as turn:
-            histogram = work + turn % channels * _HISTOGRAM_BYTES
-            with when(turn < channels):
-                _merge(histogram, work + _HISTOGRAMS * _HISTOGRAM_BYTES, channels * _HISTOGRAM_BYTES)
+        with loop(0, channels) as turn:
+            histogram = work + turn * _HISTOGRAM_BYTES
+            _merge(histogram, tables, channels * _HISTOGRAM_BYTES)
             _flattening_table(histogram, pixels, tables + 256 * turn)
-        map_bytes(source + offset, target + offset, [tables + 256 * turn for turn in range(3)], size)
+        map_channels(source + offset, target + offset, tables, size, channels)
 
 
 def _count(source: Value, size: Value, histograms: Value) -> None:

@@ -1,7 +1,7 @@
 """Copies pieces of memory together."""
 
 from feedline._kernels.jit import Address, Kernel
-from feedline._kernels.memory import copy_bytes, i64, put_u8
+from feedline._kernels.memory import copy_bytes, fill_bytes, i64
 
 # The int64 fields of a region: its first byte and row stride in the source, its offset in the target, its size.
 SOURCE, STRIDE, OFFSET, ROWS, BYTES, FIELDS = range(6)
@@ -10,8 +10,7 @@ SOURCE, STRIDE, OFFSET, ROWS, BYTES, FIELDS = range(6)
 @Kernel
 def paste_regions(target: Address, size: int, row: int, regions: int, count: int) -> int:
     """Clears `size` bytes, whose rows are `row` bytes long, and copies the regions there in turn."""
-    for at in range(size):
-        put_u8(target + at, 0)
+    fill_bytes(target, 0, size)
     for region in range(regions, regions + 8 * FIELDS * count, 8 * FIELDS):
         source, first = i64(region + 8 * SOURCE), target + i64(region + 8 * OFFSET)
         for y in range(i64(region + 8 * ROWS)):

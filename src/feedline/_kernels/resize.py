@@ -8,7 +8,6 @@ outermost pixels repeat.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -142,9 +141,8 @@ class Form(NamedTuple):
     source: str
 
 
-@cache
-def resizer(arithmetic: str, source: np.dtype) -> Kernel:
-    return variant(_resize, Form(arithmetic, source.name), 3)
+def resizer(form: Form) -> Kernel:
+    return variant(_resize, form, 3)
 
 
 def work_size(down: Sampling, across: Sampling, height: Value, width: Value, channels: Value) -> Value:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline._core.enums import DALIInterpType
-from feedline._kernels.elements import vector_of
+from feedline._kernels.elements import load_each
 from feedline._kernels.runs import rounded_product
 from feedline._kernels.vectors import (
     Value,
@@ -164,7 +164,7 @@ class Taps:
         with loop(start, stop, CELLS) as cells:
             position = minimum(distance.value * step, _TABLE_LENGTH - 2.0)
             index = position.to(int32)
-            pairs = vector_of([load(table + 4 * index[lane].to(int64), int64) for lane in range(LANES)])
+            pairs = load_each(table, index, int64, step=4)
             low, high = pairs.view(float32)[::2], pairs.view(float32)[1::2]
             weight = low + (position - index.to(float32)) * (high - low)
             store(cells, weight)

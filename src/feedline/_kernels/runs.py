@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from llvmlite import ir
 from numba.core import cgutils
 
-from feedline._kernels.elements import gather
+from feedline._kernels.elements import decode, gather, held_as, load_levels
 from feedline._kernels.memory import I64, emit_copy
-from feedline._kernels.vectors import Value, builder, int64, load, loop, select, store, when
+from feedline._kernels.vectors import Value, builder, float32, int64, load, loop, select, store, when
 
 _BYTE = ir.IntType(8)
 
@@ -59,11 +59,14 @@ def each_block(
                 copy_run(to, write, rest * target_size)
 
 
-def load_channels(address: Value, dtype: object, lanes: int, channels: int) -> list[Value]:
-    """A vector per channel of `lanes` interleaved pixels."""
-    step = lanes * dtype.bitwidth // 8  # type: ignore[attr-defined]
-    parts = [load(address + part * step, dtype, lanes) for part in range(channels)]
-    return [gather(parts, range(channel, lanes * channels, channels)) for channel in range(channels)]
+def load_channels(address: Value, dtype: str, lanes: int, channels: int) -> list[Value]:
+    """A vector per channel of `lanes` interleaved pixels, as float32."""
+    picks = [range(channel, lanes * channels, channels) for channel in range(channels)]
+    if dtype == "uint8" and channels > 1:
+        return [load_levels(address, each, channels, lanes * channels).to(float32) for each in picks]
+    held = held_as(dtype)
+    parts = [load(address + part * lanes * held.bitwidth // 8, held, lanes) for part in range(channels)]
+    return [decode(gather(parts, each), dtype).to(float32) for each in picks]
 
 
 def store_channels(address: Value, planes: list[Value]) -> None:

@@ -4,13 +4,13 @@ A kernel works through its result in runs of up to `RUN` pixels of a row. A *loc
 where each lies in the source, and the kernel reads and blends the pixels around those positions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
-from feedline._kernels.elements import decode, encode, held_as, vector_of
+from feedline._kernels.elements import decode, encode, held_as, load_each, vector_of
 from feedline._kernels.jit import Kernel
 from feedline._kernels.memory import I64
 from feedline._kernels.runs import copy_run
@@ -22,6 +22,7 @@ from feedline._kernels.vectors import (
     elementwise,
     float32,
     float64,
+    has_feature,
     int32,
     int64,
     load,
@@ -63,6 +64,11 @@ class _Source(NamedTuple):
     channels: Value
     fill: Value  # the address of one pixel, with slack
     border: Value
+
+    @property
+    def repeats(self) -> Value:
+        """Whether what lies outside is taken from the source, rather than from `fill`."""
+        return self.border != BORDERS.index("constant")
 
 
 def warper(form: Form) -> Kernel:
@@ -158,40 +164,88 @@ def _cubic_weights(t: Value) -> list[Value]:
 
 
 def _sample_words(form: Form, image: _Source, work: Value, count: Value) -> None:
-    """For small, adjacent pixels, and borders that are constant or repeat. One load gets two neighbours."""
-    (width, height), fill = image.extents, load(image.fill, uint32).spread(LANES)
-    repeats = (image.border != 0).spread(LANES)
+    """For small, adjacent pixels, and borders that are constant or repeat the edge.
 
-    def fetch(offsets: Value, dtype: Any) -> Value:
-        return vector_of([load(image.address + offsets[lane].to(int64), dtype) for lane in range(LANES)])
+    In a single loop each step would wait for the one before it, so there are three.
+    """
+    lanes = LANES if has_feature("avx512f") else LANES // 2  # more would not fit the registers
+    (width, height), reach = image.extents, form.taps - 1
+    fill = load(image.fill, uint32).spread(lanes)
+    across, down, _, columns, rows, offsets, *words = range(0, (6 + form.taps**2) * PLANE, PLANE)
 
-    with loop(0, count, LANES) as at:
-        (x, across), (y, down) = (
-            _split(load(work + axis * PLANE + at * 4, float32, LANES), form.taps) for axis in (0, 1)
+    with loop(work, work + 4 * count, 4 * lanes) as at:
+        (x, x_rest), (y, y_rest) = (
+            _split(load(at + each, float32, lanes), form.taps) for each in (across, down)
         )
-        columns = [_clamp(x + tap, width) for tap in range(form.taps)]
-        words = []
-        for row in range(form.taps):
-            offsets = _clamp(y + row, height) * image.strides[1] + columns[0] * form.word
-            if form.taps == 1:
-                found = [fetch(offsets, uint32)]
-            else:
-                pairs = fetch(offsets, uint64)
-                left, right = pairs.to(uint32), (pairs >> 8 * form.word).to(uint32)
-                found = [left, select(columns[0] == columns[1], left, right)]
-            for column, word in enumerate(found):
-                is_read = _is_inside(x + column, width) & _is_inside(y + row, height) | repeats
-                words.append(select(is_read, word, fill))
-        result = words[0]
-        if form.taps == 2:
-            result = result.like(0)
-            for shift in range(0, 8 * form.word, 8):
-                levels = [(word >> shift & 255).to(int32).to(float32) for word in words]
-                level = _blend(levels, (across, down), 2) + float(np.nextafter(np.float32(0.5), 0))
-                result = result | level.to(int32).to(uint32) << shift
-        parts = result.view(uint8)
-        wanted = [WORD * lane + byte for lane in range(LANES) for byte in range(form.word)]
-        store(work + _PIXELS + at * form.word, shuffle(parts, parts, wanted))
+        found = x_rest, y_rest, x, y, y * image.strides[1] + x * form.word
+        for plane, value in zip((across, down, columns, rows, offsets), found, strict=True):
+            store(at + plane, value)
+
+    with loop(work, work + 4 * count, 4 * lanes) as at:
+        x, y = load(at + columns, int32, lanes), load(at + rows, int32, lanes)
+
+        def keep(taps: Iterable[Value]) -> None:
+            for plane, tap in zip(words, taps, strict=True):
+                store(at + plane, tap)
+
+        is_at_edge = (~(_is_inside(x, width - reach) & _is_inside(y, height - reach))).any()
+        with when(~is_at_edge):
+            starts = vector_of([load(at + offsets + 4 * lane, int32) for lane in range(lanes)])
+            lines = [image.address + row * image.strides[1] for row in range(form.taps)]
+            keep(word for line in lines for word in _read_words(form, line, starts))
+        with when(is_at_edge):
+            keep(fill for _ in words)
+            is_near = _is_inside(x + reach, width + reach) & _is_inside(y + reach, height + reach)
+            with when(is_near.any() | image.repeats):
+                keep(_read_at_edge(form, image, x, y, fill))
+
+    with loop(0, count, lanes) as pixel:
+        at = work + 4 * pixel
+        taps = [load(at + plane, uint32, lanes) for plane in words]
+        if reach:
+            taps = [_blend_words(form, taps, *(load(at + each, float32, lanes) for each in (across, down)))]
+        parts = taps[0].view(uint8)
+        wanted = [WORD * lane + byte for lane in range(lanes) for byte in range(form.word)]
+        store(work + _PIXELS + pixel * form.word, shuffle(parts, parts, wanted))
+
+
+def _read_words(form: Form, row: Value, offsets: Value) -> list[Value]:
+    """The pixel at each offset and, if taps are blended, the next one, which comes in the same load."""
+    if form.taps == 1:
+        return [load_each(row, offsets, uint32, step=1)]
+    # In this order, one shuffle within each 128 bits brings the low halves of two vectors together.
+    lanes = offsets.lanes
+    halves = [[quad + half + lane for quad in range(0, lanes, 4) for lane in (0, 1)] for half in (0, 2)]
+    pairs = [load_each(row, shuffle(offsets, offsets, half), uint64, step=1) for half in halves]
+    lows = [quad + side + lane for quad in range(0, lanes, 4) for side in (0, lanes) for lane in (0, 2)]
+    first, second = pairs
+    return [
+        shuffle((first >> bits).view(uint32), (second >> bits).view(uint32), lows)
+        for bits in (0, 8 * form.word)
+    ]
+
+
+def _read_at_edge(form: Form, image: _Source, x: Value, y: Value, fill: Value) -> list[Value]:
+    (width, height), words = image.extents, []
+    columns = [_clamp(x + tap, width) for tap in range(form.taps)]
+    for row in range(form.taps):
+        found = _read_words(
+            form, image.address, _clamp(y + row, height) * image.strides[1] + columns[0] * form.word
+        )
+        found[-1] = select(columns[0] == columns[-1], found[0], found[-1])
+        for column, word in enumerate(found):
+            is_read = _is_inside(x + column, width) & _is_inside(y + row, height) | image.repeats
+            words.append(select(is_read, word, fill))
+    return words
+
+
+def _blend_words(form: Form, words: list[Value], across: Value, down: Value) -> Value:
+    result = words[0].like(0)
+    for shift in range(0, 8 * form.word, 8):
+        levels = [(word >> shift & 255).to(int32).to(float32) for word in words]
+        level = _blend(levels, (across, down), 2) + float(np.nextafter(np.float32(0.5), 0))
+        result = result | level.to(int32).to(uint32) << shift
+    return result
 
 
 def _fold(index: Value, extent: Value, border: Value) -> Value:
@@ -205,7 +259,7 @@ def _fold(index: Value, extent: Value, border: Value) -> Value:
 def _find_taps(form: Form, image: _Source, work: Value, count: Value) -> None:
     """Writes the address of each tap of each pixel, and turns the positions into fractions."""
     lanes = LANES // 2
-    repeats = (image.border != 0).spread(lanes)
+    repeats = image.repeats.spread(lanes)
     with loop(0, count, lanes) as at:
         taps = [(image.address.spread(lanes), repeats.like(1))]
         for axis, (extent, stride) in enumerate(zip(image.extents, image.strides, strict=True)):

@@ -6,6 +6,7 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided
 from feedline._kernels.colour_matrix import Form, mixer, picker
+from feedline._kernels.elements import name_of
 from feedline._kernels.lookup import looker
 from feedline._tape.steps import Computed
 from feedline._tape.tables import sample_tables
@@ -44,7 +45,7 @@ class ColourMatrix(Computed):
             if pixels.dtype == dtype == np.uint8 and (picks := _copied_channels(matrices)):
                 tape.add(picker(inputs, picks), pixels.addresses, target.addresses, counts)
                 return
-            kernel = mixer(Form(pixels.dtype.name, dtype.name, inputs, outputs))
+            kernel = mixer(Form(name_of(pixels.dtype), name_of(dtype), inputs, outputs))
             tape.add(kernel, pixels.addresses, target.addresses, sample_tables(matrices, tape), counts)
 
         self.input, self.matrices = source, matrices

@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided
 from feedline._kernels.borders import BORDERS
+from feedline._kernels.elements import name_of
 from feedline._kernels.fourier_filter import correlate_spectra
 from feedline._kernels.neighbourhoods import CONSTANT_BORDER, LANES, Form, Reduction, reducer, work_size
 from feedline._tape.steps import Computed
@@ -117,7 +118,9 @@ def correlated(
         placed = [] if fills is None else [place_packed(fills, tape)]
         if placed:
             step = step._replace(fills=placed[0].addresses, fills_step=_frame_step(placed[0], 0))
-        form = Form(source.dtype.name, dtype.name, "sum", is_separable=False, ties_to_even=dtype.kind != "f")
+        form = Form(
+            name_of(source.dtype), name_of(dtype), "sum", is_separable=False, ties_to_even=dtype.kind != "f"
+        )
         is_large = step.windows.prod(axis=1) > _MOST_DIRECT_TAPS
         windows = np.where(is_large[:, None], 1, step.windows)
         direct = step._replace(planes=step.planes * ~is_large, windows=windows)
@@ -138,7 +141,7 @@ _NO_WEIGHTS = Weights(np.ones(1, np.int64), np.ones((1, 1)))
 
 def separable_sum(data: Batch, axes: slice, terms: Sequence[Sequence[Weights]], dtype: np.dtype) -> Batch:
     """The sum of correlations, each with weights along every spatial axis. Borders are mirrored."""
-    real, extents = Form(data.dtype.name, dtype.name, "sum", True).working, data.shapes[:, axes].T
+    real, extents = Form(name_of(data.dtype), name_of(dtype), "sum", True).working, data.shapes[:, axes].T
     terms = [list(map(Weights.folded, term, extents)) for term in terms]
 
     def plan(tape: Tape, source: Strided, target: Strided) -> None:
@@ -160,14 +163,19 @@ def separable_sum(data: Batch, axes: slice, terms: Sequence[Sequence[Weights]], 
         total, planes = sums() if len(terms) > 1 else 0, sums() if len(extents) > 2 else 0
         for number, term in enumerate(terms):
             is_last = number == len(terms) - 1
-            form = Form(source.dtype.name, (dtype if is_last else real).name, "sum", is_separable=True)
+            form = Form(name_of(source.dtype), name_of(dtype if is_last else real), "sum", is_separable=True)
             to, addend = target.addresses if is_last else total, total if number else 0
             if len(term) <= 2:
                 add(form, source.addresses, to, addend, term, axes.stop)
             else:
-                add(form._replace(target=real.name), source.addresses, planes, 0, term[1:], axes.stop)
+                add(form._replace(target=name_of(real)), source.addresses, planes, 0, term[1:], axes.stop)
                 add(
-                    form._replace(source=real.name), planes, to, addend, [term[0], _NO_WEIGHTS], axes.stop - 1
+                    form._replace(source=name_of(real)),
+                    planes,
+                    to,
+                    addend,
+                    [term[0], _NO_WEIGHTS],
+                    axes.stop - 1,
                 )
 
     return Computed(data, data.shapes, plan, dtype)
@@ -186,7 +194,7 @@ def ranked(
 
     def plan(tape: Tape, source: Strided, target: Strided) -> None:
         fill = tape.table(np.array([ends[reduction == "min"]], dtype))
-        form = Form(dtype.name, dtype.name, reduction, is_separable=reduction != "median")
+        form = Form(name_of(dtype), name_of(dtype), reduction, is_separable=reduction != "median")
         step = _Pass.over(source.shapes, axes, windows, anchors, border)._replace(fills=fill)
         step.add(tape, form, source.addresses, target.addresses)
 

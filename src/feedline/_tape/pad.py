@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,6 +13,8 @@ from feedline._tape.copy import copy
 from feedline._tape.deferred import Deferred, place, write
 from feedline._tape.tables import row_addresses, side_by_side
 from feedline._tape.tape import Tape
+
+_SHORT_RUN = 16  # elements, which do not pay for finding where they start
 
 
 def pad(
@@ -34,6 +38,26 @@ def extend(batch: Batch, starts: np.ndarray, shapes: np.ndarray, border: str) ->
     return _Extended(batch, starts, shapes, border)
 
 
+def _overlap(batch: Batch, starts: np.ndarray, shapes: np.ndarray) -> tuple[Batch, np.ndarray]:
+    first = starts.clip(0, batch.shapes)
+    sizes = (starts + shapes).clip(0, batch.shapes) - first
+    return batch.crop(first, sizes), (-starts).clip(0, shapes)
+
+
+def _margins(
+    before: np.ndarray, sizes: np.ndarray, whole: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The starts and shapes of what surrounds a box: two slabs per axis, without what earlier ones covered."""
+    starts, shapes = np.zeros_like(before), whole.copy()
+    for axis in range(whole.shape[1]):
+        end = before[:, axis] + sizes[:, axis]
+        for start, size in ((0, before[:, axis]), (end, whole[:, axis] - end)):
+            if size.any():
+                starts[:, axis], shapes[:, axis] = start, size
+                yield starts.copy(), shapes.copy()
+        starts[:, axis], shapes[:, axis] = before[:, axis], sizes[:, axis]
+
+
 class Padded(Deferred):
     def __init__(
         self, source: Batch, starts: np.ndarray, shapes: np.ndarray, fill: np.ndarray, channel_axis: int
@@ -52,25 +76,14 @@ class Padded(Deferred):
 
     def inside(self) -> tuple[Batch, np.ndarray]:
         """The part of the input that lies in the window, and where it starts there."""
-        first = self.starts.clip(0, self.input.shapes)
-        sizes = (self.starts + self.shapes).clip(0, self.input.shapes) - first
-        return self.input.crop(first, sizes), (-self.starts).clip(0, self.shapes)
+        return _overlap(self.input, self.starts, self.shapes)
 
     def _write(self, tape: Tape, target: Strided) -> None:
         inner, before = self.inside()
-        sizes = inner.shapes
-        write(inner, tape, target.crop(before, sizes))
-
-        # The margins are two slabs per axis, each without what the earlier ones covered.
+        write(inner, tape, target.crop(before, inner.shapes))
         filler = self._filler(tape, target)
-        starts, shapes = np.zeros_like(before), self.shapes.copy()
-        for axis in range(self.ndim):
-            end = before[:, axis] + sizes[:, axis]
-            for start, size in ((0, before[:, axis]), (end, self.shapes[:, axis] - end)):
-                if size.any():
-                    starts[:, axis], shapes[:, axis] = start, size
-                    copy(tape, filler.crop(starts, shapes), target.crop(starts, shapes))
-            starts[:, axis], shapes[:, axis] = before[:, axis], sizes[:, axis]
+        for margin in _margins(before, inner.shapes, self.shapes):
+            copy(tape, filler.crop(*margin), target.crop(*margin))
 
     def _filler(self, tape: Tape, target: Strided) -> Strided:
         """The fill values in this batch's shape. One row of them is in memory, laid out as the target's."""
@@ -94,9 +107,16 @@ class _Extended(Deferred):
         self.dtype, self.layout = source.dtype, source.layout
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        source, largest = place(self.input, tape), self.shapes.max(axis=0).tolist()
-        geometry = side_by_side(self.shapes, source.strides, target.strides, self.starts, source.shapes)
-        x = max(range(self.ndim)[:-3:-1], key=largest.__getitem__)  # the longer of the last two axes
+        source = place(self.input, tape)
+        inner, before = _overlap(source, self.starts, self.shapes)
+        write(inner, tape, target.crop(before, inner.shapes))
+        for starts, shapes in _margins(before, inner.shapes, self.shapes):
+            self._repeat(tape, source, self.starts + starts, target.crop(starts, shapes))
+
+    def _repeat(self, tape: Tape, source: Strided, starts: np.ndarray, target: Strided) -> None:
+        largest = target.shapes.max(axis=0).tolist()
+        geometry = side_by_side(target.shapes, source.strides, target.strides, starts, source.shapes)
+        x = max(reversed(range(self.ndim)), key=lambda axis: min(largest[axis], _SHORT_RUN))
         tape.add(
             extender(self.dtype.itemsize),
             source.addresses,

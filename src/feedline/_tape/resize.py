@@ -7,7 +7,8 @@ import numpy as np
 from feedline._core.batch import Batch, Strided
 from feedline._core.memory import address_of
 from feedline._kernels import resize_plan as plan
-from feedline._kernels.resize import WIDEST_READ, resizer
+from feedline._kernels.elements import name_of
+from feedline._kernels.resize import WIDEST_READ, Form, resizer
 from feedline._kernels.resize_filters import SAMPLING_SIZE, TABLES, identity_samplings
 from feedline._tape.copy import copy
 from feedline._tape.deferred import Deferred, place, scratch_like
@@ -142,7 +143,14 @@ class Resized(Deferred):
         if dtype == _FLOAT or used <= 2:
             arithmetic = "real" if dtype == _FLOAT else plan.ARITHMETICS[used >> 1]
             targets = np.full(count, tape.scratch(size))
-            tape.add(resizer(arithmetic, source.dtype), source.addresses, targets, work, _TABLES, rows[:, 1:])
+            tape.add(
+                resizer(Form(arithmetic, name_of(source.dtype))),
+                source.addresses,
+                targets,
+                work,
+                _TABLES,
+                rows[:, 1:],
+            )
             return [Strided(targets, shapes, geometry[:, 2 * rank :], dtype, self.layout, None, True)]
         # A sample's arithmetic must not depend on the rest of its batch.
         return [

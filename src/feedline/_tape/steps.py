@@ -32,5 +32,7 @@ class Computed(Deferred):
 
 def around(shapes: np.ndarray, first: int, last: int) -> np.ndarray:
     """The numbers of elements before, in and after a run of axes: a row per sample."""
-    parts = np.split(shapes, [first, last + 1], axis=1)
-    return np.stack([part.prod(axis=1) for part in parts], axis=1)
+    counts = np.empty((len(shapes), 3), np.int64)
+    for column, axes in enumerate((slice(first), slice(first, last + 1), slice(last + 1, None))):
+        counts[:, column] = shapes[:, axes].prod(axis=1)
+    return counts

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from feedline._core.batch import Batch, Strided
+from feedline._core.batch import Batch, Strided, are_equal, repeat_row
 from feedline._core.memory import allocate
+from feedline._kernels.elements import name_of
 from feedline._kernels.warp import BORDERS, WORD, Form, warper, work_size
 from feedline._kernels.warp_maps import locator
 from feedline._tape.copy import copy
@@ -15,6 +17,7 @@ from feedline._tape.deferred import Deferred, place, scratch_like, write
 from feedline._tape.tape import Tape
 
 _LONGEST_SPAN = (1 << 31) - 1  # of a frame whose pixels are found by 32-bit offsets
+_SOURCE_PIXEL, _CHANNELS = 6, 11  # among the kernel's arguments from `source_depth` on
 
 
 class Map(NamedTuple):
@@ -75,12 +78,12 @@ class Warped(Deferred):
         if not (source.has_slack and _has_packed_rows(source)):
             original, source = source, scratch_like(source, tape)
             copy(tape, original, source)
-        extents, strides = self._full(source.shapes, 1), self._full(source.strides, 0)
-        shapes, channels = self._full(self.shapes, 1), int(self.shapes[:, -1].max())
-        strides[:, 3] = extents[:, 4] * source.dtype.itemsize
-        form = self._form(source.dtype, extents, strides)
+        parts = source.shapes, source.strides, self.shapes, target.strides, self.starts
+        geometry = np.concatenate((*parts, repeat_row((1, 0), len(self))), axis=1)[:, _arguments(self._axes)]
+        geometry[:, _SOURCE_PIXEL] = geometry[:, _CHANNELS] * source.dtype.itemsize
+        form, channels = self._form(source, geometry[:, _SOURCE_PIXEL]), int(geometry[:, _CHANNELS].max())
         if form.taps == 1:  # it moves bytes
-            shapes[:, 4] *= self.dtype.itemsize
+            geometry[:, _CHANNELS] *= self.dtype.itemsize
         fill = allocate(channels * source.dtype.itemsize).view(source.dtype)
         fill[:] = self.sampling.fill[:channels]
         tape.add(
@@ -92,18 +95,8 @@ class Warped(Deferred):
             locator(self.mapping.name).address,
             tape.table(fill),
             BORDERS.index(self.sampling.border),
-            extents[:, 1:4],
-            strides[:, :4],
-            shapes,
-            self._full(target.strides, 0)[:, :3],
-            self._full(self.starts, 0)[:, 1:4],
+            geometry,
         )
-
-    def _full(self, rows: np.ndarray, missing: int) -> np.ndarray:
-        """With a column for each of the axes F, D, H, W and C."""
-        full = np.full((len(rows), 5), missing)
-        full[:, ["FDHWC".index(name) for name in self._axes]] = rows
-        return full
 
     def _terms(self, tape: Tape) -> tuple[np.ndarray | int, int]:
         """The address of each sample's terms, and the step from frame to frame."""
@@ -114,21 +107,38 @@ class Warped(Deferred):
             return first + size * (frames.cumsum() - frames), size
         return first + size * np.arange(len(terms)), 0
 
-    def _form(self, dtype: np.dtype, extents: np.ndarray, strides: np.ndarray) -> Form:
-        """The fastest kernel. They all give the same values."""
-        taps, rank, word = self.sampling.taps, 2 + ("D" in self._axes), int(strides[0, 3])
+    def _form(self, source: Strided, pixels: np.ndarray) -> Form:
+        """The fastest kernel, for pixels of so many bytes. They all give the same values."""
+        taps, rank, word = self.sampling.taps, 2 + ("D" in self._axes), pixels.item(0)
         if (
             rank == 2
             and word <= WORD
-            and (taps == 1 or (taps == 2 and dtype == self.dtype == np.uint8))
+            and (taps == 1 or (taps == 2 and source.dtype == self.dtype == np.uint8))
             and self.sampling.has_plain_border
-            and extents.all()
-            and (strides[:, 3] == word).all()
-            and (np.abs(strides[:, 2]) * extents[:, 2] + word * extents[:, 3]).max() < _LONGEST_SPAN
+            and np.count_nonzero(source.shapes) == source.shapes.size
+            and are_equal(pixels)
+            and (np.abs(source.strides[:, -3]) * source.shapes[:, -3] + word * source.shapes[:, -2]).max()
+            < _LONGEST_SPAN
         ):
             return Form(taps, word=word)
-        return Form(taps, rank) if taps == 1 else Form(taps, rank, dtype.name, self.dtype.name)
+        return Form(taps, rank) if taps == 1 else Form(taps, rank, name_of(source.dtype), name_of(self.dtype))
+
+
+@cache
+def _arguments(axes: str) -> np.ndarray:
+    """Where the kernel's geometry is in a row of five parts, each with these axes, and then a 1 and a 0."""
+    one, zero = 5 * len(axes), 5 * len(axes) + 1
+    wanted = ("DHW", one), ("FDHW", zero), ("FDHWC", one), ("FDH", zero), ("DHW", zero)
+    return np.array(
+        [
+            part * len(axes) + axes.index(name) if name in axes else missing
+            for part, (names, missing) in enumerate(wanted)
+            for name in names
+        ]
+    )
 
 
 def _has_packed_rows(batch: Strided) -> bool:
-    return batch.view(batch.addresses, batch.shapes[:, -2:], batch.strides[:, -2:]).is_packed
+    return (
+        batch.is_packed or batch.view(batch.addresses, batch.shapes[:, -2:], batch.strides[:, -2:]).is_packed
+    )

@@ -10,7 +10,7 @@ from feedline._schema.arguments import Column
 
 
 def require_type(data: Batch, *names: str) -> None:
-    if data.dtype.name not in names:
+    if data.dtype not in names:
         raise TypeError(f"the input must be {' or '.join(names)}, not {data.dtype}; convert it with fn.cast")
 
 
