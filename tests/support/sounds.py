@@ -22,11 +22,13 @@ def written(samples, format="WAV", subtype=None, rate=16000, **options):
     return file.getvalue()
 
 
-def muxed(samples, format, codec, rate=16000, **options):
+def muxed(samples, format, codec, rate=16000, format_name=None, **options):
     """As FFmpeg writes it."""
     file, layout = io.BytesIO(), ("mono", "stereo")[samples.shape[1] - 1]
     with av.open(file, "w", format=format) as container:
         stream = container.add_stream(codec, rate, options, layout=layout)
+        if format_name:
+            stream.format = format_name
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.T), "fltp", layout)
         frame.sample_rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])

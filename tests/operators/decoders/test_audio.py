@@ -1,3 +1,4 @@
+import re
 import sys
 
 import numpy as np
@@ -11,6 +12,8 @@ from tests.support.sounds import as_samples, decoded, muxed, voice, written
 WAVE = voice(40000, 2)
 WAV, FLAC, MP3 = written(WAVE), written(WAVE, "FLAC"), written(WAVE, "MP3")
 ID3 = b"ID3\3\0\0\0\0\1\0" + bytes(128)
+WAV_24, RF64 = written(WAVE, "WAV", "PCM_24"), written(WAVE, "RF64")
+FLAC_32 = muxed(WAVE, "flac", "flac", format_name="s32", strict="experimental", bits_per_raw_sample="32")
 FILES = {  # with the largest mean error
     "wav": (WAV, 1e-4),
     "wav 8": (written(WAVE, "WAV", "PCM_U8"), 1e-2),
@@ -19,10 +22,23 @@ FILES = {  # with the largest mean error
     "wav from a pipe": (WAV[:4] + b"\xff" * 4 + WAV[8:40] + b"\xff" * 4 + WAV[44:], 1e-4),
     "wav never closed": (WAV[:4] + bytes(4) + WAV[8:40] + bytes(4) + WAV[44:], 1e-4),
     "wav with notes": (WAV[:36] + b"note\3\0\0\0abc\0" + WAV[36:] + b"LIST\4\0\0\0INFO", 1e-4),
+    "wav 24 never closed": (WAV_24[:4] + bytes(4) + WAV_24[8:40] + bytes(4) + WAV_24[44:], 1e-6),
+    "wav with a tag": (ID3 + WAV_24, 1e-6),
+    "wav big-endian": (written(WAVE, endian="BIG"), 1e-4),
+    "wav a-law": (written(WAVE, "WAV", "ALAW"), 1e-2),
+    "rf64": (RF64, 1e-4),
+    "rf64 from a pipe": (RF64[:20] + bytes(24) + RF64[44:], 1e-4),
+    "bw64": (b"BW64" + RF64[4:], 1e-4),
+    "wave64": (written(WAVE, "W64"), 1e-4),
+    "au": (written(WAVE, "AU"), 1e-4),
+    "sphere": (written(WAVE, "NIST"), 1e-4),
     "aiff": (written(WAVE, "AIFF"), 1e-4),
     "flac": (FLAC, 1e-4),
     "flac with tags": (ID3 + FLAC + b"TAG" + bytes(125), 1e-4),
     "flac from a pipe": (FLAC[:22] + bytes(4) + FLAC[26:], 1e-4),
+    "flac with padded tags": (ID3 + ID3 + bytes(20) + FLAC, 1e-4),
+    "flac 32": (FLAC_32, 1e-7),
+    "flac in ogg": (muxed(WAVE, "ogg", "flac"), 1e-4),
     "vorbis": (written(WAVE, "OGG"), 2e-2),
     "opus": (written(WAVE, "OGG", "OPUS"), 2e-2),
     "mp3": (MP3, 2e-2),
@@ -42,7 +58,29 @@ def test_a_file_gives_its_signal(name, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("name", ["wav", "wav 24", "aiff", "flac", "vorbis", "opus", "mp3", "m4a"])
+def test_chained_ogg_streams_all_come():
+    (wave,), _ = decoded(written(WAVE[:25000], "OGG") + written(WAVE[25000:], "OGG"))
+    assert abs(len(wave) - len(WAVE)) <= 2048 and np.abs(wave[:25000] - WAVE[:25000]).mean() < 2e-2
+
+
+def test_a_rate_that_changes_is_refused():
+    with pytest.raises(DataError, match="changes on the way"):
+        decoded(muxed(WAVE, "adts", "aac") + muxed(WAVE, "adts", "aac", 8000))
+
+
+def test_a_cut_webm_file_is_refused():
+    content = muxed(WAVE, "webm", "libopus")
+    assert decoded(content)[1] == [48000]
+    with pytest.raises(DataError, match="cut short"):
+        decoded(content[: len(content) // 2])
+
+
+def test_integers_are_the_same_whichever_library_reads_them():
+    (whole,), _ = decoded(FLAC, dtype=types.INT16)
+    np.testing.assert_array_equal(decoded(FILES["flac from a pipe"][0], dtype=types.INT16)[0][0], whole)
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if not re.search("pipe|never|tag", name)])
 def test_a_cut_file_is_refused(name, capfd):
     content = FILES[name][0]
     for size in 0, 14, 40, len(content) * 3 // 5:
@@ -51,7 +89,9 @@ def test_a_cut_file_is_refused(name, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("name", ["wav 8", "aiff", "flac", "vorbis", "opus", "mp3", "m4a"])
+@pytest.mark.parametrize(
+    "name", ["wav 8", "rf64", "wave64", "au", "sphere", "aiff", "flac", "vorbis", "opus", "mp3", "m4a"]
+)
 @pytest.mark.filterwarnings("error")
 def test_damage_is_a_data_error_or_harmless_and_always_quiet(name, capfd):
     content, rng = FILES[name][0], np.random.default_rng(0)

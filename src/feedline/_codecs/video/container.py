@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from feedline._codecs.ffmpeg import open_container
+from feedline._codecs.ffmpeg import MATROSKA, matroska_size, open_container
 from feedline._codecs.video.bitstream import bitstream_of
 from feedline._core.errors import DataError
 from feedline._formats import storage
@@ -21,7 +21,6 @@ _SUFFIXES = "avi mp4 m4v mov mkv webm mpg mpeg ts mts flv wmv ogv 3gp"
 FILTERS = tuple(f"*.{suffix}" for suffix in _SUFFIXES.split())
 # Playlists and the like are missing on purpose: they would have FFmpeg open other files and URLs.
 _FORMATS = "avi,mov,matroska,mpeg,mpegts,flv,asf,ogg,ivf,mxf,nut,gif,h264,hevc,m4v,mpegvideo,yuv4mpegpipe"
-_MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 _OUR_FAULT = (errno.EMFILE, errno.ENFILE)
 
 
@@ -73,12 +72,7 @@ def _declared_size(file: BinaryIO, head: bytes, size: int) -> int:
     if head.startswith(b"RIFF"):
         size = int.from_bytes(head[4:8], "little")
         return 0 if size == 0xFFFFFFFF else size
-    if head.startswith(_MATROSKA) and (field := head.partition(_SEGMENT)[2]):
-        width = min(9 - field[0].bit_length(), 8)
-        unknown = (1 << 7 * width) - 1
-        size = int.from_bytes(field[:width]) & unknown
-        return 0 if size == unknown else size
-    return 0
+    return matroska_size(head) if head.startswith(MATROSKA) else 0
 
 
 def refuse_oversized(height: int, width: int, max_pixels: int) -> None:
@@ -129,7 +123,7 @@ class Container:
             file.close()
             target = f"file:{self.source}"  # FFmpeg reads it without the GIL
         options = {"max_pixels": str(min(self.max_pixels, 2**31 - 1))}
-        if not with_sound and (head.startswith(_MATROSKA) or head[4:8] == b"ftyp"):
+        if not with_sound and (head.startswith(MATROSKA) or head[4:8] == b"ftyp"):
             options["codec_whitelist"] = "none"  # these headers say enough, so spare the trial decoding
         return open_container(av, target, options=options, container_options={"format_whitelist": _FORMATS})
 

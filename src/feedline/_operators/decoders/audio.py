@@ -40,8 +40,7 @@ class Decoding:
             raise TypeError(f"dtype must be FLOAT, INT16 or INT32, not {self.dtype}")
 
     def wanted(self, context: Context, offset: float = 0.0, duration: float | None = None) -> files.Wanted:
-        integers = None if self.dtype == FLOAT else "int32"
-        return files.Wanted(context.settings.max_record_bytes, offset, duration, integers)
+        return files.Wanted(context.settings.max_record_bytes, offset, duration, self.dtype != FLOAT)
 
     def from_bytes(
         self, context: Context, encoded: Stored, rates: Column[float], wanted: Sequence[files.Wanted]
