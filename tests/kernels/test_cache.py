@@ -23,6 +23,13 @@ def test_kernels_are_cached_until_a_file_that_they_import_changes(tmp_path):
     assert run_code(DRAW, **options).stdout == "0.399 0\n"
 
 
+def test_a_program_that_is_upgraded_while_it_runs_does_not_cache_its_old_code(tmp_path):
+    shutil.copytree(Path(feedline.__file__).parent, tmp_path / "feedline")
+    options = {"cwd": tmp_path, "FEEDLINE_CACHE_DIR": str(tmp_path / "cache")}
+    upgrade = "import feedline._kernels.philox; open('feedline/_kernels/memory.py', 'a').write('# changed')"
+    assert [run_code(code, **options).stdout for code in (upgrade + DRAW, DRAW)] == ["0.399 0\n"] * 2
+
+
 def test_a_damaged_cache_is_compiled_again(tmp_path):
     run_code(DRAW, FEEDLINE_CACHE_DIR=str(tmp_path))
     (stored,) = tmp_path.rglob("*.nbc")

@@ -17,7 +17,12 @@ from feedline._kernels.vectors import (
     when,
 )
 
-BORDERS = ("edge", "reflect_1001", "reflect_101", "wrap")
+BORDERS = ("edge", "reflect_1001", "reflect_101", "wrap")  # those that repeat the sample
+
+
+def border_number(name: str) -> int:
+    """How kernels are told one of `BORDERS`, or "constant"."""
+    return (*BORDERS, "constant").index(name)
 
 
 def extender(itemsize: int) -> Kernel:
@@ -46,7 +51,7 @@ def _extend(
 ) -> None:
     """See `Axes` for the geometry, which has the window's shape. Its start and the source's shape follow.
 
-    `work` has room for an int64 per element along `x_axis`, and `border` indexes `BORDERS`.
+    `work` has room for an int64 per element along `x_axis`, and `border` is a `border_number`.
     """
     axes = Axes(geometry, rank, [x_axis])
     (x,) = axes.inner

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import tempfile
+import time
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import numba
 
 CHECK_BOUNDS = os.environ.get("FEEDLINE_CHECK_BOUNDS") == "1"  # a slow build for fuzzing
 
+_LOADED = time.time()
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from feedline\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -31,10 +33,18 @@ def _source_and_imports(path: Path) -> tuple[str, list[Path]]:
     return source, imports
 
 
-def _fingerprint(path: Path) -> str:
+def _was_replaced(path: Path) -> bool:
+    status = path.stat()
+    return any(_LOADED < stamp <= time.time() for stamp in (status.st_mtime, status.st_ctime))
+
+
+def _fingerprint(path: Path) -> str | None:
+    """None after an upgrade under a running program, whose old code must not be filed as the new."""
     paths = [path]
     for each in paths:
         paths += [found for found in dict.fromkeys(_source_and_imports(each)[1]) if found not in paths]
+    if any(map(_was_replaced, paths)):
+        return None
     cpu = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name(), numba.config.CPU_FEATURES
     build = cpu, numba.__version__, sys.implementation.cache_tag, CHECK_BOUNDS
     return hashlib.sha256(
@@ -74,7 +84,7 @@ def cache_root() -> Path | None:
 def cache_folder(source_file: str) -> Path | None:
     """The folder for the kernels of one module, or None if they cannot be cached."""
     root, path = cache_root(), Path(source_file)
-    if root is None or not path.is_file():
+    if root is None or not path.is_file() or (fingerprint := _fingerprint(path)) is None:
         return None
-    folder = root / "kernels" / f"{path.stem}-{_fingerprint(path)[:16]}"
+    folder = root / "kernels" / f"{path.stem}-{fingerprint[:16]}"
     return folder if _is_usable(folder, False) else None

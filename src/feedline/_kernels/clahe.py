@@ -8,7 +8,7 @@ from operator import add
 
 import numpy as np
 
-from feedline._kernels.borders import BORDERS, fold
+from feedline._kernels.borders import border_number, fold
 from feedline._kernels.elements import load_each, vector_of
 from feedline._kernels.jit import Kernel
 from feedline._kernels.lookup import clear, tally
@@ -95,7 +95,7 @@ def _count(
     plane: Value, height: Value, width: Value, window: Sequence[Value], shift: Value, histogram: Value
 ) -> None:
     top, left, rows, columns = window
-    mirror = constant(BORDERS.index("reflect_101"))
+    mirror = constant(border_number("reflect_101"))
     clear(histogram, _HISTOGRAM_BYTES)
     with loop(top, top + rows) as y:
         row = plane + fold(y, height, mirror) * width

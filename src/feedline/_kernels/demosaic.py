@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._kernels.borders import BORDERS, fold
+from feedline._kernels.borders import border_number, fold
 from feedline._kernels.elements import held_as
 from feedline._kernels.jit import Kernel
 from feedline._kernels.runs import copy_run, each_block, store_channels
@@ -169,7 +169,7 @@ METHODS: dict[str, tuple[Callable[[Near, Value], Sequence[Value]], bool]] = {
 
 
 def _mirror(source: Value, padded: Value, height: Value, width: Value, dtype: str) -> None:
-    size, border = np.dtype(dtype).itemsize, constant(BORDERS.index("reflect_101"))
+    size, border = np.dtype(dtype).itemsize, constant(border_number("reflect_101"))
     with loop(-_MARGIN, height + _MARGIN) as y:
         row = source + fold(y, height, border) * width * size
         inside = padded + ((y + _MARGIN) * (width + 2 * _MARGIN) + _MARGIN) * size

@@ -41,9 +41,8 @@ def _scalar_access(stored: types.Type) -> tuple[Any, Any]:
 
 
 u8, put_u8 = _scalar_access(types.uint8)
-i8, put_i8 = _scalar_access(types.int8)
+i8, _ = _scalar_access(types.int8)
 u16, put_u16 = _scalar_access(types.uint16)
-i16, put_i16 = _scalar_access(types.int16)
 u32, put_u32 = _scalar_access(types.uint32)
 i32, put_i32 = _scalar_access(types.int32)
 i64, put_i64 = _scalar_access(types.int64)

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from feedline._kernels.borders import BORDERS, fold
+from feedline._kernels.borders import border_number, fold
 from feedline._kernels.elements import decode, encode, held_as
 from feedline._kernels.jit import Kernel
 from feedline._kernels.runs import each_block, prefetch
@@ -34,7 +34,6 @@ from feedline._kernels.vectors import (
 )
 
 LANES = 64
-CONSTANT_BORDER = len(BORDERS)
 _TAP_BYTES = 16  # an address and a weight
 
 Reduction = Literal["sum", "min", "max", "median"]
@@ -158,7 +157,7 @@ def _row_loader(
                 x = select(number < left, number, number + width) - left
                 model = inside + fold(x, width, border) * pixel
                 with loop(0, pixel, size) as at:
-                    value = select(border == CONSTANT_BORDER, fill, load(model + at, held))
+                    value = select(border == border_number("constant"), fill, load(model + at, held))
                     store(inside + x * pixel + at, value)
 
     return load_row
@@ -214,7 +213,8 @@ def _reduce_windows(
         with when(is_outside, likely=False):
             index.value = (plane * depth + fold(z, depth, border)) * height + fold(y, height, border)
         start = source + index.value * width * channels * source_size
-        load_row(start, work if form.is_separable else row, is_outside & (border == CONSTANT_BORDER), fill)
+        is_filled = is_outside & (border == border_number("constant"))
+        load_row(start, work if form.is_separable else row, is_filled, fill)
         if form.is_separable:
             with loop(0, length, LANES) as at:
                 store(row + at * size, across.reduce(at))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
+from feedline._kernels.borders import border_number
 from feedline._kernels.elements import decode, encode, held_as, load_each, vector_of
 from feedline._kernels.jit import Kernel
 from feedline._kernels.memory import I64
@@ -40,7 +41,6 @@ from feedline._kernels.vectors import (
 
 RUN, LANES = 256, 16
 PLANE = 4 * RUN  # bytes of one coordinate of a run; x comes first
-BORDERS = ("constant", "replicate", "reflect", "reflect_101", "wrap")
 WORD = 4  # bytes; pixels up to this size can be handled as one integer each
 
 _BAND = 32  # rows that are finished together, since slanted ones share cache lines
@@ -68,7 +68,7 @@ class _Source(NamedTuple):
     @property
     def repeats(self) -> Value:
         """Whether what lies outside is taken from the source, rather than from `fill`."""
-        return self.border != BORDERS.index("constant")
+        return self.border != border_number("constant")
 
 
 def warper(form: Form) -> Kernel:
@@ -250,7 +250,7 @@ def _blend_words(form: Form, words: list[Value], across: Value, down: Value) -> 
 
 def _fold(index: Value, extent: Value, border: Value) -> Value:
     """Where an index falls when the source is mirrored or repeated without end."""
-    is_reflect, is_101 = (border == BORDERS.index(name) for name in ("reflect", "reflect_101"))
+    is_reflect, is_101 = (border == border_number(name) for name in ("reflect_1001", "reflect_101"))
     period = select(is_reflect, 2 * extent, select(is_101, maximum(2 * extent - 2, 1), extent))
     index = index - elementwise("floor", index.to(float64) / period).to(int32) * period
     return select(index < extent, index, -index + (period - is_reflect.to(int64)))
@@ -270,7 +270,7 @@ def _find_taps(form: Form, image: _Source, work: Value, count: Value) -> None:
             for tap in range(form.taps):
                 index = Variable(_clamp(first + tap, extent))
                 if form.rank == 2:
-                    with when(image.border > 1):
+                    with when(image.repeats & (image.border != border_number("edge"))):
                         index.value = _fold(first + tap, extent, image.border)
                 steps.append((index.value.to(int64) * stride, _is_inside(first + tap, extent)))
             taps = [(address + step, was & fits) for step, fits in steps for address, was in taps]

@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline._core.batch import Batch, Strided
-from feedline._kernels.borders import BORDERS
+from feedline._kernels.borders import border_number
 from feedline._kernels.elements import name_of
 from feedline._kernels.fourier_filter import correlate_spectra
-from feedline._kernels.neighbourhoods import CONSTANT_BORDER, LANES, Form, Reduction, reducer, work_size
+from feedline._kernels.neighbourhoods import LANES, Form, Reduction, reducer, work_size
 from feedline._tape.steps import Computed
 from feedline._tape.tables import sample_tables
 from feedline._tape.tape import Tape
 from feedline._tape.views import place_packed
 
 Addresses = np.ndarray | int
-_MOST_DIRECT_TAPS = 350  # about where Fourier transforms become faster
+_MOST_DIRECT_TAPS = 1000  # about where Fourier transforms become faster
 
 
 class Weights(NamedTuple):
@@ -73,12 +73,11 @@ class _Pass(NamedTuple):
 
     def add(self, tape: Tape, form: Form, source: Addresses, target: Addresses, addend: int = 0) -> None:
         work = tape.scratch(work_size(form, self.results, self.channels, self.windows))
-        border = CONSTANT_BORDER if self.border == "constant" else BORDERS.index(self.border)
         fills = self.fills if np.any(self.fills) else tape.table(np.zeros(1, np.int64))
         addresses = source, target, work, addend, self.weights, self.row_weights, fills
         shapes = self.planes, self.extents, self.channels, self.results, self.windows, self.anchors
         frames = self.frame_planes, self.weights_step, self.fills_step
-        tape.add(reducer(form), *addresses, *shapes, border, *frames)
+        tape.add(reducer(form), *addresses, *shapes, border_number(self.border), *frames)
 
 
 def _as_volume(rows: np.ndarray, missing: int) -> np.ndarray:

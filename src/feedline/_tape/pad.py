@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from feedline._core.batch import Batch, Strided
-from feedline._kernels.borders import BORDERS, extender
+from feedline._kernels.borders import border_number, extender
 from feedline._tape.copy import copy
 from feedline._tape.deferred import Deferred, place, write
 from feedline._tape.tables import row_addresses, side_by_side
@@ -125,5 +125,5 @@ class _Extended(Deferred):
             row_addresses(geometry, tape),
             self.ndim,
             x,
-            BORDERS.index(self.border),
+            border_number(self.border),
         )

@@ -9,8 +9,9 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided, are_equal, repeat_row
 from feedline._core.memory import allocate
+from feedline._kernels.borders import border_number
 from feedline._kernels.elements import name_of
-from feedline._kernels.warp import BORDERS, WORD, Form, warper, work_size
+from feedline._kernels.warp import WORD, Form, warper, work_size
 from feedline._kernels.warp_maps import locator
 from feedline._tape.copy import copy
 from feedline._tape.deferred import Deferred, place, scratch_like, write
@@ -35,13 +36,13 @@ class Map(NamedTuple):
 
 class Sampling(NamedTuple):
     taps: int  # per axis: 1, 2 or 4
-    border: str  # one of `BORDERS`
+    border: str  # see `border_number`
     fill: np.ndarray  # of the source's type: one value, or one for each channel
 
     @property
     def has_plain_border(self) -> bool:
         """Whether it is constant or repeats the edge, and so needs no folding of positions."""
-        return self.border in BORDERS[:2]
+        return self.border in ("constant", "edge")
 
 
 class Warped(Deferred):
@@ -94,7 +95,7 @@ class Warped(Deferred):
             *self._terms(tape),
             locator(self.mapping.name).address,
             tape.table(fill),
-            BORDERS.index(self.sampling.border),
+            border_number(self.sampling.border),
             geometry,
         )
 

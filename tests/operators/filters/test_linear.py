@@ -194,7 +194,7 @@ def test_the_filter_may_be_computed_on_the_same_tape():
 @pytest.mark.parametrize("layout", ["FHWC", "FCHW"])
 def test_large_filters_beside_small_ones_are_scipys(layout, border):
     clips = images(layout, channels=2)[:2]
-    filters, fills = [weights(2, 21, 24), weights(1, 3, 3)], [noise(2), noise(1)]
+    filters, fills = [weights(2, 31, 34), weights(1, 3, 3)], [noise(2), noise(1)]
 
     def operation(library, node):
         return fn.filter(node, per_frame(library, filters), per_frame(library, fills), border=border)
@@ -211,8 +211,9 @@ def test_large_filters_beside_small_ones_are_scipys(layout, border):
 
 @pytest.mark.dali
 def test_large_filters_are_dalis():
+    batch = [noise((41, 67, 3)), noise((70, 33, 3))]
     for arguments in ({"mode": "valid"}, {"anchor": [20, 0], "border": "constant"}):
-        assert_same_as_dali(filtering([weights(21, 23)] * 2, **arguments), images()[:2], "HWC", 1)
+        assert_same_as_dali(filtering([weights(31, 33)] * 2, **arguments), batch, "HWC", 1)
 
 
 @pytest.mark.parametrize("size", [9, 75, 8191])

@@ -8,11 +8,12 @@ import numpy as np
 from feedline._core.batch import Batch
 from feedline._core.errors import refuse
 from feedline._operators.common.axes import per_axis
+from feedline._operators.common.borders import border_named
 from feedline._operators.common.checks import fail, require, require_numbers
 from feedline._operators.common.dtypes import FLOAT
 from feedline._operators.common.frames import frame_counts, is_per_frame, require_frames
 from feedline._operators.common.layouts import spatial_axes
-from feedline._operators.filters.windows import LARGEST_WINDOW, anchored, border_named
+from feedline._operators.filters.windows import LARGEST_WINDOW, anchored
 from feedline._schema.arguments import RaggedColumn
 from feedline._schema.operator import operator
 from feedline._tape.elementwise import cast

@@ -3,9 +3,10 @@
 from feedline._core.batch import Batch
 from feedline._kernels.neighbourhoods import Reduction
 from feedline._operators.common.axes import per_axis
+from feedline._operators.common.borders import border_named
 from feedline._operators.common.checks import require, require_numbers
 from feedline._operators.common.layouts import laid_out, spatial_axes
-from feedline._operators.filters.windows import LARGEST_WINDOW, anchored, border_named
+from feedline._operators.filters.windows import LARGEST_WINDOW, anchored
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
 from feedline._tape.neighbourhoods import ranked

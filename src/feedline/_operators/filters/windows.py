@@ -1,26 +1,10 @@
-"""The axes, borders and anchors of filters' windows."""
+"""The sizes and anchors of filters' windows."""
 
 import numpy as np
 
 from feedline._operators.common.checks import fail
 
 LARGEST_WINDOW = 8191
-
-_BORDERS = {
-    "reflect_101": ("reflect_101", "reflect101", "101"),
-    "reflect_1001": ("reflect_1001", "reflect1001", "1001", "reflect"),
-    "wrap": ("wrap",),
-    "edge": ("clamp", "edge", "replicate"),
-    "constant": ("constant", "const", "fill"),
-}
-
-
-def border_named(name: str, argument: str) -> str:
-    for border, spellings in _BORDERS.items():
-        if name.lower() in spellings:
-            return border
-    known = ", ".join(repr(spellings[0]) for spellings in _BORDERS.values())
-    raise ValueError(f"{argument} must be one of {known}, not {name!r}")
 
 
 def anchored(anchors: np.ndarray, windows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from feedline._core.batch import Batch
 from feedline._core.errors import refuse
 from feedline._core.memory import address_of
 from feedline._kernels import windows as kernels
+from feedline._operators.common.borders import BORDER_NAMES
 from feedline._operators.common.limits import refuse_oversized
 from feedline._schema.context import Context
 from feedline._tape.pad import extend, pad
@@ -18,13 +19,8 @@ Number = float | np.ndarray
 Numbers = tuple[float, ...] | np.ndarray
 
 _POLICIES = {
-    "error": "error",
-    "trim_to_shape": "trim_to_shape",
-    **dict.fromkeys(("pad", "constant", "const"), "pad"),
-    **dict.fromkeys(("edge", "clamp"), "edge"),
-    **dict.fromkeys(("reflect", "reflect_1001", "reflect1001"), "reflect_1001"),
-    **dict.fromkeys(("reflect_101", "reflect101"), "reflect_101"),
-    "wrap": "wrap",
+    **{policy: policy for policy in ("error", "trim_to_shape", "pad")},
+    **{name: "pad" if border == "constant" else border for name, border in BORDER_NAMES.items()},
 }
 _FIRST_ATTEMPTS = 10  # random numbers for more are drawn only when a sample needs them
 _MOST_ATTEMPTS = 10_000

@@ -137,7 +137,7 @@ def _warp(
     dtype: np.dtype | None,
 ) -> Batch:
     mapping = Map(f"affine{terms.shape[1]}", np.ascontiguousarray(terms), frames)
-    border, taps = "replicate" if fill_value is None else "constant", taps_of(interp_type)
+    border, taps = "edge" if fill_value is None else "constant", taps_of(interp_type)
     return warp(
         context, images, mapping, taps, sizes=sizes, border=border, fill=fill_value or 0.0, dtype=dtype
     )

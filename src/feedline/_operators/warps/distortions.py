@@ -8,6 +8,7 @@ from feedline._core.batch import Batch, Stored, repeat_row
 from feedline._core.enums import DALIInterpType
 from feedline._core.errors import SampleErrors
 from feedline._core.memory import address_of, allocate
+from feedline._operators.common.borders import border_named
 from feedline._operators.common.frames import (
     Numbers,
     as_sequences,
@@ -73,8 +74,8 @@ def warp_perspective(
     terms[:, :9] = square.reshape(-1, 9)
     size = size * 2 if isinstance(size, tuple) and len(size) == 1 else size
     sizes = whole_sizes(size, 2, cut_nodes=False) if size is not None and len(size) else None
-    mapping = Map("perspective", terms, frames)
-    result = warp(context, pixels, mapping, taps, sizes=sizes, border=border_mode, fill=fill_value or 0.0)
+    mapping, border = Map("perspective", terms, frames), border_named(border_mode, "border_mode")
+    result = warp(context, pixels, mapping, taps, sizes=sizes, border=border, fill=fill_value or 0.0)
     return _laid_out_as(result, images.layout)
 
 
