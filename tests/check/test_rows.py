@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -53,6 +54,15 @@ def test_sounds_other_bytes_and_damaged_files(tmp_path):
         "text.parquet at rows 2 to 3",
     ]
     assert report.summary["formats"] == {"FLAC": 1, "other records (not decoded)": 3}
+
+
+def test_tables_and_arrays_on_a_server(web):
+    pq.write_table(pa.table({"image": [JPEG, b""]}), web.folder / "a.parquet")
+    np.save(web.folder / "whole.npy", np.zeros(1 << 14))
+    (web.folder / "cut.npy").write_bytes((web.folder / "whole.npy").read_bytes()[:-1])
+    root = web.publish()
+    report = feedline.check([f"{root}/{name}" for name in ("a.parquet", "whole.npy", "cut.npy")])
+    assert [path for path, _ in report.bad] == [f"{root}/a.parquet at row 1", f"{root}/cut.npy"]
 
 
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):

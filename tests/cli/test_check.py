@@ -38,16 +38,30 @@ def test_bad_files_exit_with_1_and_are_named_harmlessly():
     assert "the file is empty" in Path("bad.csv").read_text()
 
 
+def test_annotations_and_manifests_are_lists_of_files():
+    images = [{"id": n, "file_name": f"cat/{name}.jpg"} for n, name in enumerate("ab")]
+    found = [{"image_id": 0, "category_id": 1, "bbox": [0, 0, 1, 1]}]
+    Path("coco.json").write_text(
+        json.dumps({"images": images, "annotations": found, "categories": [{"id": 1}]})
+    )
+    assert "--file-root" in check("coco.json").stderr
+    Path("a.wav").write_text("<html>")
+    Path("speech.json").write_text('{"audio_filepath": "a.wav"}\n' * 2)
+    report = json.loads(check("coco.json", "speech.json", "--file-root", "photos", "--json", "-").stdout)
+    assert [Path(each["path"]).name for each in report["bad"]] == ["b.jpg", "a.wav"]
+    assert report["summary"]["checked"] == 3
+
+
 @pytest.mark.parametrize(
     "arguments, message",
     [
         (["nowhere"], "does not exist"),
-        (["train.csv"], "line 2"),
+        (["train.csv"], "line 2: it is unclear which columns are labels. Pass --label-columns"),
         (["train.csv", "--csv", "train.csv"], "changes no file"),
         (["photos", "--clean-list", "photos/cat/a.jpg"], "changes no file"),
         (["photos", "--json", "nowhere/report.json"], "cannot write"),
         (["photos", "--json", "out", "--csv", "out"], "same name"),
-        (["photos", "--filter", "*.png"], "no files to check"),
+        (["photos", "--filter", "jpg"], "a filter is a pattern"),
         (["photos", "--timeout", "0"], "above 0"),
     ],
 )

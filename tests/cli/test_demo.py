@@ -25,3 +25,9 @@ def test_the_demo_shows_the_users_photos_and_leaves_out_bad_ones(tmp_path):
 def test_a_folder_without_images_is_named(tmp_path):
     result = CliRunner().invoke(main, ["demo", str(tmp_path)])
     assert result.exit_code == 1 and f"no images in {tmp_path}" in result.output
+
+
+@pytest.mark.parametrize("name", ["nowhere/sheet.png", "sheet.txt"])
+def test_a_sheet_that_cannot_be_saved_is_refused_before_the_run(tmp_path, name):
+    result = CliRunner().invoke(main, ["demo", "-o", str(tmp_path / name)])
+    assert result.exit_code == 1 and "cannot write" in result.output and "images/s" not in result.output

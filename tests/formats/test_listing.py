@@ -135,3 +135,13 @@ def test_labels_given_as_values(labels, want):
 def test_unusable_labels_are_refused(labels, message):
     with pytest.raises((TypeError, ValueError), match=message):
         from_paths(["a", "b"], labels)
+
+
+def test_files_at_any_depth_are_found_behind_links_and_without_clutter(tmp_path):
+    make(
+        tmp_path, "all/cat/a.JPG", "all/cat/._a.jpg", "all/cat/a.txt", "subset/__MACOSX/b.jpg", "subset/c.jpg"
+    )
+    (tmp_path / "subset/cat").symlink_to(tmp_path / "all/cat")
+    (tmp_path / "all/cat/loop").symlink_to(tmp_path / "subset")
+    found = list(listing.files_below(str(tmp_path / "subset"), ["*.jpg"]))
+    assert found == [str(tmp_path / "subset/c.jpg"), str(tmp_path / "subset/cat/a.JPG")]

@@ -21,15 +21,18 @@ from feedline._formats.listing import (
     TableBuilder,
     blocks,
     files_in,
+    folders_below,
     folders_in,
     from_paths,
     matcher,
 )
+from feedline._formats.nemo import read_manifest
 
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 # There may be one of these for each image, so they are not opened to see whether they hold records.
 _NEVER_RECORDS = (*_LIST_SUFFIXES, ".json", ".xml", ".npz", ".mat", ".idx", ".cls")
-_DEEPEST = 64  # levels of folders
+_ANNOTATION_SUFFIXES = (".json", ".json.gz", ".jsonl")
+_FITS_SUFFIXES = (".fits", ".fit", ".fits.gz", ".fz")
 
 
 @dataclass
@@ -64,6 +67,10 @@ def find(
             yield from _folder(path, wanted, root)
         elif path.lower().endswith(_LIST_SUFFIXES):
             yield Target(_list(path, root, list_options))
+        elif path.lower().endswith(_ANNOTATION_SUFFIXES):
+            yield Target(_annotated(path, root))
+        elif path.lower().endswith(_FITS_SUFFIXES):
+            raise ValueError(f"{path}: the check does not cover FITS files")
         elif is_media(path):
             singles.append(path)
         elif kind := record_kind(path):
@@ -83,6 +90,16 @@ def _list(path: str, root: str | None, options: dict[str, Any]) -> FileTable:
         return read_file_list(path, root, label_columns=0)
 
 
+def _annotated(path: str, root: str | None) -> FileTable:
+    """The files that a NeMo manifest or COCO annotations name."""
+    from feedline._formats.coco import selection  # its kernels need Numba
+
+    if b'"audio_file' in storage.read(path, 0, 1 << 16).tobytes().replace(b"\0", b""):  # UTF-16 too
+        return from_paths(list(dict.fromkeys(row.path for row in read_manifest(path, with_text=True))))
+    annotations = selection.load(path, selection.Choices(), polygons=False, pixels=False)
+    return annotations.files(os.path.dirname(path) if root is None else root, path)
+
+
 def _possible_list(path: str, root: str | None, options: dict[str, Any]) -> FileTable | None:
     """A file of any other name is a list if it names a file that exists."""
     try:
@@ -92,16 +109,6 @@ def _possible_list(path: str, root: str | None, options: dict[str, Any]) -> File
     return (
         table if table and any(os.path.isfile(table.path(i)) for i in range(min(len(table), 100))) else None
     )
-
-
-def _below(folder: str, ancestors: tuple[str, ...]) -> Iterator[str]:
-    """`folder` and all folders in it. Links are followed, but not in a circle."""
-    if len(ancestors) > _DEEPEST:
-        raise DataError(f"it lies more than {_DEEPEST} folders deep", folder)
-    if (real := os.path.realpath(folder)) not in ancestors:
-        yield folder
-        for name in folders_in(folder):
-            yield from _below(storage.join(folder, name), (*ancestors, real))
 
 
 def _folder(root: str, wanted: Callable[[str], Any] | None, file_root: str | None) -> Iterator[Target]:
@@ -124,14 +131,14 @@ def _folder(root: str, wanted: Callable[[str], Any] | None, file_root: str | Non
     groups = [(root, 0, False)]
     for label, name in enumerate(folders_in(root)):
         top = storage.join(root, name)
-        groups += [(folder, label, folder == top) for folder in _below(top, (os.path.realpath(root),))]
+        groups += [(folder, label, folder == top) for folder in folders_below(top, (os.path.realpath(root),))]
     ends = [0]
     for folder, _, _ in groups:
         for block in blocks(filter(is_plain_file, files_in(folder, lambda name: True))):
             table.add(folder, block)
         ends.append(table.count)
     if not table.count and not records:
-        advice = "; choose files by name with a filter, such as '*'" * bool(passed_over and not wanted)
+        advice = "; a filter is a pattern for whole names, such as '*.jpg' or '*'" * bool(passed_over)
         raise DataError(f"no files to check were found in this folder or below it{advice}", root)
     labels = np.array([label for _, label, _ in groups], np.int32).repeat(np.diff(ends))
     is_read = np.array([is_class for _, _, is_class in groups]).repeat(np.diff(ends))

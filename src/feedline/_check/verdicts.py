@@ -13,16 +13,16 @@ from feedline._check.records import Record
 from feedline._check.rows import Row
 from feedline._codecs import images
 from feedline._codecs.audio import files as audio
-from feedline._codecs.video.container import Source, is_video
+from feedline._codecs.video.container import is_video
 from feedline._codecs.video.cursor import Cursor
 from feedline._codecs.video.index import build_index
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
-from feedline._core.memory import address_of
 from feedline._core.settings import Settings
 from feedline._formats import npy, storage
 
 Item = str | Record | Row  # a file's path, or a part of a file
+_Content = np.ndarray | str  # bytes, or the path of a video, which is streamed
 
 _MOST_HELD = 1 << 20  # bytes that wait for one scan, and stay in cache meanwhile
 
@@ -58,11 +58,8 @@ class _Contents:
             return storage.fetch(storage.Request(item, 0, npy.LONGEST_HEADER))
         return storage.fetch(storage.Request(item), self._limit)
 
-    def read(self, index: int) -> tuple[str, Source | None]:
-        """The name that tells the item's kind, and its bytes: None if it holds nothing to decode.
-
-        A video file is streamed, so its path stands for them.
-        """
+    def read(self, index: int) -> tuple[str, _Content | None]:
+        """The name that tells the item's kind, and its bytes: None if it holds nothing to decode."""
         item = self._items[index]
         if not isinstance(item, str) and item.cause:
             raise DataError(item.cause)
@@ -88,21 +85,16 @@ class Judge:
         self._scanned({0: np.zeros(4, np.uint8)})
 
     def _scanned(self, files: dict[int, np.ndarray]) -> list[Verdict]:
-        """Verdicts on those that are flawless baseline JPEG."""
+        """Verdicts on those that are flawless JPEG, of the kinds that have a decoder of their own."""
         if not self._scans or not files:
             return []
-        from feedline._codecs.jpeg import decoder, job, soundness
+        from feedline._codecs.jpeg.soundness import sound_sizes
 
-        limit = self._settings.max_pixels
-        are_sound = soundness.sound(list(files.values()), limit).tolist()
-        addresses, sizes = np.array([(address_of(data), len(data)) for data in files.values()]).T
-        shapes = decoder.read_headers(addresses, sizes, limit, job.GREY, upright=True)["shape"].tolist()
+        sizes = sound_sizes(list(files.values()), self._settings.max_pixels).tolist()
         return [
             Verdict(index, "", "JPEG", len(data), height, width)
-            for (index, data), (height, width, _), is_sound in zip(
-                files.items(), shapes, are_sound, strict=True
-            )
-            if is_sound
+            for (index, data), (height, width) in zip(files.items(), sizes, strict=True)
+            if height
         ]
 
     def verdicts(self, items: Sequence[Item]) -> Iterator[list[Verdict]]:
@@ -131,7 +123,7 @@ class Judge:
                     yield [self._decoded(number, held[number])]
                 done, held = [], {}
 
-    def _played(self, number: int, name: str, source: Source) -> Generator[list[Verdict], None, Verdict]:
+    def _played(self, number: int, name: str, source: _Content) -> Generator[list[Verdict], None, Verdict]:
         if not isinstance(source, str) and not is_video(name):
             sound = audio.decode(io.BytesIO(source.data), audio.Wanted(self._settings.max_record_bytes))
             return Verdict(number, "", sound.format, len(source))

@@ -1,6 +1,7 @@
 """`feedline check`."""
 
 import os
+import re
 import sys
 import typing
 from typing import Any
@@ -24,6 +25,10 @@ class _PathOrUrl(click.Path):
 
 class _Failure(click.ClickException):
     exit_code = 2  # 1 says that the check ran and found bad files
+
+    def __init__(self, error: Exception) -> None:
+        """Advice names the options, and not the function's arguments."""
+        super().__init__(printable(re.sub(r"(?<= )label_(columns|type)\b", r"--label-\1", str(error))))
 
 
 def _columns(_context: object, _parameter: object, text: str | None) -> int | list[int | str] | None:
@@ -54,20 +59,32 @@ def _check_outputs(outputs: list[str], paths: tuple[str, ...]) -> None:
 @click.option(
     "--file-root",
     type=_PathOrUrl(exists=True, file_okay=False),
-    help="Where listed paths start.",
+    help="Where listed paths start; by default at the list's folder.",
 )
 @click.option(
-    "--filter", "file_filters", metavar="GLOB", multiple=True, help="Files to take from folders. Repeatable."
+    "--filter",
+    "file_filters",
+    metavar="GLOB",
+    multiple=True,
+    help="Files to take from folders, such as '*.png'. Repeatable.",
 )
 @click.option("--label-type", type=click.Choice(typing.get_args(LabelType)), help="What a list's labels are.")
 @click.option(
-    "--label-columns", callback=_columns, help="A count, or titles or places: 2 or age,height or 3,"
+    "--label-columns",
+    callback=_columns,
+    metavar="COLUMNS",
+    help="How many labels end each line, or which columns: age,height or 1,4 (from 0; a lone one is '3,').",
 )
-@click.option("-j", "--processes", type=click.IntRange(min=1), help="By default, one per core.")
+@click.option("-j", "--processes", type=click.IntRange(min=1), help="Workers; by default one per core.")
 @click.option("--timeout", default=60.0, show_default=True, help="Seconds that one file may take.")
-@click.option("--max-pixels", default=Settings.max_pixels, show_default=True, help="Of one image.")
 @click.option(
-    "--max-record-bytes", default=Settings.max_record_bytes, show_default=True, help="Of one file or record."
+    "--max-pixels", default=Settings.max_pixels, show_default=True, help="The most pixels of one image."
+)
+@click.option(
+    "--max-record-bytes",
+    default=Settings.max_record_bytes,
+    show_default=True,
+    help="The most bytes of one file or record.",
 )
 def check(
     paths: tuple[str, ...],
@@ -78,8 +95,8 @@ def check(
 ) -> None:
     """Find the files that a pipeline could not read or decode: images, audio, videos, arrays and records.
 
-    A PATH is a folder, a file list, a record or Parquet file, or any single file. It may be a URL, with a final /
-    for a folder.
+    A PATH is a folder, a file list, COCO annotations, a NeMo manifest, a record or Parquet file, or any single
+    file. It may be a URL, with a final / for a folder.
 
     Changes none of them. Exits with 1 if any is bad, and with 2 if the check could not be done.
     """
@@ -90,6 +107,8 @@ def check(
         report = run.check(paths, progress=sys.stderr.isatty(), **options)
         lines = [printable(f"{path}: {cause}") for path, cause in report.bad]
         click.echo("\n".join([*lines, *[""] * bool(lines), str(report)]), err=json_file == "-")
+        if len(lines) == report.checked > 0 and all("No such file" in line for line in lines):
+            click.echo("None of the files exists. --file-root says where listed paths start.", err=True)
         if json_file == "-":
             click.echo(report.to_json(), nl=False)
         elif json_file:
@@ -101,5 +120,5 @@ def check(
     except BrokenPipeError:
         raise
     except (ImportError, OSError, RuntimeError, ValueError) as error:
-        raise _Failure(printable(str(error))) from None
+        raise _Failure(error) from None
     sys.exit(0 if report.ok else 1)

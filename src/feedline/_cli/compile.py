@@ -20,6 +20,7 @@ def compile() -> None:
 
     if (root := cache_root()) is None:
         raise click.ClickException("no cache folder is writable; set FEEDLINE_CACHE_DIR to one that is")
+    click.echo(f"Compiling into {root}. The first time is slow.", err=True)
     catalogue()
     with tempfile.TemporaryDirectory() as folder:  # some kernels come in variants, made as recipes need them
         files = write_photos(Path(folder), 2)

@@ -13,11 +13,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from feedline._core.errors import DataError
+from feedline._core.memory import address_of
 from feedline._formats import storage
 from feedline._formats.labels import LabelParser, Labels, LineError, labels_from_values, narrowed
 
-_SUFFIXES = "jpg jpeg png bmp tif tiff pnm ppm pgm pbm jp2 webp gif avif flac ogg wav"
-DEFAULT_FILE_FILTERS = tuple(f"*.{suffix}" for suffix in _SUFFIXES.split())
+_IMAGE_SUFFIXES = "jpg jpeg png bmp tif tiff pnm ppm pgm pbm jp2 webp gif avif"
+IMAGE_FILTERS = tuple(f"*.{suffix}" for suffix in _IMAGE_SUFFIXES.split())
+DEFAULT_FILE_FILTERS = (*IMAGE_FILTERS, "*.flac", "*.ogg", "*.wav")
 # Made by archivers, file servers and operating systems. As classes they would shift the labels.
 _SYSTEM_FOLDERS = {
     "__MACOSX",
@@ -29,6 +31,7 @@ _SYSTEM_FOLDERS = {
 }
 _BLOCK = 1 << 13  # names handled at a time
 _RUN = 1 << 16  # names sorted at a time
+_DEEPEST = 64  # levels of folders
 
 PathLike = str | os.PathLike[str]
 _Item = TypeVar("_Item")
@@ -43,6 +46,14 @@ class FileTable:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    @property
+    def has_urls(self) -> bool:
+        return re.search(b"://", self.names.data) is not None
+
+    def addresses(self, indices: np.ndarray) -> np.ndarray:
+        """Of these paths, for kernels."""
+        return self.offsets[indices] + address_of(self.names)
 
     def path(self, index: int) -> str:
         return os.fsdecode(self.names[self.offsets[index] : self.offsets[index + 1] - 1].tobytes())
@@ -169,6 +180,23 @@ def folders_in(
                 )
                 warnings.warn(message, stacklevel=2)
     return sorted(folders)
+
+
+def folders_below(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
+    """`folder` and all folders in it. Links are followed, but not in a circle, nor to the real paths `ancestors`."""
+    if len(ancestors) > _DEEPEST:
+        raise DataError(f"it lies more than {_DEEPEST} folders deep", folder)
+    if (real := os.path.realpath(folder)) not in ancestors:
+        yield folder
+        for name in folders_in(folder):
+            yield from folders_below(storage.join(folder, name), (*ancestors, real))
+
+
+def files_below(root: str, patterns: Sequence[str]) -> Iterator[str]:
+    """The paths of the files at any depth that match, in any case."""
+    wanted = matcher(patterns, case_sensitive=False)
+    for folder in folders_below(root):
+        yield from (storage.join(folder, name) for name in files_in(folder, wanted))
 
 
 def list_folder(

@@ -188,6 +188,7 @@ def test_a_wide_id_and_a_bare_polygon(tmp_path):
         ({"annotation": {"bbox": [1, "two", 3, 4]}}, r"annotations\[0\].bbox\[1\]"),
         ({"annotation": {"bbox": [float("nan"), 2, 3, 4]}}, r"bbox\[0\]"),
         ({"annotation": {"bbox": [1e39, 2, 3, 4]}}, "finite"),
+        ({"annotation": {"category_id": None}}, "has no category_id"),
         ({"annotation": {"category_id": 6}}, "category_id 6 is not among"),
         ({"annotation": {"segmentation": [[1, 2, 3]]}}, "segmentation: it must hold"),
         ({"annotation": {"segmentation": [[1, 2], 3]}}, "segmentation: it must hold"),
@@ -199,9 +200,23 @@ def test_a_wide_id_and_a_bare_polygon(tmp_path):
         ({"images": []}, "lists no images"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*no annotation has")
 def test_faults_are_named(tmp_path, changes, message):
     with pytest.raises(DataError, match=f"all.json: .*{message}"):
         read(**one_object(tmp_path, **changes), pixelwise_masks=True, image_ids=True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"annotations": []}, 'no "annotations"'),
+        ({}, "no annotation has a polygon"),
+        ({"annotation": {"segmentation": [[0, 0], [4, 0], [4, 2]]}}, "no annotation has a polygon"),
+    ],
+)
+def test_a_file_with_nothing_to_learn_from_gives_a_warning(tmp_path, changes, message):
+    with pytest.warns(UserWarning, match=message):
+        read(**one_object(tmp_path, **changes), polygon_masks=True)
 
 
 @pytest.mark.parametrize(
@@ -219,6 +234,7 @@ def test_no_annotation_is_dropped_in_silence(tmp_path, annotation, message):
         ({"image": {"width": 10**9, "height": 10**9}}, "max_pixels"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*no annotation has")
 def test_a_mask_that_cannot_be_painted_is_a_bad_sample(tmp_path, changes, message):
     pipe = build(lambda: fn.readers.coco(**one_object(tmp_path, **changes), pixelwise_masks=True))
     with pytest.raises(DataError, match=f"é.jpg.*{message}"):

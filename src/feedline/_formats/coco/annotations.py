@@ -6,6 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feedline._core.errors import DataError
+from feedline._formats import storage
+from feedline._formats.list_text import Speller, is_plain
+from feedline._formats.listing import FileTable, from_paths
+
 
 @dataclass(frozen=True)
 class Spans:
@@ -70,8 +75,12 @@ class Annotations:
     run_mask_sizes: np.ndarray | None = None
     is_relative: bool = False  # whether vertices are shares of the image's size
 
-
-def narrowest(values: np.ndarray) -> np.ndarray:
-    """int32, as DALI gives, unless that would change a value."""
-    narrow = values.astype(np.int32)
-    return narrow if np.array_equal(narrow, values) else values
+    def files(self, root: str, source: str) -> FileTable:
+        """The images' paths. `source` is what to blame for a name that cannot be one."""
+        is_spelled = is_plain("".join(self.names)) or storage.is_url(root)
+        try:
+            return from_paths(
+                self.names if is_spelled else list(map(Speller(root).name, self.names)), root=root
+            )
+        except (DataError, ValueError) as error:
+            raise DataError(str(error), source) from None

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedline._core.errors import DataError
-from feedline._formats.coco.annotations import Annotations, Shapes, Spans, narrowest
+from feedline._formats import storage
+from feedline._formats.coco.annotations import Annotations, Shapes, Spans
 from feedline._formats.coco.columns import FIRST_NAMED_ID, Columns
+from feedline._formats.labels import narrowed
 
 _BLOCK = 1 << 14  # polygons whose vertices are scaled at a time
 
@@ -26,11 +28,22 @@ class Choices:
     avoid_class_remapping: bool = False
 
 
-def select(columns: Columns, choices: Choices, path: str, *, polygons: bool, pixels: bool) -> Annotations:
+def load(path: str, choices: Choices, *, polygons: bool, pixels: bool) -> Annotations:
+    """From a JSON file, with the outlines that polygons or pixel masks need."""
+    try:
+        with storage.open_stream(path) as stream:
+            columns = Columns(stream, polygons or pixels, pixels)
+        return _select(columns, choices, path, polygons=polygons, pixels=pixels)
+    except DataError as error:
+        raise DataError(error.cause, path) from None
+
+
+def _select(columns: Columns, choices: Choices, path: str, *, polygons: bool, pixels: bool) -> Annotations:
     if not columns.names:
         raise DataError(
             'it lists no images; a COCO file has the lists "images", "annotations" and "categories"'
         )
+    _warn_of_gaps(columns, path, polygons, pixels)
     ids, image_of = columns["image"], _owners(columns)
     kept = np.flatnonzero(_is_kept(columns, image_of, choices, path))
     kept = kept[image_of[kept].argsort(kind="stable")]
@@ -68,7 +81,7 @@ def select(columns: Columns, choices: Choices, path: str, *, polygons: bool, pix
         run_mask_sizes = columns["run_mask_size"][order]
     return Annotations(
         [columns.names[image] for image in chosen.tolist()],
-        narrowest(ids[chosen]) if ids[chosen].max() < FIRST_NAMED_ID else None,
+        narrowed(ids[chosen]) if ids[chosen].max() < FIRST_NAMED_ID else None,
         sizes[chosen].astype(np.int64) if pixels else None,
         objects[chosen],
         boxes,
@@ -78,6 +91,21 @@ def select(columns: Columns, choices: Choices, path: str, *, polygons: bool, pix
         run_mask_sizes,
         choices.ratio,
     )
+
+
+def _warn_of_gaps(columns: Columns, path: str, polygons: bool, pixels: bool) -> None:
+    """Such files are valid, but far more often a mistake that would train a model on nothing."""
+    if not len(columns["image_of"]):
+        warnings.warn(f'{path}: it has no "annotations", so no image has an object', stacklevel=2)
+    elif (
+        (polygons or pixels)
+        and not columns["vertex_count"].max(initial=0) > 1
+        and not len(columns["run_count"])
+    ):
+        advice = "polygons are written [[x, y, x, y, ...], ...]"
+        warnings.warn(
+            f"{path}: no annotation has {'an outline' if pixels else 'a polygon'}; {advice}", stacklevel=2
+        )
 
 
 def _find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -147,6 +175,8 @@ def _labels(columns: Columns, kept: np.ndarray, as_given: bool) -> np.ndarray:
             else 'is not among the "categories"; add it, or pass avoid_class_remapping=True'
         )
         first = wrong.argmax()
+        if categories[first] == columns.named_ids.get("None"):
+            raise DataError(f"annotations[{kept[first]}]: it has no category_id")
         raise DataError(
             f"annotations[{kept[first]}]: its category_id {columns.id_text(categories[first])} {fault}"
         )

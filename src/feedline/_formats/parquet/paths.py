@@ -64,14 +64,16 @@ def _matches(parts: list[str], levels: list[str]) -> bool:
     return fnmatchcase(parts[0], levels[0]) and _matches(parts[1:], levels[1:])
 
 
+def _keys_in(path: str) -> dict[str, str]:
+    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
+    return {unquote(key): unquote(value) for key, sign, value in pairs if sign}
+
+
 def partitions(paths: Sequence[str]) -> list[dict[str, Any]]:
     """For each file, the Arrow scalars that folders such as `label=3` give it. Integers, if all of a key are."""
     import pyarrow as pa
 
-    texts = [
-        dict(map(unquote, folder.split("=", 1)) for folder in path.split("/")[:-1] if "=" in folder)
-        for path in paths
-    ]
+    texts = list(map(_keys_in, paths))
     found: list[dict[str, Any]] = [{} for _ in paths]
     for key in dict.fromkeys(key for each in texts for key in each):
         cells = (each.get(key, _HIVE_NULL) for each in texts)

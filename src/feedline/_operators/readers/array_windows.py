@@ -9,7 +9,6 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided, packed_strides
 from feedline._core.errors import DataError
-from feedline._core.memory import address_of
 from feedline._formats import storage
 from feedline._formats.listing import FileTable
 from feedline._formats.npy import Header
@@ -35,6 +34,14 @@ class ArrayFiles:
     is_local: bool  # and kernels can read them
     limit: int  # on the bytes read from one
 
+    def path(self, sample: int) -> str:
+        return self.listing.path(int(self.positions[sample]))
+
+    def check_size(self, size: int) -> None:
+        if size > self.limit:
+            need = f"{size:,} bytes would be read, over the limit of {self.limit:,}"
+            raise DataError(f"{need}; read a region, or raise max_record_bytes")
+
 
 class _Runs(NamedTuple):
     """What to read from each file: equal runs of bytes on a grid."""
@@ -44,6 +51,16 @@ class _Runs(NamedTuple):
     counts: np.ndarray
     grid: np.ndarray  # lengths, then strides
     strides: np.ndarray  # of the window, once the runs lie one after another
+
+    @property
+    def totals(self) -> np.ndarray:
+        return self.sizes * self.counts
+
+    def requests(self, sample: int, path: str) -> list[storage.Request]:
+        starts = self.starts[sample : sample + 1]
+        for length, stride in self.grid[sample, :-1].reshape(2, -1).T:
+            starts = (starts[:, None] + np.arange(length) * stride).ravel()
+        return [storage.Request(path, start, int(self.sizes[sample])) for start in starts.tolist()]
 
 
 class ArrayWindows(Deferred):
@@ -65,7 +82,7 @@ class ArrayWindows(Deferred):
             copy(tape, self._to_scratch(tape, runs), target)
 
     def _to_scratch(self, tape: Tape, runs: _Runs) -> Strided:
-        sizes = runs.sizes * runs.counts
+        sizes = runs.totals
         is_refused = sizes > self.files.limit
         addresses = np.full(len(self), tape.scratch(sizes[~is_refused].max(initial=0)))
         self._read(tape, runs, addresses)
@@ -94,46 +111,37 @@ class ArrayWindows(Deferred):
         return _Runs(starts, sizes, counts, np.hstack([lengths, strides, counts[:, None]]), turned(placed))
 
     def _read(self, tape: Tape, runs: _Runs, targets: np.ndarray) -> None:
-        files, sizes = self.files, runs.sizes * runs.counts
-        is_refused = sizes > files.limit
-        ones = np.ones((len(self), 1), np.int64)
-        buffers = Strided(targets, sizes[:, None], ones, np.dtype(np.uint8), "", None, False)
+        is_refused = runs.totals > self.files.limit
+        (self._read_local if self.files.is_local else self._download)(tape, runs, targets, is_refused)
+        if (is_swapped := np.array([header.is_swapped for header in self.files.headers]) & ~is_refused).any():
+            tape.add(swap_bytes, targets, runs.totals * is_swapped, self.dtype.itemsize)
 
-        def requests(sample: int) -> list[storage.Request]:
-            if is_refused[sample] or not sizes[sample]:
-                return []
-            path, starts = files.listing.path(int(files.positions[sample])), runs.starts[sample : sample + 1]
-            for length, stride in runs.grid[sample, :-1].reshape(2, -1).T:
-                starts = (starts[:, None] + np.arange(length) * stride).ravel()
-            return [storage.Request(path, start, int(runs.sizes[sample])) for start in starts.tolist()]
-
-        def refusal(sample: int) -> DataError:
-            need = f"{sizes[sample]:,} bytes would be read, over the limit of {files.limit:,}"
-            return DataError(f"{need}; read a region, or raise max_record_bytes")
+    def _read_local(self, tape: Tape, runs: _Runs, targets: np.ndarray, is_refused: np.ndarray) -> None:
+        files = self.files
 
         def explain(sample: int, *_: object) -> None:
-            storage.stat(files.listing.path(int(files.positions[sample])))
-            raise (
-                refusal(sample)
-                if is_refused[sample]
-                else DataError(f"the file {_CHANGED}, or the disk failed")
-            )
+            storage.stat(files.path(sample))
+            files.check_size(runs.totals[sample])
+            raise DataError(f"the file {_CHANGED}, or the disk failed")
+
+        counts, grids = np.where(is_refused, -1, runs.counts), row_addresses(runs.grid, tape)
+        arguments = np.array(files.file_sizes), runs.starts, runs.sizes, counts, self.ndim, grids, targets
+        tape.add(read_runs, files.listing.addresses(files.positions), *arguments, recover=explain)
+
+    def _download(self, tape: Tape, runs: _Runs, targets: np.ndarray, is_refused: np.ndarray) -> None:
+        files, totals = self.files, runs.totals
+        pending = {
+            sample: list(map(storage.fetch, runs.requests(sample, files.path(sample))))
+            for sample in np.flatnonzero((totals > 0) & ~is_refused).tolist()
+        }
 
         def gather(sample: int, buffer: np.ndarray) -> None:
-            if is_refused[sample]:
-                raise refusal(sample)
-            for run, future in zip(buffer.reshape(-1, runs.sizes[sample]), pending[sample], strict=True):
-                if len(data := future.result()) != len(run):
+            files.check_size(totals[sample])
+            size = runs.sizes[sample]
+            for run, future in enumerate(pending.get(sample, ())):
+                if len(data := future.result()) != size:
                     raise DataError(f"the .npy file is cut short, or {_CHANGED}")
-                run[:] = data
+                buffer[run * size : (run + 1) * size] = data
 
-        if files.is_local:
-            paths = files.listing.offsets[files.positions] + address_of(files.listing.names)
-            counts, grids = np.where(is_refused, -1, runs.counts), row_addresses(runs.grid, tape)
-            arguments = np.array(files.file_sizes), runs.starts, runs.sizes, counts, self.ndim, grids, targets
-            tape.add(read_runs, paths, *arguments, recover=explain)
-        else:
-            pending = [list(map(storage.fetch, requests(sample))) for sample in range(len(self))]
-            tape.add_python(gather, buffers)
-        if (is_swapped := np.array([header.is_swapped for header in files.headers]) & ~is_refused).any():
-            tape.add(swap_bytes, targets, sizes * is_swapped, self.dtype.itemsize)
+        ones = np.ones((len(self), 1), np.int64)
+        tape.add_python(gather, Strided(targets, totals[:, None], ones, np.dtype(np.uint8), "", None, False))

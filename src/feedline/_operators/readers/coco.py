@@ -5,13 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from feedline._core.errors import DataError
-from feedline._formats import storage
-from feedline._formats.coco import preprocessed
-from feedline._formats.coco.annotations import Annotations
-from feedline._formats.coco.columns import Columns
-from feedline._formats.coco.selection import Choices, select
-from feedline._formats.list_text import Speller, is_plain
-from feedline._formats.listing import from_paths
+from feedline._formats.coco import preprocessed, selection
+from feedline._formats.coco.selection import Choices
 from feedline._operators.readers.coco_table import AnnotatedImages, Outputs
 from feedline._schema.operator import reader
 
@@ -76,7 +71,12 @@ def coco(
     outputs = Outputs(polygon_masks or masks, pixelwise_masks, image_ids, masks)
     choices = Choices(images, ltrb, ratio, size_threshold, skip_empty, include_iscrowd, avoid_class_remapping)
     if annotations_file:
-        annotations = _parse(annotations_file, choices, outputs)
+        annotations = selection.load(
+            annotations_file, choices, polygons=outputs.polygons, pixels=outputs.pixels
+        )
+        if image_ids and annotations.ids is None:
+            cause = "its images' ids are not all integers; leave out image_ids and use source_info"
+            raise DataError(cause, annotations_file)
     else:
         for name, _ in asdict(choices).items() - asdict(Choices()).items():
             raise ValueError(
@@ -89,24 +89,5 @@ def coco(
         preprocessed.save(annotations, save_preprocessed_annotations_dir)
     if file_root is None:
         file_root = preprocessed_annotations or os.path.dirname(annotations_file)
-    try:
-        listing = from_paths(_spelled(annotations.names, file_root), root=file_root)
-    except (DataError, ValueError) as error:
-        raise DataError(str(error), annotations_file or preprocessed_annotations) from None
+    listing = annotations.files(file_root, annotations_file or preprocessed_annotations)
     return AnnotatedImages(listing, annotations, outputs)
-
-
-def _spelled(names: list[str], root: str) -> list[str]:
-    return names if is_plain("".join(names)) or storage.is_url(root) else list(map(Speller(root).name, names))
-
-
-def _parse(path: str, choices: Choices, outputs: Outputs) -> Annotations:
-    try:
-        with storage.open_stream(path) as stream:
-            columns = Columns(stream, outputs.polygons or outputs.pixels, outputs.pixels)
-        annotations = select(columns, choices, path, polygons=outputs.polygons, pixels=outputs.pixels)
-    except DataError as error:
-        raise DataError(error.cause, path) from None
-    if outputs.ids and annotations.ids is None:
-        raise DataError("its images' ids are not all integers; leave out image_ids and use source_info", path)
-    return annotations

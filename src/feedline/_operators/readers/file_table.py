@@ -1,7 +1,6 @@
 """A list of files as a reader's table."""
 
 import hashlib
-import re
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class Files(Table):
         self.listing = listing
         self.identity = hashlib.sha1(listing.names.data, usedforsecurity=False).hexdigest()
         self._typical_size = 1 << 18
-        self.is_slow = re.search(b"://", listing.names.data) is not None
+        self.is_slow = listing.has_urls
         self._is_size_known = False
 
     def __len__(self) -> int:
@@ -88,7 +87,7 @@ class Files(Table):
 
         if files.IS_AVAILABLE:
             tape, used = context.tape(), address_of(cells)
-            paths = self.listing.offsets[positions] + address_of(self.listing.names)
+            paths = self.listing.addresses(positions)
             slots = np.arange(used + 8, used + 8 + 16 * count, 16)
             tape.add(
                 files.read_file,

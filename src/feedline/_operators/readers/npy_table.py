@@ -6,7 +6,6 @@ import numpy as np
 
 from feedline._core.batch import Batch
 from feedline._core.errors import DataError, SampleErrors
-from feedline._core.memory import address_of
 from feedline._core.rounding import saturate
 from feedline._core.settings import Settings
 from feedline._core.shared import Shared
@@ -44,7 +43,7 @@ class NpyFiles(Table):
 
     def __init__(self, listing: FileTable, region: Region, keeps_headers: bool) -> None:
         self._listing, self._region = listing, region
-        self.is_slow = b"://" in listing.names.tobytes()
+        self.is_slow = listing.has_urls
         self._is_local = files.IS_AVAILABLE and not self.is_slow
         self._keeps_headers = keeps_headers or not self._is_local
         self._found: dict[int, Found] = {}
@@ -126,7 +125,7 @@ class NpyFiles(Table):
             head, sizes[sample] = storage.read(path, 0, _HEAD), storage.stat(path).size
             heads[sample, : len(head)] = head
 
-        paths, samples = self._listing.offsets[positions] + address_of(self._listing.names), np.arange(count)
+        paths, samples = self._listing.addresses(positions), np.arange(count)
         places = tape.table(heads) + _HEAD * samples, _HEAD, tape.table(sizes) + 8 * samples
         tape.add(read_head, paths, *places, recover=read_in_python)
         context.run(tape)

@@ -4,14 +4,12 @@ from feedline._codecs import images
 from feedline._core.batch import Ragged, Stored
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError, SampleErrors
-from feedline._formats.listing import DEFAULT_FILE_FILTERS, from_paths
+from feedline._formats.listing import IMAGE_FILTERS, from_paths
 from feedline._operators.readers.array_listing import folders_of_files
 from feedline._operators.readers.file_table import Files
 from feedline._schema.context import Context
 from feedline._schema.operator import reader
 from feedline._schema.table import Table
-
-_FRAME_FILTERS = [each for each in DEFAULT_FILE_FILTERS if each not in ("*.flac", "*.ogg", "*.wav")]
 
 
 class Sequences(Table):
@@ -77,9 +75,9 @@ def sequence(
     for name, value in (("sequence_length", sequence_length), ("step", step), ("stride", stride)):
         if value < 1:
             raise ValueError(f"{name} must be at least 1, not {value}")
-    videos = folders_of_files(file_root, _FRAME_FILTERS, case_sensitive=False)
+    videos = folders_of_files(file_root, IMAGE_FILTERS, case_sensitive=False)
     del videos[""]
-    offsets, names, firsts = range(0, sequence_length * stride, stride), [], []  # type: ignore[var-annotated]
+    offsets, names, firsts = range(0, sequence_length * stride, stride), list[str](), list[int]()
     for frames in videos.values():
         firsts += range(len(names), len(names) + len(frames) - offsets[-1], step)
         names += frames
