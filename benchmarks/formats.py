@@ -1,4 +1,4 @@
-"""CPU time of `decoders.image` for each format that goes through a library, beside DALI's.
+"""CPU time of `decoders.image` for each format but baseline JPEG, beside DALI's.
 
 python benchmarks/formats.py FOLDER
 """

@@ -1,6 +1,6 @@
 """Decoding alone, of random crops and of whole images, beside DALI and libjpeg-turbo.
 
-usage: python benchmarks/jpeg_decoder.py FOLDER [--sampling 4:2:0]
+usage: python benchmarks/jpeg_decoder.py FOLDER [--sampling 4:2:0] [--progressive]
 
 It first checks that every file gives libjpeg-turbo's pixels, with and without the index. The figures are
 the CPU time per file of a one-thread pipeline that also reads the file: the best of several passes.
@@ -65,14 +65,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--sampling", help="encode the files again with this, at quality 90")
+    parser.add_argument("--progressive", action="store_true", help="encode them again as progressive files")
     args = parser.parse_args()
     files = sorted(str(path) for path in args.folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
     if not (files := files[: len(files) // BATCH * BATCH]):
         parser.error(f"the folder must hold at least {BATCH} JPEG files")
     with tempfile.TemporaryDirectory() as folder:
-        for number, path in enumerate(files if args.sampling else []):
+        for number, path in enumerate(files if args.sampling or args.progressive else []):
             files[number] = f"{folder}/{number}.jpg"
-            Image.open(path).convert("RGB").save(files[number], quality=90, subsampling=args.sampling)
+            image, options = Image.open(path), {"quality": "keep"}
+            if args.sampling:
+                image, options = image.convert("RGB"), {"quality": 90, "subsampling": args.sampling}
+            image.save(files[number], progressive=args.progressive, **options)
         check(files)
         for decoder in ("image_random_crop", "image"):
             compare(files, decoder)

@@ -117,6 +117,10 @@ def test_another_kind_of_file_is_left_alone(tmp_path, content, complaint):
 def test_the_first_format_is_still_read(tmp_path):
     store = in_file(shutil.copy(SAMPLE / "version1.index", tmp_path))
     assert hits(store, [(SAMPLE / "waves.jpg").read_bytes()]) == 1
+    data = (SAMPLE / "progressive.jpg").read_bytes()
+    for top in (50, 70, 98):
+        assert_array_equal(by_fast_path(data, (top, 0, 2, 130), store), by_pillow(data)[top : top + 2])
+    assert store.counts()["jpeg_indexed"] == 4
 
 
 @pytest.mark.slow

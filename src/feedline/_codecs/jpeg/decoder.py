@@ -51,7 +51,7 @@ def lay_out_all(jobs: np.ndarray) -> int:
 
 def stages(jobs: np.ndarray, block_sizes: tuple[int, ...] = (8,)) -> int:
     """Compiles what it takes to make blocks of these sizes of the jobs. With none, files can only be checked."""
-    return address_of(_stages(block_sizes, bool(jobs["is_progressive"] @ jobs["usable"])))
+    return address_of(_stages(block_sizes, bool(np.count_nonzero(jobs["is_progressive"]))))
 
 
 @once
