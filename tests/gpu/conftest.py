@@ -1,17 +1,7 @@
-from types import SimpleNamespace
-
 import pytest
 
-from tests.support.cards import EmulatedCard, card, cuda  # noqa: F401
+from tests.support.cards import card, cuda  # noqa: F401
 from tests.support.jpegs import encode, picture
-
-
-@pytest.fixture(autouse=True)
-def _events_can_be_asked(monkeypatch):
-    mark = EmulatedCard.mark
-    monkeypatch.setattr(
-        EmulatedCard, "mark", lambda self: SimpleNamespace(**{"query": lambda: True, **vars(mark(self))})
-    )
 
 
 @pytest.fixture(scope="session")

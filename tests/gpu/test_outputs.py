@@ -3,6 +3,7 @@ import pytest
 
 from feedline import Loader, fn
 from feedline._gpu.card import pinned_tensor_under
+from feedline._pipeline.pipeline import internals
 from feedline.tensors import TensorListCPU, TensorListGPU
 from tests.support.pipelines import arrays, build, feed
 
@@ -52,7 +53,7 @@ def test_a_batch_from_the_gpu_can_be_fed_again(card):
 
 def test_without_triton_results_are_uploaded_with_a_warning(card, monkeypatch):
     pipe = build(lambda: fn.flip(feed(ROWS, "HWC").gpu()), device_id=0, prefetch_queue_depth=1)
-    monkeypatch.setattr(pipe._deliver.card, "why_no_kernels", lambda: "Triton is not installed")
+    monkeypatch.setattr(internals(pipe).delivery.card, "why_no_kernels", lambda: "Triton is not installed")
     with pytest.warns(UserWarning, match="only their results go to the GPU: Triton is not installed"):
         (batch,) = pipe.run()
     assert lists(batch) == [rows[:, ::-1].tolist() for rows in ROWS] and not card.launched

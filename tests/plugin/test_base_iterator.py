@@ -15,6 +15,7 @@ from feedline import DataError, fn
 from feedline.plugin._named import NamedIterator
 from feedline.plugin._outputs import dense_output
 from feedline.plugin.base_iterator import LastBatchPolicy
+from tests.runtime.test_interrupts import interrupted_at, interrupted_everywhere
 from tests.support.epochs import counting_source, flat, numbered, numbers
 from tests.support.pipelines import build, dali
 
@@ -253,3 +254,16 @@ def test_a_checkpoint_of_version_1_goes_on_with_the_same_samples():
     assert json.loads(saved)["version"] == 1
     loader = iterate(10, 4, pipeline={"checkpoint": saved})
     assert [ids(loader), len(ids(loader))] == [[[6, 7, 8, 9]], 3]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_interrupt_costs_no_step_and_spoils_no_checkpoint():
+    def two(checkpoints=(None, None)):
+        pipes = [numbered(2000, 2, enable_checkpointing=True, checkpoint=each) for each in checkpoints]
+        return Plain(pipes, ["id", "noise"], reader_name="Reader")
+
+    usual, iterator = two(), two()
+    assert interrupted_everywhere(iterator.__next__, 800) == list(islice(usual, 800))
+    for point in range(0, 600, 40):
+        if not interrupted_at(point, iterator.__next__):
+            assert next(two(iterator.checkpoints())) == next(iterator)

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from feedline._gpu.card import Card, why_no_cuda
+from feedline._core.cuda import why_no_cuda
+from feedline._gpu.card import Card
 from feedline.tensors import TensorListGPU
 from tests.support.pipelines import arrays, build
 
@@ -35,7 +36,7 @@ class EmulatedCard(Card):
     def mark(self):
         for buffer in self.buffers:
             assert (buffer[:_GUARD] == _POISON).all() and (buffer[-_GUARD:] == _POISON).all()
-        return SimpleNamespace(synchronize=lambda: None)
+        return SimpleNamespace(synchronize=lambda: None, query=lambda: True)
 
     def allocate(self, size):
         import torch

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from feedline import fn
-from feedline._gpu.card import why_no_cuda
+from feedline._core.cuda import why_no_cuda
 from feedline.tensors import TensorListCPU, TensorListGPU
 from tests.support.pipelines import arrays, build, feed, numbered
 from tests.support.programs import run_code

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline._core.cuda import GPU_EXTRA, why_no_cuda  # noqa: F401
+from feedline._core.cuda import GPU_EXTRA
 from feedline._core.errors import OperatorValueError
 from feedline._core.memory import SLACK, View
 

@@ -194,8 +194,7 @@ def _mix(batch: ColourMatrix, sink: Sink, transfer: Transfer) -> None:
 
 
 def _is_affine(batch: Warped) -> bool:
-    taps, border, _ = batch.sampling
-    return batch.mapping.name == "affine2" and taps <= 2 and border in ("constant", "replicate")
+    return batch.mapping.name == "affine2" and batch.sampling.taps <= 2 and batch.sampling.has_plain_border
 
 
 @_rule(Warped, _is_affine)
@@ -215,5 +214,5 @@ def _warp(batch: Warped, sink: Sink, transfer: Transfer) -> None:
         axes=(y, y + 1, y + 2),
         table=transfer.table(np.concatenate((matrices.ravel(), fills), dtype=np.float32)) + 4 * firsts,
         columns=[source.shapes[:, y : y + 2], batch.starts[:, y : y + 2], steps, matrices.size - firsts],
-        options=(taps == 2, border == "replicate"),
+        options=(taps == 2, border != "constant"),
     )

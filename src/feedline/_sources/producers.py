@@ -1,15 +1,17 @@
 """Calls a user's source, and gives the trees of a batch for each output. Runs in the caller or a worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from feedline._core.errors import DataError, explained
 from feedline._core.source_info import BatchInfo, SampleInfo
+from feedline._sources.drawing import draw
 from feedline._sources.kinds import SourceKind
 from feedline._sources.values import Importer
 from feedline._sources.workers.desk import Keep
 
+T = TypeVar("T")
 _SEQUENCES = (list, tuple)
 
 
@@ -75,7 +77,7 @@ class Unpacker:
         return value
 
 
-def by_output(samples: list[list[Any]]) -> list[Any]:
+def by_output(samples: Iterable[list[Any]]) -> list[Any]:
     return [list(column) for column in zip(*samples, strict=True)]
 
 
@@ -113,7 +115,8 @@ class Stream:
         self._source, self._kind, self._cycle = source, kind, cycle
         self._unpack, self.is_batched = unpack, is_batched
         self._iterator: Any = None
-        self._samples: list[Any] = []  # outlasts a KeyboardInterrupt
+        self._drawn: list[Any] = []  # the source's latest value, until it is used
+        self._samples: dict[int, Any] = {}  # by slot; both outlast a KeyboardInterrupt
         self._owes_end = False  # it came in one batch with an error, which was raised instead
 
     def running(self) -> Any:
@@ -124,48 +127,57 @@ class Stream:
 
     def _next(self) -> Any:
         if self._kind is SourceKind.CALLABLE:
-            return self._source()
+            return draw(self._drawn, self._source)
         try:
-            return next(self.running())
+            return draw(self._drawn, next, self.running())
         except StopIteration:
             if self._cycle == "no":
                 raise
         self._iterator = None
         if self._cycle == "raise":
             raise StopIteration
-        return next(self.running())
+        return draw(self._drawn, next, self.running())
 
-    def __call__(self, keep: Keep | None) -> list[Any]:
+    def take(self, keep: Keep | None, finish: Callable[[list[Any]], T]) -> T:
+        """What `finish` makes of the next batch's trees. An error costs the batch, and an interrupt does not."""
         importer = Importer(self._unpack.max_nesting, keep)
-        if self.is_batched:
-            return self._unpack(self._next(), importer)
+        try:
+            result = finish(
+                self._unpack(self._next(), importer) if self.is_batched else self._batch(importer)
+            )
+        except Exception:
+            self._drawn, self._samples = [], {}
+            raise
+        self._drawn, self._samples = [], {}
+        return result
+
+    def _batch(self, importer: Importer) -> list[Any]:
         if self._owes_end:
             self._owes_end = False
             raise StopIteration
-        samples = self._samples
         failure: Exception | None = None
-        for slot in range(len(samples), self._unpack.batch_size):
+        for slot in range(len(self._samples), self._unpack.batch_size):
             try:
-                samples.append(self._unpack.sample(self._next, importer, slot))
+                self._samples[slot] = self._unpack.sample(self._next, importer, slot)
             except StopIteration as end:
                 self._owes_end, failure = failure is not None, failure or end
                 break
             except Exception as error:  # the rest of the batch is used up too, to keep step with others
                 failure = failure or error
-        self._samples = []
+            self._drawn = []
         if failure:
             try:
                 raise failure
             finally:
                 del failure  # or this frame and the traceback keep each other alive
-        return by_output(samples)
+        return by_output(self._samples.values())
 
     @property
     def can_rewind(self) -> bool:
         return self._cycle == "raise"
 
     def rewind(self) -> None:
-        self._iterator, self._samples, self._owes_end = None, [], False
+        self._iterator, self._drawn, self._samples, self._owes_end = None, [], {}, False
 
     def _keeper(self) -> Any:
         """The object that knows the position, if any does."""

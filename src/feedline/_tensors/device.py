@@ -164,9 +164,6 @@ class TensorListGPU(_OnDevice):
         """From another batch, a list of samples, which are copied, or an array of them, as `TensorGPU` takes it."""
         import torch
 
-        if isinstance(data, Resident | TensorListCPU):  # TRANSITION
-            vars(self).update(vars(on_gpu(getattr(data, "_batch", data), layout)))
-            return
         wait_for(stream)
         if isinstance(data, TensorListGPU):
             vars(self).update(vars(data))

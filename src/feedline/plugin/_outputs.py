@@ -5,14 +5,14 @@ from typing import Any
 
 from feedline._core.errors import OperatorValueError
 from feedline._core.nested import map_leaves
-from feedline._pipeline.pipeline import Pipeline
+from feedline._pipeline.pipeline import Pipeline, internals
 from feedline._tensors.frameworks import Converter, TensorList, tensor_or_list, whole
 from feedline.plugin._counting import IteratorError
 
 
 def output_names(output_map: Sequence[str] | None, pipes: Sequence[Pipeline]) -> list[str]:
     """The checked names. A pipeline that returns a dict brings its own."""
-    structures = [pipe._traced().outputs for pipe in pipes]
+    structures = [internals(pipe).graph.outputs for pipe in pipes]
     if not output_map and isinstance(structures[0], dict):
         output_map = list(structures[0])
     if not output_map or isinstance(output_map, str):

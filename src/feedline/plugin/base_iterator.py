@@ -3,10 +3,10 @@
 import functools
 import logging
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from feedline._core.enums import PipelineAPIType
-from feedline._pipeline.pipeline import Pipeline
+from feedline._pipeline.pipeline import Pipeline, internals
 from feedline._tensors.frameworks import lend_again
 from feedline._trace.scope import warn
 from feedline.plugin._counting import Counting, IteratorError, LastBatchPolicy
@@ -76,10 +76,12 @@ class _DaliBaseIterator(Counting):
         self._ever_consumed = False  # in this epoch
         self._arrived: list[Result | Exception] = []  # of the step that is being waited for
         self._latest: list[Result] = []
+        self._in_hand: list[Any] | None = None  # their outputs, until they have become a step
+        self._before_step: list[Callable[[], bytes]] = []  # checkpoints from before the latest one
         for pipe in self._pipes:
-            with pipe._check_api_type_scope(PipelineAPIType.ITERATOR):
+            with internals(pipe).api_check.scope(PipelineAPIType.ITERATOR):
                 pipe.build()
-            if pipe._built().dictated is not None:
+            if internals(pipe).build().is_dictated:
                 raise IteratorError("a Loader drives this pipeline; make another one for the iterator")
         if reader_name:
             self._count_by_reader(reader_name)
@@ -88,6 +90,9 @@ class _DaliBaseIterator(Counting):
         if inexactness := self._inexactness():
             warn(f"{inexactness}. feedline.Loader gives every sample once per epoch.")
         self._settings = [reader_name, self._size, self._last_batch_policy.name, self._num_gpus]
+        self._is_checkpointed = all(
+            internals(pipe).configuration.enable_checkpointing for pipe in self._pipes
+        )
         self._is_restored = self._restore()
 
     # Steps
@@ -102,8 +107,6 @@ class _DaliBaseIterator(Counting):
             self._schedule_runs()
         if self._is_restored or not self._prepare_first_batch:
             return
-        if all(pipe._enable_checkpointing for pipe in self._pipes):
-            self._before_first_batch = self._snapshots()
         auto_reset, self._auto_reset = self._auto_reset, "no"
         try:
             self._first_batch = self._fetch()
@@ -118,26 +121,40 @@ class _DaliBaseIterator(Counting):
         self._ever_consumed = True
         if self._first_batch is None:
             return self._fetch()
+        lend_again(self._first_batch)
         step, self._first_batch = self._first_batch, None
-        lend_again(step)
         return step
 
     def next(self) -> Any:
         return self.__next__()
 
+    @property
+    def _holds_a_step(self) -> bool:
+        return self._first_batch is not None or self._in_hand is not None
+
     def _fetch(self) -> Any:
-        outputs = self._get_outputs()
-        results, self._latest = self._latest, []
+        """An error costs the step. After a timeout or an interrupt, this goes on where it was."""
+        if self._in_hand is None:
+            if self._is_checkpointed and not self._arrived:
+                self._before_step = self._snapshots()
+            self._in_hand = self._get_outputs()
         self._schedule_runs()
-        self._advance_and_check_drop_last()
-        counts = list(self._samples_due())
-        for number, result in enumerate(results[: len(counts)]):  # bad samples may be missing
-            counts[number] = int(result.slots.searchsorted(counts[number]))
-        return self._make_step(outputs[: len(counts)], counts)
+        outputs, counter, self._in_hand = self._in_hand, self._counter, None
+        try:
+            self._advance_and_check_drop_last()
+            counts = list(self._samples_due())
+            for number, result in enumerate(self._latest[: len(counts)]):  # bad samples may be missing
+                counts[number] = int(result.slots.searchsorted(counts[number]))
+            step = self._make_step(outputs[: len(counts)], counts)
+        except KeyboardInterrupt:
+            self._in_hand, self._counter = outputs, counter
+            raise
+        self._latest = []
+        return step
 
     def _schedule_runs(self, release_outputs: bool = True) -> None:
         for pipe in self._pipes:
-            pipe._prefetch()
+            internals(pipe).fill()
 
     def _get_outputs(self) -> list[Any]:
         """One batch of each pipeline, as `run` gives it."""
@@ -145,39 +162,46 @@ class _DaliBaseIterator(Counting):
             self._end_iteration()
         for pipe in self._pipes:
             if pipe.empty():
-                pipe._prefetch()
-        while len(self._arrived) < self._num_gpus:  # after a timeout, this goes on where it was
-            self._arrived.append(self._outcome(self._pipes[len(self._arrived)]))
-        self._latest, errors = [], []
-        for outcome in self._arrived:
-            if isinstance(outcome, Exception):
-                errors.append(outcome)
-            else:
-                self._latest.append(outcome)
+                internals(pipe).fill()
+        for pipe in self._pipes[len(self._arrived) :]:
+            self._arrived.append(self._outcome(pipe))
+        try:
+            self._latest = self._results()
+            self._check_batch_sizes()
+            outputs = [
+                internals(pipe).deliver(each) for pipe, each in zip(self._pipes, self._latest, strict=True)
+            ]
+        except Exception:
+            self._arrived = []
+            raise
+        self._arrived = []
+        return outputs
+
+    def _outcome(self, pipe: Pipeline) -> "Result | Exception":
+        """An error that has cost a batch is returned, so that the other pipelines give up theirs too."""
+        runner = internals(pipe).build()
+        taken = runner.taken
+        try:
+            return internals(pipe).take(lambda result: result, skip_empty=self._size < 0)
+        except Exception as error:
+            if runner.taken == taken and not isinstance(error, StopIteration):
+                raise
+            return error
+
+    def _results(self) -> "list[Result]":
+        """What has arrived, unless a pipeline has failed or ended."""
+        errors = [each for each in self._arrived if isinstance(each, Exception)]
+        if not errors:
+            return cast("list[Result]", self._arrived)
         self._arrived = []
         if any(isinstance(error, StopIteration) for error in errors):
             self._counter = self._counter if self._size < 0 else self._size  # so that it can be reset
             self._end_iteration()
-        if errors:
-            self._counter += self._stride  # the readers have moved on, so the lost step counts
-            try:
-                raise errors[0]
-            finally:
-                del errors, outcome  # or this frame and the traceback keep each other alive
-        self._check_batch_sizes()
-        pairs = zip(self._pipes, self._latest, strict=True)
-        return [pipe._deliver(result.outputs or []) for pipe, result in pairs]
-
-    def _outcome(self, pipe: Pipeline) -> "Result | Exception":
-        """An error that has cost a batch is returned, so that the other pipelines give up theirs too."""
-        scheduler = pipe._built()
-        taken = scheduler.taken
+        self._counter += self._stride  # the readers have moved on, so the lost step counts
         try:
-            return scheduler.next(pipe._own_iter_setup, skip_empty=self._size < 0)
-        except Exception as error:
-            if scheduler.taken == taken and not isinstance(error, StopIteration):
-                raise
-            return error
+            raise errors[0]
+        finally:
+            del errors  # or this frame and the traceback keep each other alive
 
     def _check_batch_sizes(self) -> None:
         for result in self._latest:
@@ -210,7 +234,7 @@ class _DaliBaseIterator(Counting):
 
     def reset(self) -> None:
         """Starts the next epoch. In the middle of one it does nothing."""
-        if self._first_batch is not None or not self._is_epoch_over():
+        if self._holds_a_step or not self._is_epoch_over():
             if self._size > 0 and self._ever_consumed:
                 _log.warning("an iterator cannot be reset before its epoch has ended, so that epoch goes on")
             return
@@ -222,7 +246,7 @@ class _DaliBaseIterator(Counting):
         for pipe in self._pipes:
             pipe.reset()
             if pipe.empty():
-                pipe._prefetch()
+                internals(pipe).fill()
 
     def __iter__(self) -> Self:
         if self._ever_consumed and self._counter and self._is_epoch_over():
@@ -245,15 +269,17 @@ class _DaliBaseIterator(Counting):
 
     def checkpoints(self) -> list[bytes]:
         """A checkpoint for each pipeline, of the steps delivered so far. Pass it as that pipeline's `checkpoint=`."""
-        is_ahead = self._first_batch is not None and hasattr(self, "_before_first_batch")
-        return [make() for make in (self._before_first_batch if is_ahead else self._snapshots())]
+        is_ahead = self._is_checkpointed and (self._holds_a_step or self._arrived)
+        return [make() for make in (self._before_step if is_ahead else self._snapshots())]
 
     def _snapshots(self) -> list[Callable[[], bytes]]:
         own = {"settings": self._settings, "consumed": self._ever_consumed, **self._saved_counts()}
-        return [functools.partial(pipe._snapshot(), {"iterator": own}) for pipe in self._pipes]
+        return [functools.partial(internals(pipe).snapshot(), {"iterator": own}) for pipe in self._pipes]
 
     def _restore(self) -> bool:
-        saved, *others = [(pipe._checkpoint or {}).get("iterator") for pipe in self._pipes]
+        saved, *others = [
+            (internals(pipe).configuration.checkpoint or {}).get("iterator") for pipe in self._pipes
+        ]
         if any(other != saved for other in others):
             raise IteratorError("all pipelines must be restored from one call of checkpoints(), or none")
         if saved is None:

@@ -107,3 +107,10 @@ def test_readers_and_dropping(tmp_path):
     where = coco.write(tmp_path, coco.document())
     got = inferred(lambda: fn.readers.coco(**where, image_ids=True), on_error="drop")
     assert got == [(None, None), (None, None, 4), (None, None), (None, 1)]
+
+
+def test_every_rule_is_for_an_operator_that_needs_one():
+    from feedline._operators.catalogue import catalogue
+    from feedline.plugin.tf._inference import _RULES
+
+    assert [name for name in _RULES if name not in catalogue() or catalogue()[name].keeps_shape] == []

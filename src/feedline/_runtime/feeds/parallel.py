@@ -83,22 +83,33 @@ class ParallelIndexedFeed(CountingFeed):
     def shared_memory(self) -> list[tuple[int, int]]:
         return self._staff.shared_memory(max(map(len, self._shares)))
 
-    def _ask_ahead(self) -> None:
+    def _ask_ahead(self, count: int) -> deque[list[Reply]]:
         team, ahead = self._staff.team(), self._staff.ahead
-        while len(ahead) < self._depth:
+        while len(ahead) < count:
             iteration = self.iteration + len(ahead)
             ahead.append([team.submit(self.epoch, iteration, slots) for slots in self._shares])
+        return ahead
 
     def pull(self, patience: Patience) -> Pulled:
-        self._ask_ahead()
-        self._staff.wait(self._staff.ahead[0], patience)
-        replies = self._staff.ahead.popleft()
+        ahead = self._ask_ahead(self._depth)
+        self._staff.wait(replies := ahead[0], patience)
         if isinstance(next(filter(None, (reply.error for reply in replies)), None), StopIteration):
-            self._staff.ahead.clear()
+            ahead.clear()
             raise StopIteration
+        self._ask_ahead(self._depth + 1)
+        try:
+            pulled = self._joined([reply.result() for reply in replies])
+        except Exception:
+            self._pass_on()  # only this batch is lost
+            raise
+        self._pass_on()
+        return pulled
+
+    def _pass_on(self) -> None:
+        del self._staff.ahead[0]
         self.iteration += 1
-        self._ask_ahead()
-        shares = [reply.result() for reply in replies]
+
+    def _joined(self, shares: list[Any]) -> Pulled:
         if self._is_batched:
             return self._assemble(shares[0], copies=False)
         joined = [[tree for share in output for tree in share] for output in zip(*shares, strict=True)]
@@ -123,7 +134,7 @@ class _RemoteStream:
         trees = None
         if action == "next":
             with suppress(StopIteration):
-                trees = self.stream(desk.keep)
+                trees = self.stream.take(desk.keep, list)
         elif action == "rewind":
             self.stream.rewind()
         elif action == "load":
@@ -139,6 +150,7 @@ class ParallelStreamFeed(Feed):
         self._assemble, self._depth, self._options = assemble, depth or 2, options
         self._state: Any = None
         self._is_at_start = True  # of an epoch
+        self._is_asking = False  # stays so if an interrupt may have lost a reply
         self.can_rewind = stream.can_rewind
 
     def start_workers(self) -> None:
@@ -148,7 +160,7 @@ class ParallelStreamFeed(Feed):
         return self._staff.shared_memory(self._options.batch_size)
 
     def _team(self) -> Team:
-        if self._staff.is_lost:
+        if self._staff.is_lost or self._is_asking:
             error = RuntimeError(
                 "the worker that runs its iterable was lost to a fork or an interrupt, and with it the place "
                 "in the data; make a new pipeline"
@@ -156,23 +168,31 @@ class ParallelStreamFeed(Feed):
             raise self._assemble.unpack.explain(error)
         return self._staff.team()
 
-    def _ask_ahead(self) -> None:
+    def _ask_ahead(self, count: int) -> deque[list[Reply]]:
         team, ahead = self._team(), self._staff.ahead
-        while len(ahead) < self._depth:
+        while len(ahead) < count:
+            self._is_asking = True
             ahead.append([team.submit("next")])
+            self._is_asking = False
+        return ahead
 
     def pull(self, patience: Patience) -> Pulled:
-        self._ask_ahead()
-        self._staff.wait(self._staff.ahead[0], patience)
-        (reply,) = self._staff.ahead.popleft()
-        self._ask_ahead()
+        ahead = self._ask_ahead(self._depth)
+        self._staff.wait(ahead[0], patience)
+        self._ask_ahead(self._depth + 1)
         self._is_at_start = False
         self._state = Unsavable("its source has just failed; run another batch first")
-        trees, self._state = reply.result()
-        if trees is None:
-            self._is_at_start = True
-            raise StopIteration
-        return self._assemble(trees, copies=False)
+        try:
+            trees, self._state = ahead[0][0].result()
+            if trees is None:
+                self._is_at_start = True
+                raise StopIteration
+            pulled = self._assemble(trees, copies=False)
+        except Exception:
+            del ahead[0]
+            raise
+        del ahead[0]
+        return pulled
 
     def _command(self, *task: Any) -> None:
         reply = self._team().submit(*task)

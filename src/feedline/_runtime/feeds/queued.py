@@ -1,6 +1,5 @@
 """An external source that gets its batches from `Pipeline.feed_input`."""
 
-import contextlib
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -12,6 +11,7 @@ from feedline._graph.nodes import Node
 from feedline._runtime.feed import Feed, Pulled
 from feedline._runtime.feeds.assembly import Assembly
 from feedline._runtime.waiting import POLL, Patience
+from feedline._sources.drawing import draw
 from feedline._sources.values import Importer
 
 
@@ -34,6 +34,7 @@ class QueuedFeed(Feed):
         self._copies = not node.arguments.get("no_copy")
         self._blocks, self._repeats = node.arguments.get("blocking"), node.arguments.get("repeat_last")
         self._queue: SimpleQueue[Pulled] = SimpleQueue()
+        self._taken: list[Pulled] = []  # from the queue, when an interrupt came
         self._last: Pulled | None = None
         self._is_closed = False
 
@@ -53,26 +54,32 @@ class QueuedFeed(Feed):
 
     def is_ready(self, needed: bool) -> bool:
         """A batch is repeated only when needed, or what is fed next would have to wait behind the repeats."""
-        if needed and self._queue.empty() and self._last is None and not self._blocks:
+        if needed and not self._has_more() and self._last is None and not self._blocks:
             error = RuntimeError(
                 "no data was fed; call feed_input before each run, or give the node a source"
             )
             raise explained(error, self._node.title, self._node.whereabouts)
-        return needed or not self._queue.empty()
+        return needed or self._has_more()
 
     def pull(self, patience: Patience) -> Pulled:
-        if self._last is None or not self._queue.empty():
-            pulled = self._take(patience)
-            if not self._repeats:
-                return pulled
-            self._last = pulled
+        if not self._repeats:
+            return self._take(patience)
+        if self._last is None or self._has_more():
+            self._last = self._take(patience)
         return Pulled([map_value(_copy, batch) for batch in self._last.batches])  # users may write to outputs
+
+    def _has_more(self) -> bool:
+        return bool(self._taken) or not self._queue.empty()
 
     def _take(self, patience: Patience) -> Pulled:
         while not self._is_closed:
-            with contextlib.suppress(Empty):
-                return self._queue.get(timeout=POLL)
-            patience.check(lambda: f"{self._node.title} waits for feed_input")
+            try:
+                pulled = draw(self._taken, self._queue.get, True, POLL)
+            except Empty:
+                patience.check(lambda: f"{self._node.title} waits for feed_input")
+            else:
+                self._taken = []
+                return pulled
         raise RuntimeError("the pipeline was closed")
 
     def reset(self) -> None:

@@ -47,13 +47,14 @@ class IndexedFeed(CountingFeed):
     def pull(self, patience: Patience) -> Pulled:
         try:
             trees = self._producer(self._keep, self.epoch, self.iteration, self._slots)
+            pulled = self._assemble(trees, self._copies)
         except StopIteration:
             raise
         except Exception:
             self.iteration += 1  # only this batch is lost
             raise
         self.iteration += 1
-        return self._assemble(trees, self._copies)
+        return pulled
 
 
 def saved_stream(state: Any) -> dict[str, Any]:
@@ -73,7 +74,7 @@ class StreamFeed(Feed):
         self.can_rewind = stream.can_rewind
 
     def pull(self, patience: Patience) -> Pulled:
-        return self._assemble(self._stream(self._keep), self._copies)
+        return self._stream.take(self._keep, lambda trees: self._assemble(trees, self._copies))
 
     def reset(self) -> None:
         """A stream starts again when it ends, if at all."""

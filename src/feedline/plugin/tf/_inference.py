@@ -1,7 +1,7 @@
 """Which lengths of a graph's outputs are the same for every sample.
 
 A trial batch supplies types, ranks, layouts and the lengths themselves. A rule only says which of them are
-fixed, and an operator without a rule fixes none.
+fixed. An operator that has no rule, and does not declare that it keeps its input's shape, fixes none.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,6 +13,7 @@ import numpy as np
 from feedline._core.batch import Stored
 from feedline._core.enums import DALIImageType
 from feedline._graph.nodes import MERGE, Edge, Node
+from feedline._schema.operator import Operator
 
 
 class Form(NamedTuple):
@@ -59,6 +60,9 @@ class _Case:
     @property
     def has_fixed_inputs(self) -> bool:
         return all(None not in each.shape for each in self.inputs)
+
+
+_Rule = Callable[[_Case], set[int]]  # gives the axes that are fixed
 
 
 def _fixed(form: Form) -> set[int]:
@@ -198,7 +202,7 @@ def _merged(case: _Case) -> set[int]:
 
 
 def _warped(case: _Case) -> set[int]:
-    is_turned = case.node.operator.name == "rotate" and not case.constant("keep_size")
+    is_turned = "keep_size" in case.node.operator.arguments and not case.constant("keep_size")
     if case.constant("size"):
         return case.kept() | case.named("DHW")
     return case.kept() & case.named("CF") if is_turned or case.varies("size") else case.kept()
@@ -210,24 +214,9 @@ def _clips(case: _Case) -> set[int]:
     return case.named("FC") | _resized(case)
 
 
-_KEEPERS = (
-    *("cast", "cast_like", "copy", "per_frame", "normalize", "lookup_table", "flip", "erase", "grid_mask"),
-    *("brightness", "contrast", "brightness_contrast", "color_twist", "hsv", "hue", "saturation"),
-    *("color_space_conversion", "clahe", "equalize", "jpeg_compression_distortion"),
-    *("gaussian_blur", "laplacian", "experimental.median_blur", "jitter", "sphere", "water"),
-    *("noise.gaussian", "noise.salt_and_pepper", "noise.shot", "preemphasis_filter", "to_decibels"),
-    *("bb_flip", "bbox_paste", "coord_flip", "experimental.dilate", "experimental.erode"),
-    *(
-        "permute_batch",
-        "random_erasing",
-        "_conditional.split",
-        "_auto_aug.auto_contrast",
-        "_auto_aug.contrast",
-    ),
-)
 _REDUCTIONS = ("sum", "mean", "mean_square", "rms", "min", "max", "std_dev", "variance")
 _MAKERS = ("random.uniform", "random.normal", "random.coin_flip", "random.beta", "ones", "zeros")
-_RULES: dict[str, Callable[[_Case], set[int]]] = {
+_RULES: dict[str, _Rule] = {
     **dict.fromkeys(("readers.file", "readers.caffe", "readers.caffe2", "readers.mxnet"), _labels),
     "readers.coco": _coco,
     "readers.tfrecord": _tfrecord,
@@ -240,7 +229,6 @@ _RULES: dict[str, Callable[[_Case], set[int]]] = {
     "resize": _resized,
     "resize_crop_mirror": lambda case: _cropped(case, _resized(case)),
     "random_resized_crop": lambda case: case.kept() | case.named("HW"),
-    **dict.fromkeys(_KEEPERS, _Case.kept),
     **dict.fromkeys(("rotate", "warp_affine", "experimental.warp_perspective"), _warped),
     **dict.fromkeys((f"reductions.{name}" for name in _REDUCTIONS), _reduced),
     **dict.fromkeys(("cat", "stack"), _joined),
@@ -267,13 +255,17 @@ _RULES: dict[str, Callable[[_Case], set[int]]] = {
 }
 
 
+def _rule_for(operator: Operator) -> _Rule | None:
+    return _Case.kept if operator.keeps_shape else _RULES.get(operator.name)
+
+
 def infer_forms(nodes: Sequence[Node], trial: Mapping[Edge, Stored]) -> dict[Edge, Form]:
     """The form of one sample, for each edge of the trial. Nothing is fixed after one that it lacks."""
     forms: dict[Edge, Form] = {}
     for node in nodes:
         inputs = [forms[edge] for edge in node.inputs if edge in forms]
-        rule = _RULES.get(node.operator.name) if len(inputs) == len(node.inputs) else None
-        for edge in (Edge(node, slot) for slot in range(node.output_count)):
+        rule = _rule_for(node.operator) if len(inputs) == len(node.inputs) else None
+        for edge in node.outputs:
             if (batch := trial.get(edge)) is not None:
                 fixed = rule(_Case(node, edge.slot, inputs, batch.ndim, batch.layout)) if rule else set()
                 shape = [

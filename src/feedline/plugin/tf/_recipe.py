@@ -10,9 +10,10 @@ from feedline._core.batch import Stored
 from feedline._core.nested import leaves
 from feedline._graph.nodes import Edge, Graph, Node, Output
 from feedline._operators.catalogue import catalogue
-from feedline._pipeline.pipeline import Pipeline
+from feedline._pipeline.pipeline import Pipeline, internals
 from feedline._pipeline.stored import load_pipeline
 from feedline._schema.operator import Kind
+from feedline._tensors.host import TensorListCPU, stored
 from feedline.plugin.tf._inference import Form, infer_forms
 
 
@@ -24,16 +25,8 @@ class Recipe:
     def __init__(self, pipeline: Pipeline | bytes, **overrides: Any) -> None:
         """Overrides that are None or -1 leave the pipeline's own setting."""
         if isinstance(pipeline, Pipeline):
-            graph, options = pipeline._traced(), pipeline._storable_options()
-            for name in (
-                "py_num_workers",
-                "py_start_method",
-                "py_callback_pickler",
-                "stall_warning",
-                "timeout",
-            ):
-                options[name] = getattr(pipeline, f"_{name}")
-            if type(pipeline).iter_setup is not Pipeline.iter_setup and _feeds(graph):
+            graph, options = internals(pipeline).graph, internals(pipeline).configuration.keywords()
+            if internals(pipeline).iter_setup and _feeds(graph):
                 raise ValueError("TensorFlow does not call iter_setup; give the external_source a source")
         elif isinstance(pipeline, bytes | bytearray | str):
             graph, options = load_pipeline(pipeline)
@@ -47,7 +40,7 @@ class Recipe:
         self.feeds = _feeds(graph)
         self.options = options | {name: value for name, value in overrides.items() if value not in (None, -1)}
         self.options["device_id"] = None
-        Pipeline(**self.options)._scheduler_options()  # checks them
+        internals(Pipeline(**self.options)).configuration.options()  # checks them
 
     @property
     def batch_size(self) -> int:
@@ -55,7 +48,7 @@ class Recipe:
 
     def open(self, graph: Graph | None = None, **overrides: Any) -> Pipeline:
         pipeline = Pipeline(**self.options | overrides)
-        pipeline._graph = graph or self.graph
+        internals(pipeline).use_graph(graph or self.graph)
         return pipeline
 
     def forms(self) -> list[Form | None]:
@@ -137,7 +130,7 @@ def _feeds(graph: Graph) -> list[Node]:
 
 def run(pipeline: Pipeline, flat: bool = True) -> list[Any]:
     """The next batch of each output. With `flat`, structured samples are refused."""
-    batches = [getattr(output, "_batch", output) for output in pipeline.run()]
+    batches = [stored(output) if isinstance(output, TensorListCPU) else output for output in pipeline.run()]
     if flat and not all(isinstance(batch, Stored) for batch in batches):
         raise TypeError("an output holds lists, tuples or dicts; take them apart in the graph")
     return batches
