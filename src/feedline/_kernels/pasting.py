@@ -3,18 +3,26 @@
 from feedline._kernels.jit import Address, Kernel
 from feedline._kernels.memory import copy_bytes, fill_bytes, i64
 
-# The int64 fields of a region: its first byte and row stride in the source, its offset in the target, its size.
-SOURCE, STRIDE, OFFSET, ROWS, BYTES, FIELDS = range(6)
+# The int64 fields of a region: its first byte and row stride in the source, its first row and byte in a frame
+# of the target, and its size.
+SOURCE, STRIDE, TOP, LEFT, ROWS, BYTES, FIELDS = range(7)
+_BAND = 1 << 16  # bytes, which are still in the cache after they are cleared
 
 
 @Kernel
-def paste_regions(target: Address, size: int, row: int, regions: int, count: int) -> int:
-    """Clears `size` bytes, whose rows are `row` bytes long, and copies the regions there in turn."""
-    fill_bytes(target, 0, size)
-    for region in range(regions, regions + 8 * FIELDS * count, 8 * FIELDS):
-        source, first = i64(region + 8 * SOURCE), target + i64(region + 8 * OFFSET)
-        for y in range(i64(region + 8 * ROWS)):
-            copy_bytes(first + y * row, source + y * i64(region + 8 * STRIDE), i64(region + 8 * BYTES))
+def paste_regions(target: Address, frames: int, height: int, row: int, regions: int, count: int) -> int:
+    """Clears each frame, whose rows are `row` bytes long, and copies its `count` regions there in turn."""
+    band, step = _BAND // max(row, 1) + 1, 8 * FIELDS
+    for _ in range(frames if row else 0):
+        for first in range(0, height, band):
+            end = min(first + band, height)
+            fill_bytes(target + first * row, 0, (end - first) * row)
+            for region in range(regions, regions + step * count, step):
+                top, left = i64(region + 8 * TOP), target + i64(region + 8 * LEFT)
+                for y in range(max(first, top), min(end, top + i64(region + 8 * ROWS))):
+                    source = i64(region + 8 * SOURCE) + (y - top) * i64(region + 8 * STRIDE)
+                    copy_bytes(left + y * row, source, i64(region + 8 * BYTES))
+        target, regions = target + height * row, regions + step * count
     return 0
 
 

@@ -72,7 +72,9 @@ def step_through(batch: Strided, steps: np.ndarray) -> Strided:
 
 def _repack(batch: Strided, shapes: np.ndarray, dtype: np.dtype, layout: str) -> Strided:
     strides = packed_strides(shapes, dtype.itemsize)
-    return Strided(batch.addresses, shapes, strides, dtype, layout, batch.owner, batch.has_slack)
+    packed = Strided(batch.addresses, shapes, strides, dtype, layout, batch.owner, batch.has_slack)
+    packed.is_known_packed = True
+    return packed
 
 
 class WithAxes(Deferred):

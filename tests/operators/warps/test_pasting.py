@@ -3,7 +3,7 @@ import pytest
 
 from feedline import fn, types
 from tests.support.batches import noise
-from tests.support.geometry import describe, samples
+from tests.support.geometry import call, describe, samples
 from tests.support.pipelines import apply, arrays, build, numbered
 from tests.support.warps import Node, assert_as_dali, assert_close, floats, ints, run
 
@@ -157,3 +157,15 @@ def test_views_and_results_without_regions_can_be_pasted():
 def test_bad_arguments_are_named(name, arguments, message):
     with pytest.raises(RuntimeError, match=f"fn.{name}.*{message}"):
         run(name, images(), **arguments)
+
+
+def test_regions_that_overlap_on_a_canvas_larger_than_the_cache_are_pasted_in_turn():
+    clips = [noise((2, 150, 200, 3), seed=seed) for seed in range(2)]
+    places = [[0, 0], [90, 110], [151, 7]]
+    operation = call(
+        "multi_paste", in_ids=[0, 1, 0], out_anchors=np.int32([places] * 2), output_size=[301, 333]
+    )
+    wanted = np.zeros((2, 301, 333, 3), np.uint8)
+    for (y, x), clip in zip(places, [*clips, clips[0]], strict=True):
+        wanted[:, y : y + 150, x : x + 200] = clip
+    np.testing.assert_array_equal(apply(operation, clips, "FHWC").as_array(), [wanted] * 2)

@@ -87,7 +87,7 @@ def output_sizes(
     if np.ndarray in map(type, request):
         wanted, mode = _wanted(request, rank)
     else:
-        wanted, mode, whole = _constant(request, rank)
+        wanted, mode, whole = _constant(request, rank)  # type: ignore[arg-type]
         if whole is not None and not max_size and np.count_nonzero(extents) == extents.size:
             return whole, region
     cells = np.zeros((count, rank, kernels.FIELDS))

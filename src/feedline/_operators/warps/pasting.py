@@ -121,13 +121,13 @@ def multi_paste(
     regions.refuse_outside("in_anchors", starts, sizes, source[:, 1:3], "its input")
     regions.refuse_outside("out_anchors", places, sizes, canvas[:, 1:3], "the output")
 
-    table, pixel = np.empty((len(picks), kernels.FIELDS), np.int64), source[:, 3] * first.dtype.itemsize
-    for field, shape, corner in ((kernels.SOURCE, source, starts), (kernels.OFFSET, canvas, places)):
-        table[:, field] = ((regions.frames * shape[:, 1] + corner[:, 0]) * shape[:, 2] + corner[:, 1]) * pixel
-    table[:, kernels.SOURCE] += addresses[picks]
-    table[:, kernels.STRIDE], table[:, kernels.ROWS] = source[:, 2] * pixel, sizes[:, 0]
-    table[:, kernels.BYTES] = sizes[:, 1] * pixel
-    pasted = _Pasted(sources, result_shapes, table, counts * canvases[:, 0])
+    pixel = source[:, 3] * first.dtype.itemsize
+    stride, table = source[:, 2] * pixel, np.empty((len(picks), kernels.FIELDS), np.int64)
+    corners = (regions.frames * source[:, 1] + starts[:, 0]) * stride + starts[:, 1] * pixel
+    table[:, kernels.SOURCE], table[:, kernels.STRIDE] = addresses[picks] + corners, stride
+    table[:, kernels.TOP], table[:, kernels.LEFT] = places[:, 0], places[:, 1] * pixel
+    table[:, kernels.ROWS], table[:, kernels.BYTES] = sizes[:, 0], sizes[:, 1] * pixel
+    pasted = _Pasted(sources, result_shapes, table, counts)
     result = pasted if dtype is None or dtype == first.dtype else convert(pasted, dtype=dtype)
     result.sources = names
     return result
@@ -249,6 +249,8 @@ class _Regions:
 
 
 class _Pasted(Deferred):
+    """`table` has the `_Regions`, of which each frame of a sample has as many as `counts` says."""
+
     def __init__(
         self, sources: list[Strided], shapes: np.ndarray, table: np.ndarray, counts: np.ndarray
     ) -> None:
@@ -260,6 +262,9 @@ class _Pasted(Deferred):
             write(self._place(tape), tape, target)
             return
         tape.keep(self._sources)
-        size, row = (self.shapes[:, first:].prod(axis=1) * self.dtype.itemsize for first in (0, -2))
-        regions = tape.table(self._table) + 8 * kernels.FIELDS * (self._counts.cumsum() - self._counts)
-        tape.add(kernels.paste_regions, target.addresses, size, row, regions, self._counts)
+        frames, row = self.shapes[:, :-3].prod(axis=1), self.shapes[:, -2:].prod(axis=1) * self.dtype.itemsize
+        totals = frames * self._counts
+        regions = tape.table(self._table) + 8 * kernels.FIELDS * (totals.cumsum() - totals)
+        tape.add(
+            kernels.paste_regions, target.addresses, frames, self.shapes[:, -3], row, regions, self._counts
+        )
