@@ -59,12 +59,17 @@ class SingleShot(Pipeline):
 def test_ssd_with_an_iterator_of_its_own(scenes):
     pipe = SingleShot(scenes)
     pipe.build()
-    pipe._prefetch()
-    for _ in range(2):
+    for _ in range(4):
+        pipe._prefetch()
         images, boxes, labels, differences = (copied(batch.as_tensor()) for batch in pipe.share_outputs())
         pipe.release_outputs()
         pipe.schedule_run()
-        assert images.shape == (5, 32, 32, 4) and images.dtype == np.float16 and not images[..., 3].any()
+        assert (
+            pipe.device_id == 0
+            and images.shape == (5, 32, 32, 4)
+            and images.dtype == np.float16
+            and not images[..., 3].any()
+        )
         assert differences.all()  # each call of one operator object draws for itself
         for image, encoded, classes in zip(images, boxes, labels, strict=True):
             centre, size = encoded[classes.argmax()].reshape(2, 2) * 32

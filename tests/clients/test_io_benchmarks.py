@@ -77,3 +77,14 @@ def test_records_through_a_bound_method(tmp_path):
         pipe.set_outputs(fn.python_function(records["image"], function=reader.preprocess, num_outputs=1))
     assert [sample.tolist() for sample in arrays(pipe.run()[0])] == [[n, n] for n in range(4)]
     assert sorted(reader.sizes[:4]) == [2, 3, 4, 5]  # the calls run in parallel
+
+
+@pytest.mark.torch
+def test_a_new_iterator_on_a_running_pipeline_goes_on_with_its_data():
+    from feedline.plugin.pytorch import DALIGenericIterator
+
+    pipe = Pipeline(batch_size=2, num_threads=1, device_id=None, exec_async=False, exec_pipelined=False)
+    with pipe:
+        pipe.set_outputs(fn.external_source(lambda info: np.int32(info.idx_in_epoch), batch=False))
+    steps = [next(DALIGenericIterator([pipe], ["data"]))[0]["data"].tolist() for _ in range(3)]
+    assert steps == [[0, 1], [2, 3], [4, 5]]

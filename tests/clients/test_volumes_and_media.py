@@ -199,3 +199,44 @@ def test_camera_views_are_kept_in_step_by_their_seed(tmp_path):
         assert changed.shape == (8, 3, 16, 16) and np.isfinite(changed).all()
         padding += sum(not frame.any() for frame in first)
     assert padding == 3 * 8 - 22
+
+
+class Masked(Pipeline):
+    """Its sources are its own generator methods, which give one batch and are started again."""
+
+    def __init__(self, folder):
+        super().__init__(2, 2, 0)
+        self.train, self.read = True, ops.FileReader(device="cpu", files=[str(folder / "a.wav")] * 2)
+        self.speeds = ops.ExternalSource(device="cpu", cycle=True, source=self._speeds)
+        self.decode = ops.AudioDecoder(device="cpu", sample_rate=None, dtype=types.FLOAT, downmix=True)
+        self.unused = ops.NonsilentRegion(device="cpu", cutoff_db=None)
+        self.dither = ops.NormalDistribution(device="gpu")
+        self.spectrogram = ops.Spectrogram(device="gpu", nfft=64, window_length=64.0, window_step=32.0)
+        self.cutouts = ops.ExternalSource(source=self._cutouts, num_outputs=2, cycle=True)
+        self.erase = ops.Erase(device="gpu", axes=[0, 1], fill_value=0, normalized_anchor=True)
+        self.get_shape, self.pad = ops.Shapes(device="gpu"), ops.Pad(device="gpu", axes=[1], align=8)
+
+    def _speeds(self):
+        yield np.resize(np.float32([0.5, 1]), self.batch_size)
+
+    def _cutouts(self):
+        """Three frequencies at all times, and all frequencies at two times."""
+        yield np.float32([[0.0, 0, 0, 0.5]] * 2), np.float32([[3, 320000, 33, 2]] * 2)
+
+    def define_graph(self):
+        sound, _ = self.decode(self.read()[0], sample_rate=self.speeds() * 16000)
+        power = self.spectrogram(sound.gpu() + self.dither(sound.gpu()) * 1e-3)
+        anchors, shapes = self.cutouts()
+        return self.pad(self.erase(power, anchor=anchors, shape=shapes)), self.get_shape(power)
+
+
+def test_speech_masks_come_from_the_pipelines_own_generators(tmp_path):
+    from tests.support.sounds import voice, written
+
+    (tmp_path / "a.wav").write_bytes(written(voice(1984)[:, 0]))
+    pipe = Masked(tmp_path)
+    for _ in range(3):
+        for power, shape, frames in zip(*map(arrays, pipe.run()), (32, 63), strict=True):
+            kept = np.zeros((33, 64), bool)
+            kept[3:, :frames], kept[:, frames // 2 : frames // 2 + 2] = True, False
+            assert shape.tolist() == [33, frames] and np.array_equal(power > 0, kept)
