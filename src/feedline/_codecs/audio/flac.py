@@ -26,7 +26,7 @@ from feedline._kernels.vectors import (
     when,
 )
 
-_MOST_TAPS = 32
+_MOST_TAPS, _RUN = 32, 4
 _GUARD = 1024  # zero bytes after the file: more than is ever read between two checks of the position
 _FIXED = (0, 0x01, 0xFF02, 0x01FD03, 0xFF04FA04)  # the fixed predictors' weights, a signed byte each
 _DEPTHS = (0, 8, 12, -1, 16, 20, 24, 32)
@@ -60,7 +60,7 @@ def read_header(data: np.ndarray) -> Header | None:
 
 
 def work_size(size: Any, channels: Any, block: Any) -> Any:
-    return size + _GUARD + 8 * (2 * _MOST_TAPS + channels * block)
+    return size + _GUARD + 8 * (2 * _MOST_TAPS + channels * block + _RUN)
 
 
 @once
@@ -98,31 +98,51 @@ def _zeros(position: Value) -> int:
     return minimum(_leading_zeros(_word(position)), 56).to(int64)  # type: ignore[return-value]
 
 
-@emitted
-def _rice_pair(position: Value, parameter: Value, target: Value) -> int:
-    """Stores two residuals, and returns the bits that they took. Over 56, they are wrong."""
+def _rice(count: int, position: Value, parameter: Value, target: Value) -> Any:
+    """Stores `count` residuals from one word, and returns the bits that they took. Over 56, they are wrong."""
     word, used = _word(position), constant(0, uint64)
-    for index in range(2):
+    for index in range(count):
         zeros = _leading_zeros(word)
         value = zeros << parameter | (word << (zeros & 63) << 1 >> 1 >> (63 - parameter))
         store(target + 8 * index, value >> 1 ^ -(value & 1))
         word, used = word << (zeros + parameter + 1 & 63), used + zeros + parameter + 1
-    return used.to(int64)  # type: ignore[return-value]
+    return used.to(int64)
+
+
+@emitted
+def _rice_pair(position: Value, parameter: Value, target: Value) -> int:
+    return _rice(2, position, parameter, target)
+
+
+@emitted
+def _rice_four(position: Value, parameter: Value, target: Value) -> int:
+    return _rice(4, position, parameter, target)
 
 
 @emitted
 def _predict(start: Value, stop: Value, weights: Value, order: Value, shift: Value) -> None:
-    """Turns residuals into samples. Weights past the order are 0, so that four unrolled loops serve all."""
+    """Turns residuals into samples, `_RUN` at a time, so that it may go a little past `stop`.
+
+    Weights past the order are 0, so that four unrolled loops serve all. The two latest samples and those of
+    the run itself are weighed as they come; older ones are weighed for the whole run in a vector.
+    """
+
+    def narrow(value: Value) -> Value:  # tells LLVM that 32-bit multiplications will do
+        return value << 32 >> 32
+
     for fewer, taps in (0, 4), (4, 8), (8, 12), (12, _MOST_TAPS):
         with when((order > fewer) & (order <= taps)):
-            latest = Variable(load(start - 8, int64))
-            with loop(start, stop, 8) as at:
-                older = (
-                    load(at - 8 * tap - 8, int64) * load(weights + 8 * tap, int64) for tap in range(1, taps)
-                )
-                total = sum(older, latest.value * load(weights, int64))
-                latest.value = load(at, int64) + (total >> shift)
-                store(at, latest.value)
+            near = [load(weights + 8 * tap, int64) for tap in range(_RUN + 1)]
+            far = {tap: narrow(load(weights + 8 * tap, int64, _RUN)) for tap in range(2, taps)}
+            latest = [Variable(load(start - 8 * back, int64)) for back in (1, 2)]
+            with loop(start, stop, 8 * _RUN) as at:
+                older: Any = sum(narrow(load(at - 8 * tap - 8, int64).spread(_RUN)) * far[tap] for tap in far)
+                known = [each.value for each in latest]
+                for lane in range(_RUN):
+                    total = sum(map(Value.__mul__, known, near), older[lane])
+                    known.insert(0, load(at + 8 * lane, int64) + (total >> shift))
+                    store(at + 8 * lane, known[0])
+                latest[0].value, latest[1].value = known[:2]
 
 
 @inline
@@ -141,6 +161,11 @@ def _residuals(position: int, end: int, samples: int, count: int, order: int) ->
                 put_i64(at, _signed(position, size) if size else 0)
                 position, at = position + size, at + 8
         while at < stop and position <= end:
+            if at + 24 < stop and parameter < 11:
+                used = _rice_four(position, parameter, at)
+                if used <= 56:
+                    position, at = position + used, at + 32
+                    continue
             if at + 8 < stop:
                 used = _rice_pair(position, parameter, at)
                 if used <= 56:
@@ -182,7 +207,7 @@ def _subframe(position: int, end: int, samples: int, count: int, depth: int, wei
             put_i64(samples + 8 * index, i64(samples))
     elif kind > 1:
         shift = 0
-        for tap in range(_MOST_TAPS):
+        for tap in range(_MOST_TAPS + _RUN):
             put_i64(
                 weights + 8 * tap,
                 ((_FIXED[order] >> 8 * tap & 255) ^ 128) - 128 if kind < 32 and tap < 4 else 0,
@@ -229,7 +254,7 @@ def decode(
 ) -> int:
     """`source` holds `size` bytes of frames. Returns 1 if they do not give exactly `length` samples."""
     samples = work + 16 * _MOST_TAPS  # after the weights, and room for the predictor to look back into
-    at, done, gain = samples + 8 * channels * block, 0, 1.0 / (1 << depth >> 1)
+    at, done, gain = samples + 8 * (channels * block + _RUN), 0, 1.0 / (1 << depth >> 1)
     end = at + size
     copy_bytes(at, source, size)
     for offset in range(0, _GUARD, 8):
