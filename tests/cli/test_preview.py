@@ -70,5 +70,24 @@ def test_in_a_browser_the_pictures_load_and_names_stay_text(preview, tmp_path):
     assert shot.tobytes().count(noise((100, 224, 3))[50].tobytes()) == 4
 
 
+@pytest.mark.parametrize(("colours", "error"), [("BGR", 0), ("YCbCr", 3)])
+def test_other_colour_spaces_are_shown_in_rgb(preview, tmp_path, colours, error):
+    decoder = f"1.0 * fn.decoders.image(data, output_type=types.{colours})"
+    script = SCRIPT.replace("fn.decoders.image(data)", decoder).replace("import fn,", "import types, fn,")
+    (tmp_path / "train.py").write_text(script)
+    preview()
+    sheet = np.asarray(Image.open(tmp_path / "preview.png"), int)
+    np.testing.assert_allclose(sheet[40:140, 10:234], noise((100, 224, 3)), atol=error)
+
+
+def test_captions_name_the_parts_of_nested_outputs(preview, tmp_path):
+    source = "fn.external_source(lambda: {'parts': [{'a': 3}, {'b': 4}]}, batch=False)"
+    outputs = f'"meta": {{"label": labels, "more": {source}}}'
+    (tmp_path / "train.py").write_text(SCRIPT.replace('"<b>label": labels', outputs))
+    preview("-o", "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "meta.label: 41<br>meta.more.parts[0].a: 3<br>meta.more.parts[1].b: 4" in page
+
+
 def test_another_format_is_refused(preview):
     assert ".png or .html" in preview("-o", "sheet.pdf", status=2).stderr

@@ -3,12 +3,18 @@
 import numpy as np
 from PIL import Image
 
+from feedline._core.enums import DALIImageType
+
 SIDE = 224  # of a tile, in pixels
 _FRAMES = 8  # of a clip or a volume, evenly spaced
 _SEAM, _SEAM_COLOUR = 2, (90, 160, 255)
 _SHORTEST_SOUND = 512
 _LETTERS = 60  # of a text
 _WINDOW, _DECIBELS = 512, 80
+_BLACK, _FROM_YCBCR = (
+    (16, 128, 128),
+    np.array([(1.164,) * 3, (0, -0.392, 2.017), (1.596, -0.813, 0)]),
+)  # BT.601
 _HEAT = np.array([(0, 0, 20), (70, 15, 110), (185, 55, 90), (250, 140, 20), (252, 252, 190)])
 
 
@@ -55,8 +61,15 @@ def fitted_size(height: int, width: int) -> tuple[int, int]:
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
-def frame_pictures(frames: np.ndarray) -> list[Image.Image]:
-    pixels = _as_bytes(frames[..., :3] if frames.shape[3] >= 3 else frames[..., 0])
+def _as_rgb(pixels: np.ndarray, colours: DALIImageType) -> np.ndarray:
+    if colours == DALIImageType.YCbCr:
+        return (np.subtract(pixels, _BLACK) @ _FROM_YCBCR).round().clip(0, 255).astype(np.uint8)
+    return pixels[..., ::-1] if colours == DALIImageType.BGR else pixels
+
+
+def frame_pictures(frames: np.ndarray, colours: DALIImageType) -> list[Image.Image]:
+    has_colour = frames.shape[3] >= 3
+    pixels = _as_rgb(_as_bytes(frames[..., :3]), colours) if has_colour else _as_bytes(frames[..., 0])
     size = fitted_size(*frames.shape[1:3])
     # Small images keep their blocks, which say how small they are.
     method = Image.Resampling.NEAREST if size[0] >= frames.shape[2] else Image.Resampling.LANCZOS

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from feedline._core.batch import Stored
+from feedline._core.enums import DALIImageType
 from feedline._pictures.overlays import corners, draw_boxes, draw_mask
 from feedline._pictures.samples import (
     frame_pictures,
@@ -27,6 +28,7 @@ class Part:
     batch: Stored
     undo: tuple[np.ndarray, np.ndarray] | None = None  # a factor and an offset, for all channels or for each
     box_form: str | None = "ltrb"  # or "xywh", or "centre" for anchors; None if four columns are no boxes
+    colours: DALIImageType = DALIImageType.RGB
 
 
 class Tile(NamedTuple):
@@ -68,7 +70,7 @@ def sample_tile(parts: Sequence[Part], index: int) -> Tile:
             for picture, mask in zip(latest, frames, strict=True):
                 draw_mask(picture, mask[..., 0])
         elif frames is not None:
-            image, latest = frames, frame_pictures(frames)
+            image, latest = frames, frame_pictures(frames, part.colours)
             pictures += latest
         elif image is not None and part.box_form and array.ndim == 2 and array.shape[1] == 4:
             after = parts[number + 1].batch.sample(index) if number + 1 < len(parts) else np.empty((1, 1, 1))
