@@ -22,7 +22,7 @@ class Form(NamedTuple):
     dtype: str
     ndim: int
     is_python: bool = False
-    length: int = 0  # of a tuple
+    length: int = 0  # of a tuple; or of an array's last axis, if that is to be a constant of the code
 
 
 @intrinsic
@@ -41,7 +41,10 @@ def free_all(addresses: int, count: int, stride: int) -> int:
 
 
 def _view(form: Form, address: str, extents: str) -> str:
-    shape = "".join(f"i64({extents} + {8 * axis}), " for axis in range(form.ndim))
+    lengths = [f"i64({extents} + {8 * axis})" for axis in range(form.ndim)]
+    if form.length:
+        lengths[-1] = str(form.length)
+    shape = "".join(f"{length}, " for length in lengths)
     array = f"carray(pointer({address}), ({shape}), np.{form.dtype.replace('bool', 'bool_')})"
     if not form.is_python:
         return array
@@ -81,7 +84,7 @@ class UserKernel(Kernel):
 
 @lru_cache(maxsize=256)
 def jitted(function: Callable[..., Any]) -> Any:
-    return function if is_jitted(function) else numba.njit(function)
+    return function if is_jitted(function) else numba.njit(function, forceinline=True)
 
 
 @lru_cache(maxsize=256)

@@ -5,7 +5,7 @@ from feedline import DataError, fn, types
 from feedline.plugin.numba.experimental import NumbaFunction
 from feedline.plugin.numba.fn.experimental import numba_function
 from tests.support.batches import noise
-from tests.support.pipelines import apply, arrays
+from tests.support.pipelines import apply, arrays, build
 
 PLANES = [noise(shape, seed=seed) for seed, shape in enumerate([(4, 5), (1, 1), (0, 3), (6, 2)])]
 BYTES = {"in_types": [types.UINT8], "out_types": [types.UINT8], "ins_ndim": [2], "outs_ndim": [2]}
@@ -24,6 +24,14 @@ def test_it_fuses_with_its_neighbours():
 
     for got, plane in zip(arrays(apply(graph, PLANES)), PLANES, strict=True):
         np.testing.assert_array_equal(got, 255 - plane[:, ::-1].T, strict=True)
+
+
+def test_the_number_of_channels_may_change_from_batch_to_batch():
+    batches = [[noise((5, width)), noise((2, other))] for width, other in [(3, 3), (2, 2), (2, 3), (3, 3)]]
+    pipe = build(lambda: numba_function(fn.external_source(batches), run_fn=invert, **BYTES), 2)
+    for batch in batches:
+        for got, plane in zip(arrays(pipe.run()[0]), batch, strict=True):
+            np.testing.assert_array_equal(got, 255 - plane, strict=True)
 
 
 def test_exceptions_come_through_and_obey_on_error():

@@ -1,7 +1,5 @@
 """Runs a user's Python function on a batch: on the pipeline's threads, one call at a time, or in processes."""
 
-import multiprocessing
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -15,7 +13,7 @@ from feedline._core.shared import Shared
 from feedline._schema.context import Context
 from feedline._sources.steps import Errand, UserFunction
 from feedline._sources.workers.processes import start_team
-from feedline._sources.workers.team import split
+from feedline._sources.workers.team import Team, split
 from feedline._tape.workers import Stopped
 
 StartMethod = Literal["fork", "forkserver", "spawn"]
@@ -69,24 +67,14 @@ def sample_seeds(context: Context) -> np.ndarray:
     return (context.uniform(1)[:, 0] * 2**53).astype(np.int64)
 
 
-class _Hands:
+def _team(shared: Shared, function: UserFunction, size: int, method: str) -> Team:
     """The worker processes of one node."""
-
-    def __init__(self, function: UserFunction, size: int, method: str) -> None:
-        errand = Errand(function, not multiprocessing.current_process().daemon)
-        self.team, self.turns = start_team(errand, size, method), threading.Lock()
-
-    def close(self) -> None:
-        self.team.close()
-
-
-def _hands(shared: Shared, function: UserFunction, size: int, method: str) -> _Hands:
-    return shared.resource((function, size, method), lambda: _Hands(function, size, method))
+    return shared.resource((function, size, method), lambda: start_team(Errand(function), size, method))
 
 
 def hire(shared: Shared, arguments: Mapping[str, Any]) -> None:
     if size := arguments.get("num_workers"):
-        _hands(shared, arguments["function"], size, arguments.get("start_method", "fork"))
+        _team(shared, arguments["function"], size, arguments.get("start_method", "fork"))
 
 
 @dataclass
@@ -155,13 +143,9 @@ class Call:
             raise Stopped
 
     def _in_processes(self, shares: list[Any], is_batch: bool) -> list[Any]:
-        hands = _hands(self.context.shared, self.function, self.num_workers, self.start_method)
-        with hands.turns:
-            replies = [hands.team.submit(self.count, share, is_batch) for share in shares]
+        team = _team(self.context.shared, self.function, self.num_workers, self.start_method)
         with self._working():
-            for reply in replies:
-                hands.team.wait(reply, self._check_running)
-        return [reply.result() for reply in replies]
+            return team.map([(self.count, share, is_batch) for share in shares], self._check_running)
 
     def _gather(self, rows: list[Any]) -> list[Stored]:
         """Each row holds a sample's outputs, or is its error."""

@@ -22,12 +22,15 @@ from feedline._tape.tape import Tape
 from feedline._tape.views import place_packed
 
 _MOST_ARRAYS = 28  # a kernel has so many parameters to spare
+_MOST_CHANNELS = 4  # a loop over so few is unrolled if their number is compiled in, and runs twice as fast
 
 
 def form_of(batch: Batch) -> Form:
     if batch.dtype == np.float16:
         raise TypeError("Numba has no float16; cast the data to types.FLOAT")
-    return Form(batch.dtype.name, batch.ndim)
+    channels = batch.shapes[:, -1] if batch.ndim > 1 else np.zeros(1)
+    is_fixed = channels.min() == channels.max() <= _MOST_CHANNELS
+    return Form(batch.dtype.name, batch.ndim, length=int(channels[0]) if is_fixed else 0)
 
 
 def _extents(batches: Sequence[Batch], count: int) -> np.ndarray:
@@ -117,9 +120,8 @@ def numba_function(
             _check_shapes(context, each, inputs)
     if len(shapes) == 1 and not batch_processing:
         result = _Filled(run_fn.function, inputs, shapes[0], out_types[0])
-        filling_kernel(
-            run_fn.function, tuple(map(form_of, [result, *inputs]))
-        )  # so that its errors name this node
+        forms = tuple(map(form_of, [result, *inputs]))
+        filling_kernel(run_fn.function, forms)  # now, so that its errors name this node
         return [result]
     outputs = [context.engine.allocate(*each) for each in zip(shapes, out_types, strict=True)]
     targets, tape = [output.strided() for output in outputs], context.tape()

@@ -60,7 +60,8 @@ def _positional(function: Any) -> Any:
     plain, code = function.py_func, function.py_func.__code__
     code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
     twin = type(plain)(code, plain.__globals__, plain.__name__, None, plain.__closure__)
-    return numba.jit(locals=function.locals, **{**function.targetoptions, "nogil": True})(twin)
+    options = {**function.targetoptions, "nogil": True, "forceinline": True}
+    return numba.jit(locals=function.locals, **options)(twin)
 
 
 class _Declared:
