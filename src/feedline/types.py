@@ -1,7 +1,5 @@
 """Element types, filters, colour spaces, layouts and constants."""
 
-from __future__ import annotations
-
 import math as _math
 import typing as _typing
 

@@ -12,7 +12,7 @@ from feedline._schema.aliases import OLD_ARGUMENTS
 from feedline._trace.constants import ScalarConstant, constant_array
 from feedline._trace.data_node import DataNode
 from feedline._trace.flow.stand_ins import usable
-from feedline._trace.scope import current_pipeline, stack, users_line, warn
+from feedline._trace.scope import current_recorder, stack, users_line, warn
 
 if TYPE_CHECKING:
     from feedline._graph.nodes import Branch, Edge, Node
@@ -37,8 +37,8 @@ def call(name: str | Operator, /, *inputs: Any, **arguments: Any) -> Any:
     operator, origin = operators()[name] if isinstance(name, str) else name, users_line()
     inputs, arguments = tuple(map(usable, inputs)), {key: usable(value) for key, value in arguments.items()}
     try:
-        if (pipeline := current_pipeline()) is not None:
-            inputs, arguments = pipeline._operands(operator, inputs, arguments)
+        if recorder := current_recorder():
+            inputs, arguments = recorder.operands(operator, inputs, arguments)
         arguments = check_arguments(operator, arguments)
         sets, first, results = _input_sets(inputs), None, []
         for number, each in enumerate(sets):
@@ -140,8 +140,8 @@ def add_node(node: Node) -> list[DataNode]:
 
     device = "cpu" if node.device == "cpu" else "gpu"
     outputs = [DataNode(Edge(node, slot), device) for slot in range(node.output_count)]
-    pipeline = current_pipeline()
-    return outputs if pipeline is None else pipeline._adopt(node, outputs)
+    recorder = current_recorder()
+    return recorder.adopt(node, outputs) if recorder else outputs
 
 
 def _add_node(
@@ -170,13 +170,15 @@ def _add_node(
         {name: value for name, value in own.items() if not isinstance(value, DataNode)},
         argument_edges,
         count,
-        arguments.get("device") or ("gpu" if any(each.device == "gpu" for each in nodes) else "cpu"),
-        arguments.get("name"),
-        seed if seed >= 0 else None,
-        bool(arguments.get("preserve")),
-        origin,
-        draws_like,
-        None if is_source and not argument_edges else innermost_branch([*edges, *argument_edges.values()]),
+        device=arguments.get("device") or ("gpu" if any(each.device == "gpu" for each in nodes) else "cpu"),
+        name=arguments.get("name"),
+        seed=seed if seed >= 0 else None,
+        preserve=bool(arguments.get("preserve")),
+        origin=origin,
+        draws_like=draws_like,
+        branch=None
+        if is_source and not argument_edges
+        else innermost_branch([*edges, *argument_edges.values()]),
     )
     outputs = add_node(node)
     if names:

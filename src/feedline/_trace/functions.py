@@ -12,7 +12,7 @@ import numpy as np
 
 from feedline._trace.calls import COMMON_ARGUMENTS, call, check_arguments, operators
 from feedline._trace.data_node import DataNode
-from feedline._trace.scope import current_pipeline, stack
+from feedline._trace.scope import current_pipeline, current_recorder, stack
 
 # From the number of the card that the data belongs on, or None, to what converts an array for the function.
 Exporter = Callable[[int | None], Callable[[np.ndarray], Any]]
@@ -44,10 +44,10 @@ def call_function(name: str, exporter: Exporter, inputs: Sequence[Any], argument
     from feedline._sources.steps import UserFunction
 
     if callable(function := arguments.get("function")):
-        pipeline = current_pipeline()
+        pipeline, recorder = current_pipeline(), current_recorder()
         is_on_gpu = any(isinstance(each, DataNode) and each.device == "gpu" for each in inputs)
         device = arguments.get("device") or ("gpu" if is_on_gpu else "cpu")
-        card = pipeline._gpu if pipeline and device == "gpu" else None
+        card = recorder.gpu if recorder and device == "gpu" else None
         arguments = {**arguments, "function": UserFunction(function, exporter(card), _InPipeline(pipeline))}
     return call(name, *inputs, **arguments)
 

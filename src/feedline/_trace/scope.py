@@ -1,20 +1,39 @@
 """The pipeline whose graph is being defined on this thread, and the user's line that is defining it."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from feedline._graph.nodes import Branch, Node
+    from feedline._schema.operator import Operator
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class Recorder(Protocol):
+    """What calls of operators need of a pipeline."""
+
+    @property
+    def gpu(self) -> int | None: ...
+
+    def operands(
+        self, operator: Operator, inputs: tuple[Any, ...], arguments: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]: ...
+
+    def adopt(self, node: Node, outputs: list[Any]) -> list[Any]: ...
 
 
 class _Stack(threading.local):
     def __init__(self) -> None:
         self.pipelines: list[Any] = []
-        self.branch: Any = None  # the one that is being traced
+        self.branch: Branch | None = None  # the one that is being traced
 
 
 stack = _Stack()
@@ -24,8 +43,13 @@ def current_pipeline() -> Any:
     return stack.pipelines[-1] if stack.pipelines else None
 
 
+def current_recorder() -> Recorder | None:
+    pipeline = current_pipeline()
+    return None if pipeline is None else pipeline._internals
+
+
 @contextlib.contextmanager
-def within(branch: Any) -> Iterator[None]:
+def within(branch: Branch | None) -> Iterator[None]:
     """Operators that are called in the block run only for the samples of this branch."""
     outer, stack.branch = stack.branch, branch
     try:

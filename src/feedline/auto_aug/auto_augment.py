@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedline._core.enums import DALIInterpType
-from feedline._trace.calls import call
+from feedline._trace.calls import call as _call
 from feedline._trace.data_node import DataNode
-from feedline.auto_aug import _policies
+from feedline.auto_aug import _policies, _warps
 from feedline.auto_aug import augmentations as a
-from feedline.auto_aug._warps import apply_one
-from feedline.auto_aug.core import Policy, _Augmentation, _utils, signed_bin
-from feedline.auto_aug.core._augmentation import entry, uniform_integers
+from feedline.auto_aug.core import Policy, _Augmentation, _augmentation, _utils, signed_bin
 
 __all__ = [
     "Policy",
@@ -81,24 +79,23 @@ def apply_auto_augment(policy: Policy, data: DataNode, seed: int | None = None, 
     _utils.refuse_unused(policy.augmentations.values(), kwargs, "apply_auto_augment")
     if not (length := max(map(len, policy.sub_policies))):
         return data
-    chosen = uniform_integers(len(policy.sub_policies), _utils.seed_for("operations", seed))
+    chosen = _augmentation.uniform_integers(len(policy.sub_policies), _utils.seed_for("operations", seed))
     for place in range(length):
         steps = [each[place] if place < len(each) else (a.identity, 0, 0) for each in policy.sub_policies]
         suite = list(dict.fromkeys([a.identity, *(step[0] for step in steps)]))
-        numbers = entry([suite.index(step[0]) for step in steps], chosen)
-        probabilities = entry([float(step[1]) for step in steps], chosen)
-        bins = entry([step[2] or 0 for step in steps], chosen)
-        is_taken = call(
+        numbers = _augmentation.entry([suite.index(step[0]) for step in steps], chosen)
+        probabilities = _augmentation.entry([float(step[1]) for step in steps], chosen)
+        bins = _augmentation.entry([step[2] or 0 for step in steps], chosen)
+        is_taken = _call(
             "random.coin_flip", probability=probabilities, seed=_utils.seed_for(f"coin {place}", seed)
         )
         signed = signed_bin(bins, seed=_utils.seed_for(f"sign {place}", seed))
         choice = numbers * is_taken  # a step that is skipped becomes the identity
-        data = apply_one(suite, choice, data, signed, policy.num_magnitude_bins, kwargs)
+        data = _warps.apply_one(suite, choice, data, signed, policy.num_magnitude_bins, kwargs)
     return data
 
 
-def _policy(name: str, table: str, *translation: Any) -> Policy:
-    use_shape, *limits = translation
+def _policy(name: str, table: str, use_shape: bool, *limits: Any) -> Policy:
     suite: list[_Augmentation] = [
         *_utils.get_translations(use_shape, 250, 1.0, *limits),
         *_utils.enhancements_by_factor(),

@@ -5,12 +5,10 @@ from typing import Any
 
 from feedline._core.enums import DALIInterpType
 from feedline._trace.data_node import DataNode
-from feedline._trace.scope import warn
+from feedline._trace.scope import warn as _warn
+from feedline.auto_aug import _warps
 from feedline.auto_aug import augmentations as a
-from feedline.auto_aug._warps import apply_one
-from feedline.auto_aug.core import _Augmentation, _utils, signed_bin
-from feedline.auto_aug.core._args import check_integer
-from feedline.auto_aug.core._augmentation import uniform_integers
+from feedline.auto_aug.core import _args, _Augmentation, _augmentation, _utils, signed_bin
 
 __all__ = [
     "apply_rand_augment",
@@ -62,23 +60,25 @@ def apply_rand_augment(
     **kwargs: Any,
 ) -> DataNode:
     """RandAugment with operations of your choice. Each gets those of `kwargs` that its function names."""
-    check_integer("n", n, 0)
-    check_integer("num_magnitude_bins", num_magnitude_bins, 1)
-    check_integer("m", m, 0, num_magnitude_bins - 1)
+    _args.check_integer("n", n, 0)
+    _args.check_integer("num_magnitude_bins", num_magnitude_bins, 1)
+    _args.check_integer("m", m, 0, num_magnitude_bins - 1)
     if not n:
-        warn("RandAugment with n=0 changes nothing")
+        _warn("RandAugment with n=0 changes nothing")
         return data
     if not augmentations:
         raise ValueError("RandAugment needs at least one augmentation to choose from")
     _utils.refuse_unused(augmentations, kwargs, "apply_rand_augment")
     for step in range(n):
-        choice = uniform_integers(len(augmentations), _utils.seed_for(f"operation {step}", seed))
+        choice = _augmentation.uniform_integers(
+            len(augmentations), _utils.seed_for(f"operation {step}", seed)
+        )
         bins = signed_bin(m, seed=_utils.seed_for(f"sign {step}", seed))
-        data = apply_one(augmentations, choice, data, bins, num_magnitude_bins, kwargs)
+        data = _warps.apply_one(augmentations, choice, data, bins, num_magnitude_bins, kwargs)
     return data
 
 
-def _warps(use_shape: bool, max_translate_abs: Any, max_translate_rel: Any) -> list[_Augmentation]:
+def _standard_warps(use_shape: bool, max_translate_abs: Any, max_translate_rel: Any) -> list[_Augmentation]:
     translations = _utils.get_translations(use_shape, 100, 100 / 224, max_translate_abs, max_translate_rel)
     return [*translations, a.shear_x, a.shear_y, a.rotate]
 
@@ -88,7 +88,7 @@ def get_rand_augment_suite(
 ) -> list[_Augmentation]:
     """The 14 standard operations, each of which grows stronger with the bin."""
     return [
-        *_warps(use_shape, max_translate_abs, max_translate_rel),
+        *_standard_warps(use_shape, max_translate_abs, max_translate_rel),
         *(a.brightness, a.contrast, a.color, a.sharpness),
         a.posterize.augmentation((8, 4)),
         *(a.solarize, a.equalize, a.auto_contrast, a.identity),
@@ -100,7 +100,7 @@ def get_rand_augment_non_monotonic_suite(
 ) -> list[_Augmentation]:
     """The same operations with AutoAugment's ranges: enhancements are weakest in the middle bin."""
     return [
-        *_warps(use_shape, max_translate_abs, max_translate_rel),
+        *_standard_warps(use_shape, max_translate_abs, max_translate_rel),
         *_utils.enhancements_by_factor(),
         a.posterize,
         a.solarize.augmentation((0, 256)),

@@ -5,11 +5,9 @@ from typing import Any
 
 from feedline._core.enums import DALIInterpType
 from feedline._trace.data_node import DataNode
+from feedline.auto_aug import _warps
 from feedline.auto_aug import augmentations as a
-from feedline.auto_aug._warps import apply_one
-from feedline.auto_aug.core import _Augmentation, _utils, signed_bin
-from feedline.auto_aug.core._args import check_integer
-from feedline.auto_aug.core._augmentation import uniform_integers
+from feedline.auto_aug.core import _args, _Augmentation, _augmentation, _utils, signed_bin
 
 __all__ = ["apply_trivial_augment", "get_trivial_augment_wide_suite", "trivial_augment_wide"]
 
@@ -43,14 +41,14 @@ def apply_trivial_augment(
     **kwargs: Any,
 ) -> DataNode:
     """TrivialAugment with operations of your choice. Each gets those of `kwargs` that its function names."""
-    check_integer("num_magnitude_bins", num_magnitude_bins, 1)
+    _args.check_integer("num_magnitude_bins", num_magnitude_bins, 1)
     if not augmentations:
         raise ValueError("TrivialAugment needs at least one augmentation to choose from")
     _utils.refuse_unused(augmentations, kwargs, "apply_trivial_augment")
-    choice = uniform_integers(len(augmentations), _utils.seed_for("operations", seed))
-    unsigned = uniform_integers(num_magnitude_bins, _utils.seed_for("magnitudes", seed))
+    choice = _augmentation.uniform_integers(len(augmentations), _utils.seed_for("operations", seed))
+    unsigned = _augmentation.uniform_integers(num_magnitude_bins, _utils.seed_for("magnitudes", seed))
     bins = signed_bin(unsigned, seed=_utils.seed_for("signs", seed))
-    return apply_one(augmentations, choice, data, bins, num_magnitude_bins, kwargs)
+    return _warps.apply_one(augmentations, choice, data, bins, num_magnitude_bins, kwargs)
 
 
 def get_trivial_augment_wide_suite(

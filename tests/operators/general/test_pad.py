@@ -39,7 +39,7 @@ def test_pad_matches_dali(shapes, dtype):
     ("arguments", "message"),
     [
         ({"align": [0]}, "align must be positive"),
-        ({"shape": [1, 2, 3]}, "shape must hold one number"),
+        ({"shape": [1, 2, 3]}, "shape must have one value"),
         ({"axes": [0], "axis_names": "H"}, "not both"),
         ({"shape": [2**31, 2**31]}, "more than"),
     ],

@@ -11,9 +11,8 @@ from feedline._operators.common.frames import Numbers, as_sequences, is_per_fram
 from feedline._operators.warps import matrices
 from feedline._schema.arguments import Column
 from feedline._schema.operator import operator
-from feedline._tape.deferred import Deferred, write
+from feedline._tape.steps import Computed
 from feedline._tape.tape import Tape
-from feedline._tape.views import place_packed
 
 _MOST_COORDINATES = 16
 
@@ -55,7 +54,7 @@ def coord_transform(
     else:
         linear = _matrix("M", 1.0 if M is None else M, frames, width, width)
         terms = matrices.affine(linear, sized_rows("T", 0.0 if T is None else T, frames, 1, linear.shape[1]))
-    return _Transformed(points, terms, frames, np.dtype(np.float32) if dtype is None else dtype)
+    return _transformed(points, terms, frames, np.dtype(np.float32) if dtype is None else dtype)
 
 
 def _matrix(name: str, value: Any, frames: np.ndarray | None, width: int, columns: int) -> np.ndarray:
@@ -71,33 +70,22 @@ def _matrix(name: str, value: Any, frames: np.ndarray | None, width: int, column
     return table.reshape(len(table), height, columns)
 
 
-class _Transformed(Deferred):
+def _transformed(points: Batch, terms: np.ndarray, frames: np.ndarray | None, dtype: np.dtype) -> Batch:
     """`terms` has an affine matrix for each frame if there are `frames`, else for each sample or one for all."""
+    (count, height, columns), shapes = terms.shape, points.shapes.copy()
+    shapes[:, -1] = height
 
-    def __init__(self, source: Batch, terms: np.ndarray, frames: np.ndarray | None, dtype: np.dtype) -> None:
-        self.input, self.terms, self.frames, self.dtype, self.layout = (
-            source,
-            terms,
-            frames,
-            dtype,
-            source.layout,
-        )
-        self.shapes = source.shapes.copy()
-        self.shapes[:, -1] = terms.shape[1]
-
-    def _write(self, tape: Tape, target: Strided) -> None:
-        if not target.is_packed:
-            write(self._place(tape), tape, target)
-            return
-        source, (count, height, columns) = place_packed(self.input, tape), self.terms.shape
-        table = allocate(4 * self.terms.size).view(np.float32).reshape(count, columns, height)
-        table[:] = self.terms.mT
-        points, frames = self.shapes[:, :-1].prod(axis=1) * (source.shapes[:, -1] > 0), self.frames
+    def plan(tape: Tape, source: Strided, target: Strided) -> None:
+        table = allocate(4 * terms.size).view(np.float32).reshape(count, columns, height)
+        table[:] = terms.mT
+        sizes = shapes[:, :-1].prod(axis=1) * (source.shapes[:, -1] > 0)
         firsts = np.arange(count) if frames is None else frames.cumsum() - frames
         tape.add(
-            transformer(Form(source.dtype.name, self.dtype.name, columns - 1, height)),
+            transformer(Form(source.dtype.name, dtype.name, columns - 1, height)),
             source.addresses,
             target.addresses,
             tape.table(table) + firsts * (4 * height * columns),
-            *((1, points) if frames is None else (frames, points // np.maximum(frames, 1))),
+            *((1, sizes) if frames is None else (frames, sizes // np.maximum(frames, 1))),
         )
+
+    return Computed(points, shapes, plan, dtype)

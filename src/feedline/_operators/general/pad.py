@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from feedline._core.batch import Batch, Dense, Stored
-from feedline._operators.common.axes import chosen_axes
+from feedline._operators.common.axes import chosen_axes, per_axis
 from feedline._operators.common.dtypes import c_cast
 from feedline._operators.common.limits import refuse_oversized
 from feedline._schema.arguments import Column
@@ -35,8 +35,10 @@ def pad(
     chosen = chosen_axes(data, axes, axis_names)
     if not chosen.size:
         chosen = np.arange(data.ndim)[None]
-    least = _per_axis(shape, -1, chosen.shape[1], "shape")
-    multiples = _per_axis(align, 1, chosen.shape[1], "align")
+    least, multiples = (
+        per_axis(values if values is not None and np.size(values) else (default,), name, chosen.shape[1])
+        for name, values, default in (("shape", shape, -1), ("align", align, 1))
+    )
     if (multiples <= 0).any():
         raise ValueError(f"align must be positive, not {multiples.min()}")
     cells = np.arange(len(data))[:, None], chosen
@@ -54,12 +56,3 @@ def pad(
             row[tuple(map(slice, sample.shape))] = sample
         return Dense(out, data.layout)
     return padding.pad(data, np.zeros_like(shapes), shapes, fill.reshape(-1, 1))
-
-
-def _per_axis(values: Column[tuple[int, ...]] | None, default: int, count: int, name: str) -> np.ndarray:
-    rows = np.array(default if values is None or not np.size(values) else values, np.int64, ndmin=2)
-    if rows.shape[1] not in (1, count):
-        raise ValueError(
-            f"{name} must hold one number, or one for each of the {count} axes, not {rows.shape[1]}"
-        )
-    return rows

@@ -16,7 +16,7 @@ from feedline._trace.flow.conversion import converted
 from feedline._trace.scope import warn
 from feedline.auto_aug.core._args import MissingArgException, check_bin, keywords
 
-MagnitudeRange = tuple[float, float] | np.ndarray
+_MagnitudeRange = tuple[float, float] | np.ndarray
 
 
 def uniform_integers(count: int, seed: int | None, shape: tuple[int, ...] | None = None) -> DataNode:
@@ -68,7 +68,7 @@ class Augmentation:
     def __init__(
         self,
         op: Callable[..., DataNode],
-        mag_range: MagnitudeRange | None = None,
+        mag_range: _MagnitudeRange | None = None,
         randomly_negate: bool | None = None,
         mag_to_param: Callable[[Any], Any] | None = None,
         param_device: str | None = None,

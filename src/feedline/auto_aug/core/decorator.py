@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from feedline._trace.data_node import DataNode
-from feedline.auto_aug.core._augmentation import Augmentation, MagnitudeRange
+from feedline.auto_aug.core._augmentation import Augmentation, _MagnitudeRange
+
+__all__ = ["augmentation"]
 
 _Function = Callable[..., DataNode]
 
@@ -16,7 +18,7 @@ def augmentation(function: None = None, **settings: Any) -> Callable[[_Function]
 def augmentation(  # type: ignore[misc]
     function: _Function | None = None,
     *,
-    mag_range: MagnitudeRange | None = None,
+    mag_range: _MagnitudeRange | None = None,
     randomly_negate: bool | None = None,
     mag_to_param: Callable[[Any], Any] | None = None,
     param_device: str | None = None,

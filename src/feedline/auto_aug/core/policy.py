@@ -4,9 +4,11 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
-from feedline._trace.scope import warn
-from feedline.auto_aug.core._args import check_integer
+from feedline._trace.scope import warn as _warn
+from feedline.auto_aug.core import _args
 from feedline.auto_aug.core._augmentation import Augmentation
+
+__all__ = ["Policy"]
 
 _Step = tuple[Augmentation, float, int | None]
 
@@ -19,7 +21,7 @@ class Policy:
     """
 
     def __init__(self, name: str, num_magnitude_bins: int, sub_policies: Sequence[Sequence[_Step]]) -> None:
-        check_integer("num_magnitude_bins", num_magnitude_bins, 1)
+        _args.check_integer("num_magnitude_bins", num_magnitude_bins, 1)
         self.name, self.num_magnitude_bins = name, num_magnitude_bins
         if not all(isinstance(each, list | tuple) for each in _listed(sub_policies)):
             raise TypeError(f"sub_policies must be a list of lists of steps, not {sub_policies!r:.80}")
@@ -47,9 +49,9 @@ class Policy:
         if not isinstance(probability, numbers.Real) or not 0 <= float(probability) <= 1:
             raise ValueError(f"the probability of {where} must be from 0 to 1, not {probability!r:.80}")
         if augmentation.mag_range is not None or magnitude is not None:
-            check_integer(f"the magnitude bin of {where}", magnitude, 0, self.num_magnitude_bins - 1)
+            _args.check_integer(f"the magnitude bin of {where}", magnitude, 0, self.num_magnitude_bins - 1)
             if augmentation.mag_range is None:
-                warn(f"the magnitude bin {magnitude} of {where} is ignored, since it has no mag_range")
+                _warn(f"the magnitude bin {magnitude} of {where} is ignored, since it has no mag_range")
         return augmentation
 
     @property
