@@ -26,6 +26,6 @@ def compile() -> None:
         files = write_photos(Path(folder), 2)
         for dtype in (FLOAT, FLOAT16):
             for layout in ("CHW", "HWC"):
-                training_recipe(files, dtype, layout, batch_size=2, num_threads=1).run()
+                training_recipe(files, dtype, layout, batch_size=2, num_threads=1, stall_warning=None).run()
     addresses = {kernel.address for kernel in list(KERNELS)}
     click.echo(f"{len(addresses)} kernels are compiled, in {root}")
