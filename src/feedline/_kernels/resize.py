@@ -20,6 +20,7 @@ from feedline._kernels.variants import variant
 from feedline._kernels.vectors import (
     Value,
     Variable,
+    concatenate,
     constant,
     elementwise,
     float32,
@@ -149,7 +150,7 @@ def work_size(down: Sampling, across: Sampling, height: Value, width: Value, cha
     """The bytes that a kernel needs for an output of that size."""
     tables = 4 * ((height + STRIP) * (down.taps + 1) + (width * channels + RUN) * (across.taps + 1))
     inputs = across.extent * channels + WIDEST_READ
-    return tables + 3 * _TILE + 16 * inputs + _COLUMN * (inputs + 2 * across.taps * channels)
+    return tables + 5 * _TILE + 32 * inputs + _COLUMN * (inputs + 2 * across.taps * channels)
 
 
 def _resize(
@@ -181,9 +182,9 @@ def _resize(
         columns.fill(tables, math.unit)
         strip = _Strip(math, rows, columns)
         with axes.each_plane(source, target) as (start, to, _), loop(0, y.size, 4 * math.tile) as top:
-            with loop(0, 4) as quarter:
-                strip.blend_rows(start, y.source, top + quarter * math.tile)
-                strip.transpose_rows(quarter)
+            with loop(0, 2) as half:
+                strip.blend_rows(start, y.source, top + half * 2 * math.tile)
+                strip.transpose_rows(half)
             strip.repeat_edges()
             strip.blend_columns(to + top * y.target, y.target)
 
@@ -199,9 +200,9 @@ class _Strip:
         self.bias = math.bias(rows.taps + columns.taps)
         self.margin = _COLUMN * (columns.taps - 1) * columns.channels
         self.results = columns.end + 63 & -64
-        self.blended = self.results + _TILE  # the rows of one tile
+        self.blended = self.results + _TILE  # the rows of two tiles
         self.pitch = (self.width + self.block - 1) // self.block * _COLUMN | 64  # odd, to use all cache sets
-        self.transposed = self.blended + math.tile * self.pitch + self.margin
+        self.transposed = self.blended + 2 * math.tile * self.pitch + self.margin
 
     def blend_rows(self, source: Value, stride: Value, top: Value) -> None:
         math, taps, last_row = self.math, self.rows.taps, self.rows.sampling.extent - 1
@@ -222,7 +223,7 @@ class _Strip:
                     store(to + half * _VECTOR, total)
 
         leading = select(taps > _MOST_AT_ONCE, (taps - 3) % 4 + 3, taps)
-        with loop(0, math.tile) as row:
+        with loop(0, 2 * math.tile) as row:
             for count in range(1, _MOST_AT_ONCE + 1):
                 with when(leading == count):
                     sweep(row, None, count)
@@ -238,13 +239,18 @@ class _Strip:
         lines = transpose([self._load(start + line * pitch) for line in range(tile)])
         return [line[:tile] for line in lines] + [line[tile:] for line in lines]
 
-    def transpose_rows(self, quarter: Value) -> None:
+    def transpose_rows(self, half: Value) -> None:
+        """Each vector is loaded as 128 bits of a row of either tile, so that it comes out as one column."""
+        math, tile = self.math, self.math.tile
         with loop(0, self.width, self.block) as at:
             start = self.blended + at * (_COLUMN // self.block)
-            to = self.transposed + minimum(at, self.last_block) * _COLUMN + 16 * quarter
-            for half in range(2):
-                for lane, piece in enumerate(self._transpose(start + half * _VECTOR, self.pitch)):
-                    store(to + self.math.column(half, lane) * _COLUMN, piece)
+            to = self.transposed + minimum(at, self.last_block) * _COLUMN + _VECTOR * half
+            for piece in range(4):
+                rows = [
+                    load(start + 16 * piece + row * self.pitch, math.lane, tile) for row in range(2 * tile)
+                ]
+                for lane, column in enumerate(transpose(list(map(concatenate, rows[:tile], rows[tile:])))):
+                    store(to + math.column(piece // 2, piece % 2 * tile + lane) * _COLUMN, column)
 
     def repeat_edges(self) -> None:
         pixel, end = _COLUMN * self.columns.channels, self.transposed + _COLUMN * self.width
