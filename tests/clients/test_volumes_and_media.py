@@ -75,6 +75,44 @@ def test_volumes_and_their_labels_stay_together(tmp_path):
     assert sorted(seen) == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.torch
+def test_slices_of_volumes_through_an_iterator_that_follows_one_of_two_readers(tmp_path):
+    from feedline.plugin.pytorch import DALIGenericIterator
+
+    class Slices(Patches):
+        def define_graph(self):
+            image, label = (
+                fn.crop(
+                    fn.reshape(reader(name=name).gpu(), layout="CDHW"),
+                    crop=[2, 8, 8],
+                    out_of_bounds_policy="pad",
+                )
+                for reader, name in zip(self.readers, ("ReaderX", "ReaderY"), strict=True)
+            )
+            image = fn.gaussian_blur(image, sigma=fn.random.uniform(range=(0.5, 1.5)))
+            return fn.transpose(image, perm=(1, 0, 2, 3)), fn.transpose(label, perm=(1, 0, 2, 3))
+
+    class Unwrapped(DALIGenericIterator):
+        def __next__(self):
+            return super().__next__()[0]
+
+    for number in range(6):
+        np.save(
+            tmp_path / f"{number}_x.npy", np.float32([number, -number]).repeat(4 * 9 * 8).reshape(2, 4, 9, 8)
+        )
+        np.save(tmp_path / f"{number}_y.npy", np.full((1, 4, 9, 6), number, np.uint8))
+    options = {"auto_reset": True, "reader_name": "ReaderX", "dynamic_shape": True}
+    loader = Unwrapped(Slices(tmp_path), output_map=["image", "label"], **options)
+    for _ in range(2):
+        samples = [
+            [each.cpu() for each in pair] for step in loader for pair in zip(*step.values(), strict=True)
+        ]
+        assert sorted(label.max() for _, label in samples) == list(range(6))
+        for image, label in samples:
+            assert image.shape == (2, 2, 8, 8) and not label[..., [0, 7]].any()
+            np.testing.assert_allclose(image[:, 1], -float(label.max()), atol=1e-5)
+
+
 @pytest.mark.parametrize("varies_speed", [True, False])
 def test_speech_features_with_their_lengths(tmp_path, varies_speed):
     from tests.support.sounds import voice, written
@@ -183,6 +221,9 @@ def test_camera_views_are_kept_in_step_by_their_seed(tmp_path):
             for number, path in enumerate(paths)
         )
         matrix = fn.transforms.rotation(angle=fn.random.uniform(range=(-10, 10)), center=(8, 8))
+        matrix = fn.transforms.scale(
+            matrix, scale=fn.random.uniform(range=(0.8, 1.2), shape=2), center=(8, 8)
+        )
         changed = fn.warp_affine(
             fn.resize(first, size=[16, 16]), matrix=matrix, fill_value=0, inverse_map=False
         )

@@ -102,7 +102,7 @@ def test_wrong_arguments_are_refused_at_the_call(arguments, message):
 
 def test_data_is_read_after_the_stream_that_writes_it(monkeypatch):
     data = np.zeros(4, np.int32)
-    monkeypatch.setattr("feedline._runtime.feeds.assembly.wait_for", data.fill)
+    monkeypatch.setattr("feedline._sources.producers.wait_for", data.fill)
     assert (
         build(lambda: fn.external_source(lambda: data, cuda_stream=7)).run()[0].as_array().tolist() == [7] * 4
     )
@@ -110,7 +110,7 @@ def test_data_is_read_after_the_stream_that_writes_it(monkeypatch):
 
 def test_fed_data_is_too_and_the_stream_is_not_stored(monkeypatch):
     data = np.zeros(4, np.int32)
-    monkeypatch.setattr("feedline._runtime.feeds.assembly.wait_for", data.fill)
+    monkeypatch.setattr("feedline._runtime.feeds.queued.wait_for", data.fill)
     pipe = build(lambda: fn.external_source(name="x", cuda_stream=7))
     assert pipe.run(x=data)[0].as_array().tolist() == [7] * 4 and b"cuda_stream" not in pipe.serialize()
 

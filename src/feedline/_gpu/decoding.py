@@ -95,5 +95,5 @@ def _share(batch: Decoded) -> np.ndarray:
     """The two decoders round differently, so the choice depends on a sample's ticket and bytes alone."""
     jobs, ordinals = batch.jobs, batch.request.context.tickets.ordinals
     is_due = ordinals % (1 << 20) * _GOLDEN % 1 < batch.request.hardware_share
-    is_plain = (jobs["usable"] != 0) & (jobs["orientation"] == 1)
+    is_plain = (jobs["usable"] != 0) & (jobs["is_progressive"] == 0) & (jobs["orientation"] == 1)
     return np.flatnonzero(is_due & is_plain & batch.shapes.all(axis=1))

@@ -51,8 +51,9 @@ class _Unfinished(Evaluation):
             self.endings.append(ending)
             for part in parts:
                 sent[Edge(edge.node, -len(sent) - 1)] = part
-        self.values = sent  # where they lose their bad samples together
-        self.store(list(sent), whole=True)
+        self.values.clear()
+        self.values.update(sent)  # where they lose their bad samples together
+        self.values.store(sent, whole=True)
         return list(map(pack, self.values.values()))
 
 
@@ -88,7 +89,7 @@ class Outpost:
         evaluation = _Unfinished(program, crew, request.tickets, fed, request.tolerant)
         parts, slots = evaluation.run(), evaluation.slots
         crew.engine.pool.tick()
-        errors = [error for _, error in sorted(evaluation.lost.items())]
+        errors = evaluation.errors
         if parts is None:
             return Reply(None, [], slots, slots, errors, crew.shared.counts())
         kept = evaluation.slots_at_cut.searchsorted(slots)

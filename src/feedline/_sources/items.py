@@ -6,7 +6,7 @@ from typing import Any
 
 from feedline._core.errors import DataError
 from feedline._sources.values import NUMBERS, Importer
-from feedline._sources.workers.desk import IN_THIS_PROCESS, Desk
+from feedline._sources.workers.desk import Desk
 
 _MOST_PROBES = 100
 
@@ -19,10 +19,9 @@ class Fetcher:
     keys: Sequence[Any] | None
 
     def __call__(
-        self, desk: Desk, positions: list[int], max_nesting: int, seeds: list[int] | None = None
+        self, desk: Desk, positions: list[int], max_nesting: int, seeds: Sequence[int] = ()
     ) -> list[Any]:
         """The trees or the error of each item, up to one that cannot be skipped."""
-        desk = desk if isinstance(desk, Desk) else IN_THIS_PROCESS  # TRANSITION
         importer = Importer(max_nesting, desk.keep)
         results: list[Any] = []
         for index, position in enumerate(positions):

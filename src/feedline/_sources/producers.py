@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from feedline._core.cuda import wait_for
 from feedline._core.errors import DataError, explained
 from feedline._core.source_info import BatchInfo, SampleInfo
 from feedline._sources.drawing import draw
@@ -34,7 +35,7 @@ class Unpacker:
     title: str
     whereabouts: str
     is_tolerant: bool  # of bad samples
-    wait: Callable[[], None]  # until the data that was given has been written
+    cuda_stream: Any  # that writes the data, if it is not None
 
     def explain(self, error: Exception, output: int | None = None) -> BaseException:
         where = self.title if output is None or self.num_outputs is None else f"{self.title}, output {output}"
@@ -43,9 +44,10 @@ class Unpacker:
     def __call__(self, value: Any, importer: Importer, sample: int | None = None) -> list[Any]:
         """Of a whole batch, or of the sample with that index."""
         output, trees = None, []
-        self.wait()
+        if self.cuda_stream is not None:
+            wait_for(self.cuda_stream)
         try:
-            parts = self._split(value)
+            parts = (value,) if self.num_outputs is None else _split(value, self.num_outputs)
             for output in self.wanted:
                 part = parts[output]
                 trees.append(
@@ -64,17 +66,13 @@ class Unpacker:
                 raise
             return [BadSample(error.cause, error.source)] * len(self.wanted)
 
-    def _split(self, value: Any) -> Any:
-        count = self.num_outputs
-        if count is None:
-            return (value,)
-        is_sequence = isinstance(value, _SEQUENCES) or getattr(value, "ndim", 0) > 0
-        if not is_sequence or len(value) < count:
-            found = f"{len(value)}" if is_sequence else f"a {type(value).__name__}"
-            raise ValueError(
-                f"num_outputs={count} asks for a list or tuple of {count} items, but got {found}"
-            )
-        return value
+
+def _split(value: Any, count: int) -> Any:
+    is_sequence = isinstance(value, _SEQUENCES) or getattr(value, "ndim", 0) > 0
+    if not is_sequence or len(value) < count:
+        found = f"{len(value)}" if is_sequence else f"a {type(value).__name__}"
+        raise ValueError(f"num_outputs={count} asks for a list or tuple of {count} items, but got {found}")
+    return value
 
 
 def by_output(samples: Iterable[list[Any]]) -> list[Any]:
@@ -126,10 +124,10 @@ class Stream:
         return self._iterator
 
     def _next(self) -> Any:
-        if self._kind is SourceKind.CALLABLE:
+        if self._iterator is None and self.running() is None:
             return draw(self._drawn, self._source)
         try:
-            return draw(self._drawn, next, self.running())
+            return draw(self._drawn, next, self._iterator)
         except StopIteration:
             if self._cycle == "no":
                 raise

@@ -73,7 +73,6 @@ class Errand:
     """What a worker process does with its share of a batch."""
 
     function: UserFunction
-    has_own_generators: bool = True  # TRANSITION
 
     def __call__(self, desk: Desk, count: int, samples: list[Any], is_batch: bool) -> list[Any]:
         """Each of `samples` is (arrays, arguments, seed), and gives its results or its error."""

@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from feedline._core.checks import integer
@@ -145,7 +145,8 @@ class RayExecutor(Executor):
             raise RuntimeError(reason)
 
     def _connect(self, shipped: bytes) -> Connection:
-        return _Connection(self, shipped)
+        self._check()
+        return _Connection(self, ray.put(shipped))  # or each actor's call would store a copy
 
     def _replace(self, worker: _Worker, cause: BaseException) -> None:
         """Call it with the lock."""
@@ -165,7 +166,7 @@ class RayExecutor(Executor):
 
 
 class _Connection(Connection):
-    def __init__(self, executor: RayExecutor, shipped: bytes) -> None:
+    def __init__(self, executor: RayExecutor, shipped: Any) -> None:
         self._executor, self._shipped, self._key = executor, shipped, next(executor._keys)
         self._openings: dict[_Worker, tuple[Any, Future]] = {}
         self._counts: dict[str, dict[str, int]] = {}  # by worker
@@ -243,7 +244,8 @@ class _Connection(Connection):
             worker.burden(0)  # lets go of the batch
             self._counts[worker.name] = reply.counts
             self._batches, self._resent = self._batches + 1, self._resent + attempts - 1
-        return reply
+        # Every array, however small, keeps the whole reply in Ray's store, and this one outlives the others.
+        return replace(reply, slots=reply.slots.copy())
 
     def counts(self) -> dict[str, int]:
         total = Counter(executor_batches=self._batches, executor_resent=self._resent)

@@ -1,13 +1,11 @@
 """Makes the batches of one external source from the trees of its outputs."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from feedline._core.batch import Dense, Stored
-from feedline._core.cuda import wait_for
 from feedline._core.enums import DALIDataType, numpy_dtype
 from feedline._core.errors import DataError
 from feedline._core.memory import Pool
@@ -30,7 +28,7 @@ class Assembly:
             node.title,
             node.whereabouts,
             options.on_error != "raise",
-            partial(wait_for, arguments.get("cuda_stream")),
+            arguments.get("cuda_stream"),
         )
         self._collators = [
             Collator(

@@ -5,6 +5,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from feedline._core.batch import Dense, Ragged, Stored
+from feedline._core.cuda import wait_for
 from feedline._core.errors import explained
 from feedline._core.nested import map_value
 from feedline._graph.nodes import Node
@@ -43,7 +44,7 @@ class QueuedFeed(Feed):
             raise TypeError(f"layout must be a string such as 'HWC', not {layout!r:.80}")
         unpack = self._assemble.unpack
         if unpack.num_outputs is None:
-            unpack.wait()
+            wait_for(unpack.cuda_stream)
             tree = self._importer.batch(data, unpack.batch_size)
             pulled = Pulled([self._assemble.fed(tree, self._copies, layout or "")])
         elif layout:

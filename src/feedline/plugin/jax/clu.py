@@ -10,7 +10,8 @@ import jax
 import numpy as np
 
 from feedline.plugin._counting import IteratorError
-from feedline.plugin.jax.iterator import DALIGenericIterator, data_iterator, iterator_decorator
+from feedline.plugin.jax._decorator import iterator_decorator
+from feedline.plugin.jax.iterator import DALIGenericIterator, data_iterator
 
 try:
     from clu.data.dataset_iterator import ArraySpec

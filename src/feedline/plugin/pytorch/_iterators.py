@@ -1,10 +1,8 @@
 """The iterators whose steps hold PyTorch's tensors."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
 from feedline._core.nested import map_leaves
@@ -13,6 +11,7 @@ from feedline._tensors.frameworks import TensorList, samples, tensor_or_list, to
 from feedline.plugin._counting import IteratorError, LastBatchPolicy
 from feedline.plugin._named import Classification, NamedIterator
 from feedline.plugin._outputs import dense_output
+from feedline.plugin._sparse import coordinates
 from feedline.plugin.pytorch.torch_utils import to_torch_type
 
 
@@ -94,16 +93,8 @@ class DALIRaggedIterator(NamedIterator):
 
 
 def _sparse(batch: TensorList, count: int) -> torch.Tensor:
-    """Every element of every sample is stored, zeros too. The shape is the smallest that holds them all."""
-    shapes = batch.shape()[:count]
-    places = [np.empty((batch.ndim() + 1, 0), np.int64)]
-    for number, shape in enumerate(shapes):
-        places.append(np.indices((1, *shape)).reshape(len(shape) + 1, math.prod(shape)))
-        places[-1][0] = number
+    places, shape = coordinates(batch.shape()[:count], batch.ndim())
     flat = [to_torch(sample).reshape(-1) for sample in samples(batch)[:count]]
     values = torch.cat(flat) if flat else torch.empty(0, dtype=to_torch_type[batch.dtype])
-    extents = [max(axis) for axis in zip(*shapes, strict=True)] if shapes else [0] * batch.ndim()
-    indices = torch.from_numpy(np.concatenate(places, axis=1)).to(values.device)
-    return torch.sparse_coo_tensor(
-        indices, values, (count, *extents), is_coalesced=True, check_invariants=False
-    )
+    indices = torch.from_numpy(places).to(values.device)
+    return torch.sparse_coo_tensor(indices, values, shape, is_coalesced=True, check_invariants=False)

@@ -9,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from feedline._core.batch import Stored
+from feedline._tensors.host import flattened
+from feedline.plugin._sparse import coordinates
 from feedline.plugin.tf._inference import Form
 from feedline.plugin.tf._recipe import Recipe
 
@@ -62,8 +64,8 @@ class Promise:
                 "Declare that, or add fn.cast"
             )
         if self.is_sparse:
-            indices, values, shape = _sparse_parts(batch)
-            return [indices, values.astype(wanted, copy=False), shape]
+            places, shape = coordinates(batch.shapes.tolist(), batch.ndim)
+            return [places.T, flattened(batch).astype(wanted, copy=False), np.array(shape, np.int64)]
         try:
             array = batch.stack()
         except ValueError as error:
@@ -81,15 +83,6 @@ class Promise:
                 f"output {self.number} should have the shape {self.shape}, {fault} {array.shape}"
             )
         return array.reshape(found.pop())  # type: ignore[arg-type]
-
-
-def _sparse_parts(batch: Stored) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    samples = batch.samples()
-    indices = [np.argwhere(np.ones((1, *sample.shape), bool)) for sample in samples]
-    for number, rows in enumerate(indices):
-        rows[:, 0] = number
-    shape = np.array([len(batch), *batch.shapes.max(axis=0)], np.int64)
-    return np.concatenate(indices).astype(np.int64), np.concatenate([each.ravel() for each in samples]), shape
 
 
 def as_shape(given: Any) -> Shape | None:
