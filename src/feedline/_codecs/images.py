@@ -14,6 +14,7 @@ from feedline._codecs import colour
 from feedline._codecs.impostors import what_it_is
 from feedline._codecs.stills import avif, bmp, gif, jpeg, jpeg2000, png, pnm, tiff, webp
 from feedline._codecs.stills.common import ImageInfo, damaged, truncated
+from feedline._codecs.stills.orientation import is_transposed, upright
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
 
@@ -77,7 +78,7 @@ def output_shape(
 ) -> tuple[int, int, int]:
     """The shape of what `decode` gives."""
     channels = colour.channels_of(output_type, info.channels)
-    if adjust_orientation and info.orientation >= 5:
+    if adjust_orientation and is_transposed(info.orientation):
         return info.width, info.height, channels
     return info.height, info.width, channels
 
@@ -112,12 +113,3 @@ def _stored_pixels(
     if not fits or (info.format != jpeg.NAME and pixels.shape[2] != info.channels):
         raise damaged(info.format, f"the header and the data disagree: the data has shape {pixels.shape}")
     return info, pixels
-
-
-def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    """A view of stored pixels as EXIF says to show them."""
-    if orientation >= 5:
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels

@@ -27,7 +27,3 @@ def sound_sizes(files: Sequence[np.ndarray], max_pixels: int, store: IndexStore 
         if not decoder.decode.without_gil(address_of(jobs[number:]), address_of(work), stages, store.address):
             sizes[number] = shapes[number, :2]
     return sizes
-
-
-def sound(files: Sequence[np.ndarray], max_pixels: int, store: IndexStore | None = None) -> np.ndarray:
-    return sound_sizes(files, max_pixels, store).all(axis=1)

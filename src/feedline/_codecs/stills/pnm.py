@@ -39,7 +39,7 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
     count = info.height * row
     if kind <= 3:
         samples = _from_text(_COMMENT.sub(b"", data[at:]), kind, count)
-        if samples[:count].max(initial=0) > np.iinfo(dtype).max:  # it would wrap round
+        if samples[:count].max(initial=0) >> 8 * dtype.itemsize:  # it would wrap round
             raise damaged(NAME, f"a sample exceeds the largest value, {info.white}")
     else:
         size = count * dtype.itemsize

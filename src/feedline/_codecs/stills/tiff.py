@@ -13,6 +13,7 @@ from feedline._codecs.stills.common import (
     unsupported,
     white_of,
 )
+from feedline._codecs.stills.orientation import flipped
 from feedline._codecs.stills.tags import Tags
 from feedline._core.enums import DALIImageType
 
@@ -79,12 +80,8 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
 
 
 def _rendered(data: memoryview, info: ImageInfo) -> np.ndarray:
-    pixels = library_decode(NAME, "tiff_decode", data, asrgb=True)
     # libtiff has done the flips of the orientation, though never its transposition.
-    if info.orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if info.orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
+    pixels = flipped(library_decode(NAME, "tiff_decode", data, asrgb=True), info.orientation)
     return pixels[..., ::3] if info.channels == 2 else pixels[..., : info.channels]
 
 

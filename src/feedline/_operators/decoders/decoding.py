@@ -10,6 +10,7 @@ from feedline._codecs import images
 from feedline._codecs.jpeg import decoder, job
 from feedline._codecs.jpeg.store import IndexStore
 from feedline._codecs.stills.jpeg import peculiarity
+from feedline._codecs.stills.orientation import IS_FLIPPED
 from feedline._core.batch import Batch, Stored, Strided
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError, SampleErrors
@@ -27,8 +28,6 @@ _OUTPUTS = {
     DALIImageType.GRAY: job.GREY,
     DALIImageType.ANY_DATA: job.OWN,
 }
-# By EXIF orientation: whether the upright image's rows, and its columns, run against the stored ones.
-_IS_FLIPPED = np.array([[number in (3, 4, 7, 8), number in (2, 3, 6, 7)] for number in range(9)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,7 +153,7 @@ class Decoded(Deferred):
         if not shrink.any():
             return None
         factors = 1 << shrink[:, None]
-        first = self.starts[:, :2] + _missing(self.jobs, factors) * _IS_FLIPPED[self.jobs["orientation"]]
+        first = self.starts[:, :2] + _missing(self.jobs, factors) * IS_FLIPPED[self.jobs["orientation"]]
         starts, shapes = self.starts.copy(), self.shapes.copy()
         starts[:, :2] = first // factors
         shapes[:, :2] = -(-(first + shapes[:, :2]) // factors) - starts[:, :2]
@@ -176,7 +175,7 @@ class Decoded(Deferred):
             pixels = self.request.by_library(sample)
             if self.shrink is not None and self.shrink[sample]:
                 pixels = _averaged(
-                    pixels, 1 << int(self.shrink[sample]), _IS_FLIPPED[jobs["orientation"][sample]]
+                    pixels, 1 << int(self.shrink[sample]), IS_FLIPPED[jobs["orientation"][sample]]
                 )
             out = placed.sample_at(sample, arguments["work"] + int(jobs["origin"][sample]))
             out[...] = _cut(pixels, self.starts[sample], self.shapes[sample])

@@ -12,7 +12,7 @@ from feedline._kernels.vectors import Value, emitted
 
 
 @emitted
-def _save(record: Value) -> int:
+def _save(record: Value) -> Value:
     """A run of blocks has up to 15 bits, so it takes two fields."""
     scan = Scan.emit(record)
     first, second, third = (element(scan.carried, n) for n in range(3))
