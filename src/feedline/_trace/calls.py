@@ -84,7 +84,10 @@ def check_arguments(operator: Operator, given: Mapping[str, Any]) -> dict[str, A
                 checked[name] = argument.convert(value.value if isinstance(value, ScalarConstant) else value)
         elif name in COMMON_ARGUMENTS:
             if isinstance(value, DataNode):
-                raise TypeError(f"{name} cannot differ from sample to sample, so it cannot be a node")
+                raise TypeError(
+                    f"{name} cannot be a node. If it has become one since a branch changes it, mark the "
+                    "function that does so with @do_not_convert"
+                )
             if value is not None:
                 checked[name] = value
         elif name not in operator.hints:

@@ -466,6 +466,30 @@ def changes_bytes(x):
     return x + raw[0]
 
 
+def sets_an_array_twice(x):
+    array = np.zeros(2)
+    for index in range(2):
+        if x > index:
+            array[index] = 1
+    return array
+
+
+def counts_seeds(x, mark=lambda function: function):
+    seeds = SimpleNamespace(last=0)
+
+    def next_seed():
+        seeds.last += 1
+        return seeds.last
+
+    if x > 0:
+        mark(next_seed)()
+    return fn.random.coin_flip(probability=1.0, seed=next_seed()) * seeds.last
+
+
+def test_what_an_unconverted_function_changes_holds_for_all_samples():
+    assert traced(lambda x: counts_seeds(x, do_not_convert)) == [(2,)] * len(NUMBERS)
+
+
 def hides_a_node(x):
     kept = []
     if x > 0:
@@ -492,6 +516,8 @@ def breaks(x):
         (adds_a_key, RuntimeError, "item 'dtype' of the dict that .* no value in the `else` branch"),
         (adds_to_a_set, TypeError, "the set that is changed at .* differs between the branches"),
         (changes_bytes, TypeError, "the bytearray that is changed at .* would change for all samples"),
+        (sets_an_array_twice, TypeError, "an array that a branch has changed"),
+        (counts_seeds, TypeError, "seed cannot be a node.*@do_not_convert"),
         (hides_a_node, ValueError, "exists only for the samples that take one branch"),
         (breaks, TypeError, "`break` at .* depends on a node"),
         (lambda x: (x, x) if x > 0 else (x,), ValueError, "a tuple of 2 and a tuple of 1"),

@@ -192,13 +192,18 @@ def changing_attribute(owner: T, name: str) -> T:
 def changing_in_place(value: Any) -> None:
     """Before a method or an operator that would change a container."""
     if _open.forks and isinstance(value, Container.KINDS):
-        is_view = isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray)
-        for owner in (value, value.base) if is_view else (value,):
+        base = value.base if isinstance(value, np.ndarray) else None
+        for owner in (value, base) if isinstance(base, np.ndarray) else (value,):
             for fork in _concerned(owner):
                 fork.watch(Container(owner))
 
 
 def changing_items(owner: T) -> T:
+    if isinstance(owner, DataNode):
+        raise OperatorTypeError(
+            "the items of a node cannot be set, nor those of an array that a branch has changed, since it is "
+            "then a node. Keep the numbers in a list, and join them with fn.stack"
+        )
     if not isinstance(owner, Container.KINDS) and (concerned := _concerned(owner)):
         raise OperatorTypeError(
             f"the {type(owner).__name__} that is changed at {users_line()} would change for all samples, not "

@@ -39,6 +39,8 @@ def replace(container: Any, by: Any) -> None:
 
 
 def usable(value: Any) -> Any:
-    if type(value := stand_in(value)) is Unusable:
+    if _table.entries:
+        value = stand_in(value)
+    if type(value) is Unusable:
         raise value.error.with_traceback(None)
     return value
