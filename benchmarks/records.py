@@ -3,12 +3,12 @@
 usage: python benchmarks/records.py [FOLDER] [--threads 2] [--rounds 3] [--images 1000]
 
 The JPEG files of FOLDER (by default, generated ones) are repeated to fill a pass, each copy with bytes of its
-own. All formats hold the same files, and take turns. A round has a first pass, on a new pipeline with an
-empty seek index, and four later ones. Rates are by the clock; "CPU" compares the processor time of all five.
-It needs DALI and lmdb.
+own. All formats hold the same files, and take turns pass by pass. A round has a first pass, on a new pipeline
+with an empty seek index, and four later ones. Last, archives without an index are scanned. It needs DALI and lmdb.
 """
 
 import argparse
+import itertools
 import sys
 import tempfile
 import time
@@ -24,6 +24,7 @@ from feedline._formats.records.kinds import write_index
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.support import records
 
+PREFETCHED = 6  # more batches than a pipeline makes between two turns; they are not timed
 TITLES = {
     "files": "plain files",
     "tfrecord": "TFRecord",
@@ -44,8 +45,8 @@ def write_formats(root):
     return places
 
 
-def measure(library, kind, place, threads, counts):
-    """Seconds by the clock for each count of images, and then of the processor for all."""
+def passes(library, kind, place, threads, count):
+    """Runs a pass each time, and gives its seconds per image."""
     fn, settings = library.fn, {"jpeg_index_shared": False} if library is feedline else {}
 
     @library.pipeline_def(batch_size=BATCH, num_threads=threads, device_id=None, seed=1, **settings)
@@ -58,14 +59,56 @@ def measure(library, kind, place, threads, counts):
         images = fn.resize(fn.decoders.image_random_crop(jpegs), size=[224, 224])
         return fn.crop_mirror_normalize(images, mean=MEAN, std=STD, mirror=fn.random.coin_flip()), labels
 
-    pipe = recipe()
+    pipe, ready = recipe(), 0
     pipe.build()
-    times, processor = [time.perf_counter()], time.process_time()
-    for count in counts:
+    while True:
+        for _ in range(ready):
+            pipe.run()
+        start = time.perf_counter()
         for _ in range(count // BATCH):
             assert np.asarray(pipe.run()[0].as_tensor()).shape == (BATCH, 3, 224, 224)
-        times.append(time.perf_counter())
-    return [*np.diff(times) / counts, (time.process_time() - processor) / sum(counts)]
+        yield (time.perf_counter() - start) / count
+        ready = PREFETCHED
+
+
+def take_turns(library, places, threads, count, turns):
+    """Seconds per image, by pass and kind."""
+    running = [passes(library, kind, places[kind], threads, count) for kind in TITLES]
+    seconds = np.zeros((turns, len(running)))
+    for turn, kind in np.ndindex(seconds.shape):
+        seconds[turn, kind] = next(running[kind])
+        time.sleep(PREFETCHED * BATCH * seconds[turn, kind])  # until its prefetching has stopped
+    return seconds
+
+
+def seconds_to_scan(library, path):
+    @library.pipeline_def(batch_size=1, num_threads=1, device_id=None)
+    def graph():
+        return records.read("webdataset", [path], None, library, initial_fill=1)
+
+    pipe, start = graph(), time.perf_counter()
+    pipe.build()
+    return time.perf_counter() - start
+
+
+def compare_scans(root):
+    for count, size in ((2000, 110_000), (20_000, 3000)):
+        path = records.write("webdataset", root / "scanned", [bytes(size)] * count)
+        pairs = [[seconds_to_scan(library, path) for library in (feedline, nvidia.dali)] for _ in range(5)]
+        ours, theirs = np.min(pairs, axis=0) / (2 * count) * 1e6
+        print(
+            f"scanning a tar of {size:,}-byte samples: {ours:.1f} µs a file, {ours / theirs:.2f} of DALI's time"
+        )
+
+
+def report(ours, theirs):
+    """Of seconds by round, pass and kind."""
+    figures = 1 / ours, ours[..., :1] / ours, theirs / ours
+    medians = [np.median(part, axis=(0, 1)) for each in figures for part in np.split(each, [1], axis=1)]
+    print(f"{'':12}{'images/s':>16}{'of plain files':>16}{'times DALI':>16}")
+    print(f"{'':12}" + f"{'first':>8}{'later':>8}" * 3)
+    for title, row in zip(TITLES.values(), np.transpose(medians), strict=True):
+        print(f"{title:12}{row[0]:8.0f}{row[1]:8.0f}" + "".join(f"{ratio:8.2f}" for ratio in row[2:]))
 
 
 def main():
@@ -81,25 +124,14 @@ def main():
     with tempfile.TemporaryDirectory() as root:
         write_data_set(Path(root), options.folder, count, None)
         places = write_formats(Path(root))
-        ours, theirs = ({kind: [] for kind in TITLES} for _ in range(2))
-        for kind in TITLES:
-            for library in (feedline, nvidia.dali):
-                measure(library, kind, places[kind], options.threads, [2 * BATCH])
+        for library, kind in itertools.product((feedline, nvidia.dali), TITLES):
+            next(passes(library, kind, places[kind], options.threads, BATCH))
+        ours, theirs = [], []
         for _ in range(options.rounds):
-            for kind in TITLES:
-                ours[kind].append(measure(feedline, kind, places[kind], options.threads, [count, 4 * count]))
-                clock, processor = measure(nvidia.dali, kind, places[kind], options.threads, [count])
-                theirs[kind].append([clock, clock, processor])  # it has no index, so its passes are alike
-    print(f"{'':12}{'images/s':>16}{'of plain files':>24}{'times DALI':>24}")
-    print(f"{'':12}{'first':>8}{'later':>8}" + f"{'first':>8}{'later':>8}{'CPU':>8}" * 2)
-    for kind, title in TITLES.items():
-        rates = 1 / np.median(ours[kind], axis=0)[:2]
-        ratios = [np.median(np.divide(peer, ours[kind]), axis=0) for peer in (ours["files"], theirs[kind])]
-        print(
-            f"{title:12}"
-            + "".join(f"{rate:8.0f}" for rate in rates)
-            + "".join(f"{x:8.2f}" for x in np.ravel(ratios))
-        )
+            ours.append(take_turns(feedline, places, options.threads, count, 5))
+            theirs.append(take_turns(nvidia.dali, places, options.threads, count, 1))  # its passes are alike
+        report(np.array(ours), np.array(theirs))
+        compare_scans(Path(root))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ from feedline._formats.records.kinds import write_index
 from feedline._formats.records.protobuf import Messages
 from feedline._kernels import framing, json_text, masks, protobuf
 from feedline._kernels.bounds import watching
+from feedline._pipeline.pipeline import internals
 from tests.support import records
 from tests.support.records import field
 
@@ -229,7 +230,7 @@ def fuzz_files(kind, rng, folder):
 def epoch(pipe):
     """`run` would pass over batches that have no good sample."""
     for _ in range(0, pipe.epoch_size("Reader"), pipe.max_batch_size):
-        yield pipe._built().next(skip_empty=False)
+        yield internals(pipe).take(lambda result: result, skip_empty=False)
 
 
 TARGETS = {"kernels": fuzz_kernels, "annotations": fuzz_annotations, "examples": fuzz_examples}

@@ -15,7 +15,6 @@ read_at = types.ExternalFunction("pread", types.int64(types.int32, types.int64, 
 close = types.ExternalFunction("close", types.int32(types.int32))
 _FLAGS = os.O_RDONLY | getattr(os, "O_CLOEXEC", 0) | getattr(os, "O_NONBLOCK", 0)  # a pipe must not block
 _SEEK_END = os.SEEK_END
-_read, _close = read_at, close
 
 
 @inline

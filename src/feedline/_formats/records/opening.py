@@ -15,8 +15,6 @@ from feedline._core.errors import DataError
 from feedline._formats import storage
 from feedline._formats.records.shards import File
 
-for_each = storage.for_each
-
 HEAD = 512  # bytes by which a format is recognised
 MOST_UNPACKED = 8 << 30
 _PIECE = 1 << 20

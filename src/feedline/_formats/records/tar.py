@@ -4,13 +4,10 @@ import logging
 import re
 import struct
 from array import array
-from collections import namedtuple
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from zlib import adler32
 
-from feedline._core.errors import DataError
 from feedline._formats import storage
 from feedline._formats.records.shards import File, cut_short, lost_track
 
@@ -150,19 +147,3 @@ def scan(file: File, start: int = 0, most: int = -1, buffer: int = 4 << 20) -> M
             "%s: %d links are left out; `tar -h --hard-dereference` stores their files", file.name, links
         )
     return found
-
-
-Member = namedtuple("Member", "name offset size")
-
-
-class Damage(DataError):
-    offset = 0
-
-
-def members(file: File) -> Iterator[Member]:
-    found = scan(file)
-    yield from map(Member, found.names, found.offsets, found.sizes)
-    if found.damage:
-        error = Damage(found.damage, file.name)
-        error.offset = found.end
-        raise error

@@ -83,7 +83,7 @@ class Selection:
         members = tar.Members() if index else tar.scan(file)
         listed = checked_index(file, index, may_be_partial) if index else Components.among(members)
         chosen = self._choose(file, listed)
-        _warn_if_scattered(file, listed, (chosen < 0).any(axis=1))
+        _warn_if_scattered(file, listed, np.flatnonzero((chosen < 0).any(axis=1)))
         is_kept = self._kept(file, listed, chosen < 0, bool(members.damage))
         chosen, firsts = chosen[is_kept], listed.firsts[is_kept, None]
         starts = listed.offsets[np.where(chosen < 0, firsts, chosen)] - tar.BLOCK
@@ -99,10 +99,10 @@ class Selection:
         return Shard(file, starts, sizes, index or "", members.damage, names, endings)
 
 
-def _warn_if_scattered(file: File, listed: Components, is_incomplete: np.ndarray) -> None:
+def _warn_if_scattered(file: File, listed: Components, incomplete: np.ndarray) -> None:
     """`tar` takes a folder's files in no particular order, which parts those that belong together."""
     seen: dict[bytes, int] = {}
-    for number in listed.firsts[is_incomplete].tolist():
+    for number in listed.firsts[incomplete].tolist():
         name, extension = listed.names[number], listed.extensions[number]
         earlier = seen.setdefault(name.removesuffix(extension), number)
         if name and listed.extensions[earlier] != extension:

@@ -246,8 +246,3 @@ def _span(starts: np.ndarray, sizes: np.ndarray, first: int, stop: int) -> tuple
         return 0, 0, 0
     start = int(starts[present].min())
     return start, int((starts + sizes)[present].max()) - start, int(sizes.sum())
-
-
-def blocks_of(block: int | None, window: int) -> tuple[int | None, int]:
-    Shuffle(block, window)
-    return block, window
