@@ -31,7 +31,7 @@ from feedline._core.enums import DALIImageType
 from feedline._core.memory import View, address_of, allocate
 from feedline._kernels.bounds import watching
 from tests.support.jpegs import SAMPLINGS, encode, new_store, picture
-from tests.support.progressive import SCRIPTS, scripted
+from tests.support.progressive import SCRIPTS, scripted, segment
 
 MAX_PIXELS = 1 << 22
 EMPTY_BLOCKS = np.frombuffer(b"\x28\xa2\x8a", np.uint8)  # four of them, in the standard codes for luma
@@ -100,6 +100,18 @@ def overlong(rng):
     at = data.index(b"\xff\xc2" if progressive else b"\xff\xc0") + rng.choice([5, 7])
     data[at : at + 2] = rng.randrange(97, 22000).to_bytes(2)
     return np.frombuffer(bytes(data), np.uint8)
+
+
+def runaway(rng):
+    """A wide progressive file, one of whose scans has no data, and codes for which nearly any bytes will do."""
+    blocks, empty = 4000, rng.choice([1, 2])
+    data = b"\xff\xd8" + segment(0xDB, [0, *[1] * 64])
+    data += segment(0xC2, [8, 0, 8, *(8 * blocks).to_bytes(2), 1, 1, 0x11, 0])
+    for number, band in enumerate([(0, 0, 0x00), (1, 63, 0x01), (1, 63, 0x10)]):
+        symbol = 1 if number == empty else 0  # a coefficient, or else the end of a block
+        data += segment(0xC4, [0x10 * (number > 0), *[0] * 7, 255, *[0] * 8, *[symbol] * 255])
+        data += segment(0xDA, [1, 1, 0, *band]) + bytes(blocks * (number != empty))
+    return np.frombuffer(data + b"\xff\xd9", np.uint8)
 
 
 def extent(array):
@@ -182,7 +194,11 @@ def main(count=200_000, seed=0):
         if number % 200 == 0:
             store = new_store(1 << 20)
             faulthandler.dump_traceback_later(300, exit=True)
-        file = mutate(rng, rng.choice(pool), rng.choice(pool)) if number % 100 else overlong(rng)
+        file = (
+            mutate(rng, rng.choice(pool), rng.choice(pool))
+            if number % 100
+            else rng.choice([overlong, runaway])(rng)
+        )
         try:
             outcomes[try_file(rng, file, store)] += 1
         except Exception as error:

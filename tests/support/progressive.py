@@ -27,7 +27,7 @@ _AC_COUNTS = [0, 1, 1, 2, 2, 4, 8, *[16] * 8, 30]
 _AC_SYMBOLS = [run << 4 | size for run in range(16) for size in range(11)]
 
 
-def _segment(marker, content):
+def segment(marker, content):
     return bytes([0xFF, marker, *(len(content) + 2).to_bytes(2), *content])
 
 
@@ -118,17 +118,17 @@ def scripted(script, height, width, luma=(2, 2), restart=0, seed=0):
     planes = [_blocks(rng, (rows * down, columns * across)) for across, down in samplings]
     frame = [8, *height.to_bytes(2), *width.to_bytes(2), len(samplings)]
     frame += [field for n, (across, down) in enumerate(samplings) for field in (n + 1, across << 4 | down, 0)]
-    data = b"\xff\xd8" + _segment(0xDB, [0, *[1] * 64]) + _segment(0xC2, frame)
+    data = b"\xff\xd8" + segment(0xDB, [0, *[1] * 64]) + segment(0xC2, frame)
     for number, (names, first, last, before, shift) in enumerate(script):
         if not (components := [n for n in map(int, names) if n < len(samplings)]):
             continue
         counts, symbols = (_AC_COUNTS, _AC_SYMBOLS) if first else (_DC_COUNTS, range(12))
         symbols, slot, interval = rng.permutation(symbols).tolist(), number % 4, restart * (number % 3)
-        data += _segment(0xC4, [bool(first) << 4 | slot, *counts, *symbols]) + _segment(
+        data += segment(0xC4, [bool(first) << 4 | slot, *counts, *symbols]) + segment(
             0xDD, interval.to_bytes(2)
         )
         fields = [field for n in components for field in (n + 1, slot * 0x11)]
-        data += _segment(0xDA, [len(components), *fields, first, last, before << 4 | shift])
+        data += segment(0xDA, [len(components), *fields, first, last, before << 4 | shift])
         units, codes = _units(planes, samplings, components, height, width), _codes(counts, symbols)
         for count, start in enumerate(range(0, len(units), interval or len(units))):
             part = units[start : start + (interval or len(units))]
