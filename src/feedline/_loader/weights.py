@@ -63,8 +63,8 @@ class Weights:
 
 def _labels(tables: Iterable[Table]) -> np.ndarray:
     for table in tables:
-        if callable(labels_at := getattr(table, "labels", None)):
-            labels = labels_at(np.arange(len(table))).stack()
+        if (listed := table.labels(np.arange(len(table)))) is not None:
+            labels = listed.stack()
             if labels.size == len(table) and labels.dtype.kind in "iu":
                 return labels.reshape(-1)
     raise ValueError(

@@ -27,10 +27,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_PLACEHOLDERS: set[object] = set()
+
 
 def placeholder(method: T) -> T:
     """Marks a method that is there only to be overridden."""
-    vars(method)["is_placeholder"] = True
+    _PLACEHOLDERS.add(method)
     return method
 
 
@@ -161,7 +163,7 @@ class Internals:
 
     def _overridden(self, name: str) -> Any:
         method = getattr(self._pipeline(), name)
-        return None if hasattr(method, "is_placeholder") else method
+        return None if getattr(method, "__func__", None) in _PLACEHOLDERS else method
 
     def accept(self, wanted: DataNode | str, data: Any, layout: str | None = None) -> Callable[[], None]:
         """Checks a batch for an external source. Calling the result queues it."""

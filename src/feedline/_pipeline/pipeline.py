@@ -14,7 +14,6 @@ from feedline._core.enums import PipelineAPIType
 from feedline._core.errors import DataError, OperatorValueError, UnknownName
 from feedline._pipeline import feeding
 from feedline._pipeline.configuration import Configuration
-from feedline._pipeline.former import Former
 from feedline._pipeline.internals import Internals, placeholder
 from feedline._pipeline.stored import dump_pipeline, load_pipeline, written
 from feedline._tensors.device import lend
@@ -27,7 +26,7 @@ P = ParamSpec("P")
 
 def _with_parameters_of(model: Callable[P, object]) -> Callable[[Any], Callable[Concatenate[Any, P], None]]:
     """For a constructor that passes its arguments on, so that editors and `help` still show them."""
-    return functools.wraps(vars(model)["__init__"], assigned=())  # type: ignore[return-value]
+    return functools.wraps(vars(model)["__init__"], assigned=())
 
 
 def _setting(name: str) -> Any:
@@ -39,7 +38,7 @@ def internals(pipeline: Pipeline) -> Internals:
     return pipeline._internals
 
 
-class Pipeline(Former):
+class Pipeline:
     """Reads, decodes and augments batches on background threads.
 
     Give it a graph with `@pipeline_def`, with `set_outputs`, or by overriding `define_graph`.
@@ -290,9 +289,8 @@ class Pipeline(Former):
             if not callable(define_graph):
                 raise TypeError("define_graph must be a function; to write a file, pass filename=")
             self._internals.define(define_graph)
-        return written(
-            dump_pipeline(self._internals.graph, self._internals.configuration.storable()), filename
-        )
+        graph, options = self._internals.graph, self._internals.configuration.storable()
+        return written(dump_pipeline(graph, options), filename)
 
     @classmethod
     def deserialize(
@@ -317,7 +315,7 @@ class Pipeline(Former):
 
     def deserialize_and_build(self, serialized_pipeline: bytes) -> None:
         """Takes the stored graph, and keeps this pipeline's own settings. A missing batch size is the stored one."""
-        self.set_outputs()
+        self.set_outputs()  # refuses a pipeline that is built
         (graph, stored), configuration = load_pipeline(serialized_pipeline), self._internals.configuration
         configuration.batch_size = configuration.batch_size or stored.get("batch_size")
         self._internals.use_graph(graph)

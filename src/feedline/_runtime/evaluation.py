@@ -53,8 +53,8 @@ class Evaluation:
     doing = ""  # for the message of a stall
 
     def __init__(self, program: Program, crew: Crew, tickets: Tickets, fed: Fed, tolerant: bool) -> None:
-        self._program, self._crew, self._fed = program, crew, fed
-        self.values = self._own = Values(tickets, crew.engine, tolerant)
+        self._program, self._crew, self._bad = program, crew, fed.bad
+        self.values = Values(tickets, crew.engine, tolerant)
         self.values.update(fed.batches)
 
     @property
@@ -74,7 +74,7 @@ class Evaluation:
         meter = self._crew.engine.meter
         is_timed = meter.own.weight
         try:
-            if bad := {index: Failure(error, "") for index, error in self._fed.bad.items() if index < count}:
+            if bad := {index: Failure(error, "") for index, error in self._bad.items() if index < count}:
                 self.values.lose(None, bad, None)
             for stage in self._program.plan.stages:
                 if self.run_stage(stage) and is_timed:
@@ -85,15 +85,6 @@ class Evaluation:
             return None
         finally:
             self.values.clear()
-
-    lost = property(lambda self: self.values.lost)  # TEMPORARY, as are the next two
-
-    def store(self, edges: Any, whole: bool) -> None:
-        if not isinstance(self.values, Values):
-            self._own.clear()
-            self._own.update(self.values)
-            self.values = self._own
-        self.values.store(edges, whole)
 
     # Stages
 

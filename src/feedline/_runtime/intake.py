@@ -15,6 +15,7 @@ Setup = Callable[[], None] | None  # the user's `iter_setup`
 class Intake:
     def __init__(self, feeds: Mapping[Node, Feed], options: Options) -> None:
         self._feeds, self._options = feeds, options
+        self._edges = {node: node.outputs for node in feeds}
         self.untouched_epoch: int | None = 0  # the one at whose start the feeds stand, if they do
         self._pulled: dict[Node, Pulled | Exception] = {}  # outlasts a timeout or an interrupt
         self._is_set_up = False  # `iter_setup` has run for the next batch
@@ -48,7 +49,7 @@ class Intake:
             if isinstance(pulled, Exception):
                 del pulled  # likewise
                 raise self._error()
-            fed.batches.update(zip(node.outputs, pulled.batches, strict=False))
+            fed.batches.update(zip(self._edges[node], pulled.batches, strict=False))
             fed.bad.update(pulled.bad)
         return fed
 

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -156,7 +156,7 @@ class Scheduler(Runner):
         while True:
             job = self._oldest(setup)
             if not isinstance(job.outcome, Result):
-                raise self._retire(job)  # type: ignore[misc]
+                raise self._retire(job)
             result = job.outcome
             try:
                 self._account(job, result)
@@ -198,13 +198,13 @@ class Scheduler(Runner):
         """No operator runs on an empty batch, so its types and ranks are those of an earlier one."""
         if result.outputs is None:
             fed, unknown = job.ingredients.fed.batches, Dense(np.empty(0, np.uint8))
-            like = self._empty_outputs or [fed.get(edge, unknown) for edge in self.plan.outputs]
+            like = self._empty_outputs or [cast(Stored, fed.get(edge, unknown)) for edge in self.plan.outputs]
             return result._replace(outputs=[map_value(_without_samples, output) for output in like])
         if self._empty_outputs is None:
             self._empty_outputs = [map_value(_without_samples, output) for output in result.outputs]
         return result
 
-    def _retire(self, job: Job) -> Result | BaseException | None:
+    def _retire(self, job: Job) -> Any:
         """Takes the front job off the queue, and its outcome from it. With no call in it, this is atomic."""
         if self._jobs:  # another thread may have closed the pipeline
             del self._jobs[0]

@@ -39,6 +39,10 @@ class Table(ABC):
     def read(self, context: Context, positions: np.ndarray) -> Sequence[Stored | Nested]:
         """One batch per output. Several calls may be under way at once."""
 
+    def labels(self, positions: np.ndarray) -> Stored | None:
+        """None unless they are known without reading the samples."""
+        return None
+
     def look_ahead(self, in_runs: bool) -> int:
         """By how many samples a slow table wants to be warned. `in_runs` says that neighbours come together."""
         return 0
