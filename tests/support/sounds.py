@@ -28,7 +28,7 @@ def muxed(samples, format, codec, rate=16000, format_name=None, **options):
     with av.open(file, "w", format=format) as container:
         stream = container.add_stream(codec, rate, options, layout=layout)
         if format_name:
-            stream.format = format_name
+            stream.codec_context.format = format_name
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.T), "fltp", layout)
         frame.sample_rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])

@@ -43,17 +43,15 @@ def record(
     with av.open(str(path), "w") as file:
         video = file.add_stream(codec, 25, {"g": "8", "b": "1M", **options})
         sound = audio and file.add_stream(audio, rate=48000, layout="stereo")
-        (video.height, video.width), video.pix_fmt = size, pixels
+        context = video.codec_context
+        (context.height, context.width), context.pix_fmt = size, pixels
         if rotation or mirrored:
             video.set_display_rotation(rotation, hflip=mirrored)
         for number, time in enumerate(times):
             frame = av.VideoFrame.from_ndarray(picture(*size, phase + 0.4 * number), "rgb24")
             frame = frame.reformat(format=pixels, threads=1, **colour or {})
             if colour and not number:
-                video.codec_context.colorspace, video.codec_context.color_range = (
-                    frame.colorspace,
-                    frame.color_range,
-                )
+                context.colorspace, context.color_range = frame.colorspace, frame.color_range
             frame.pts, frame.time_base = time, Fraction(1, 25)
             file.mux(video.encode(frame))
         file.mux(video.encode())

@@ -20,6 +20,28 @@ def in_fixed_point(matrix: np.ndarray) -> np.ndarray:
     return np.hstack([weights, offsets]).round().astype(np.int16)
 
 
+def _load(address: Value, is_halved: int) -> Value:
+    if is_halved:
+        once = v.load(address, v.uint8, LANES // 2).to(v.int32)
+        values = (once | once << 16).view(v.int16)
+    else:
+        values = v.load(address, v.uint8, LANES).to(v.int16)
+    return values << (15 + _SUM_BITS - _WEIGHT_BITS)
+
+
+def _store_pixels(address: Value, red: Value, green: Value, blue: Value) -> None:
+    """Eight pixels from each 128 bits, since bytes are slow to move between those."""
+    packed = v.pack(red, green, v.uint8), v.pack(blue, blue, v.uint8)
+    lanes = [(0, 8, 32)[byte % 3] + byte // 3 for byte in range(24)]
+    heads, tails = (
+        v.shuffle(*packed, [half + lane for half in (0, 16) for lane in part])
+        for part in (lanes[:16], lanes[16:] * 2)
+    )
+    for half in 0, 1:
+        v.store(address + 24 * half, heads[16 * half : 16 * half + 16])
+        v.store(address + 24 * half + 16, tails[16 * half : 16 * half + 8])
+
+
 def _convert(
     is_interleaved: bool,
     target: Value,
@@ -38,27 +60,22 @@ def _convert(
         )
         weights = [[v.load(matrix + 8 * row + 2 * at, v.int16) for at in range(4)] for row in range(3)]
         for shift in (0, 1):
-            with v.when(halved == shift), v.loop(0, height) as y, v.loop(0, width, LANES) as reached:
-                x = v.minimum(reached, width - LANES)
-                first = v.load(planes[0] + (top + y) * pitch + left + x, v.uint8, LANES)
-                offset = (top + y >> shift) * other_pitch + (left + x >> shift)
-                others = [v.load(plane + offset, v.uint8, LANES >> shift) for plane in planes[1:]]
-                others = [v.shuffle(each, each, [lane >> shift for lane in range(LANES)]) for each in others]
-                values = [each.to(v.int16) << (15 + _SUM_BITS - _WEIGHT_BITS) for each in (first, *others)]
-                colours = [
-                    (
-                        sum(map(v.multiply_rounded, values, row[:3]), row[3].spread(LANES)) >> _SUM_BITS
-                    ).saturate(v.uint8)
-                    for row in weights
-                ]
+            with v.when(halved == shift), v.loop(0, height) as y:
+                first = planes[0] + (top + y) * pitch + left
+                others = [plane + (top + y >> shift) * other_pitch + (left >> shift) for plane in planes[1:]]
                 start = target + number * frame_pitch + y * row_pitch
-                if is_interleaved:
-                    halves = v.concatenate(*colours[:2]), v.concatenate(colours[2], colours[2])
-                    lanes = [at % 3 * LANES + at // 3 for at in range(3 * LANES)]
-                    v.store(start + 3 * x, v.shuffle(*halves, lanes))
-                else:
-                    for channel, colour in enumerate(colours):
-                        v.store(start + channel * height * row_pitch + x, colour)
+                with v.loop(0, width, LANES) as reached:
+                    x = v.minimum(reached, width - LANES)
+                    values = [_load(first + x, 0), *(_load(each + (x >> shift), shift) for each in others)]
+                    colours = [
+                        sum(map(v.multiply_rounded, values, row[:3]), row[3].spread(LANES)) >> _SUM_BITS
+                        for row in weights
+                    ]
+                    if is_interleaved:
+                        _store_pixels(start + 3 * x, *colours)
+                    else:
+                        for channel, colour in enumerate(colours):
+                            v.store(start + channel * height * row_pitch + x, colour.saturate(v.uint8))
 
 
 def converter(is_interleaved: bool) -> Kernel:

@@ -132,7 +132,7 @@ def _with_ffmpeg(window: _Window, stream: Stream, wanted: Wanted) -> Sound:
 
 def _samples(av: Any, frames: Any, wanted: Wanted) -> tuple[np.ndarray, int, bool]:
     """With their rate, and whether they are all that there are."""
-    parts, count, rate, planar, is_whole = [], 0, 0, None, True
+    parts, count, rate, planar, is_whole = list[list[np.ndarray]](), 0, 0, None, True
     for frame in frames:
         if planar is None:
             is_integer = wanted.integers and frame.format.name.startswith("s")

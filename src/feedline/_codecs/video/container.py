@@ -3,9 +3,9 @@
 import errno
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -78,6 +78,22 @@ def _declared_size(file: BinaryIO, head: bytes, size: int) -> int:
 def refuse_oversized(height: int, width: int, max_pixels: int) -> None:
     if height * width > max_pixels:
         raise DataError(f"its frames have {width} x {height} pixels, which is over max_pixels={max_pixels}")
+
+
+def decode(codec: Any, packets: Iterable[Any], starts_cleanly: bool) -> Iterator[Any]:
+    """As in players, a stream that was cut anywhere may be undecodable until its first frame."""
+    import av
+
+    may_fail = not starts_cleanly
+    for packet in chain(packets, [None]):
+        try:
+            frames = codec.decode(packet)
+        except av.InvalidDataError:
+            if may_fail:
+                continue
+            raise
+        may_fail = may_fail and not frames
+        yield from frames
 
 
 def _video_stream(file: Any) -> Any:

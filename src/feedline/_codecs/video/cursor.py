@@ -6,8 +6,17 @@ import os
 from collections.abc import Collection, Iterator
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from feedline._codecs.video.bitstream import Bitstream
-from feedline._codecs.video.container import Container, Source, as_data_errors, open_source, refuse_oversized
+from feedline._codecs.video.container import (
+    Container,
+    Source,
+    as_data_errors,
+    decode,
+    open_source,
+    refuse_oversized,
+)
 from feedline._codecs.video.direct import Places
 from feedline._codecs.video.index import Index, Key, index_of
 from feedline._codecs.video.packets import UNKNOWN
@@ -141,37 +150,28 @@ class Cursor:
         return None
 
     def _decode(self, packets: Iterator[Any], first: int) -> Iterator[tuple[int, Any]]:
-        import av
-
-        codec, index, shown, counter = self._codec, self.index, self.index.shown, itertools.count()
+        codec, index = self._codec, self.index
         codec.skip_frame = "DEFAULT"
-        can_skip = index.is_regular and index.delay and codec.name in _CAN_SKIP
-        may_fail = not (first or index.starts_cleanly)
         if codec.name == "h264":  # left to find this out, it may drop a frame
             codec.reorder_depth = max(codec.reorder_depth, min(index.delay, 16))
-        if shown is not None:
-            packets = itertools.islice(packets, len(shown) - first)
-        for number, packet in enumerate(itertools.chain(packets, [None]), first):
-            if number == first > 0 and not self._is_key(packet):  # the table is wrong
-                return
-            if packet is not None and shown is not None:
-                packet.pts = own = shown.item(number)  # the decoder hands it on to the frame
-                if can_skip:
-                    codec.skip_frame = "NONREF" if own < self._last and own not in self._wanted else "DEFAULT"
-                if number > self._changed_at and self._bitstream.changes_decoder(packet):
-                    self._changed_at = number
-            try:
-                frames = codec.decode(packet)
-            except av.InvalidDataError:
-                if may_fail:
-                    continue
-                raise
-            may_fail = may_fail and not frames
-            for frame in frames:
-                yield next(counter) if shown is None else -1 if frame.pts is None else frame.pts, frame
+        if index.shown is None:
+            return enumerate(decode(codec, packets, index.starts_cleanly))
+        frames = decode(codec, self._tagged(packets, first, index.shown), first > 0 or index.starts_cleanly)
+        return ((-1 if frame.pts is None else frame.pts, frame) for frame in frames)
 
-    def _is_key(self, packet: Any) -> bool:
-        return packet is not None and packet.is_keyframe and self._bitstream.is_key(packet)
+    def _tagged(self, packets: Iterator[Any], first: int, shown: np.ndarray) -> Iterator[Any]:
+        """Each packet with its frame's number, which the decoder hands on."""
+        codec, bitstream = self._codec, self._bitstream
+        can_skip = self.index.is_regular and self.index.delay and codec.name in _CAN_SKIP
+        for number, packet in zip(range(first, len(shown)), packets, strict=False):
+            if number == first > 0 and not (packet.is_keyframe and bitstream.is_key(packet)):
+                return  # the table is wrong
+            packet.pts = own = shown.item(number)
+            if can_skip:
+                codec.skip_frame = "NONREF" if own < self._last and own not in self._wanted else "DEFAULT"
+            if number > self._changed_at and bitstream.changes_decoder(packet):
+                self._changed_at = number
+            yield packet
 
     def _close_file(self) -> None:
         for each in self._container, self._file:

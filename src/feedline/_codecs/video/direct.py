@@ -51,6 +51,6 @@ class Places(NamedTuple):
                     start, data = file.seek(position), memoryview(file.read(max(size, ahead)))
                     if len(data) < size:
                         raise DataError("it has been cut short since it was first opened")
-                packet = av.Packet(size)  # which has the padding that decoders need
+                packet: Any = av.Packet(size)  # which has the padding that decoders need
                 packet.update(data[position - start : position - start + size])
                 yield packet

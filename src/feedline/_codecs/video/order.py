@@ -1,13 +1,13 @@
 """Which packet gives which frame. The file's times are believed unless something speaks against them."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline._codecs.video import mpeg4
-from feedline._codecs.video.container import Container
+from feedline._codecs.video.container import Container, decode
 from feedline._codecs.video.packets import UNKNOWN, Packets
 
 _MOST_LATE = 32  # packets by which a frame can be shown before its turn: 16 frames of two fields
@@ -28,20 +28,20 @@ def keeps_time(stamps: np.ndarray) -> bool:
 def order_of(container: Container, packets: Packets) -> Order:
     bitstream, is_mpeg4 = container.bitstream, container.codec.name == "mpeg4"
     if not packets.is_shown.any():
-        return _by_decoding(container)
+        return _by_decoding(container, packets)
     is_uneven = is_mpeg4 and not mpeg4.has_a_frame_a_packet(bitstream.headers, packets.sizes.min())
     if is_uneven or (container.is_avi and not bitstream.is_in_order):
         found = _by_mpeg4_headers(container, packets) if is_mpeg4 and container.is_avi else None
-        return found or _by_decoding(container)
+        return found or _by_decoding(container, packets)
     stated = np.flatnonzero(packets.is_shown)
     if not bitstream.is_in_order:
         stamps = packets.pts[stated]
         if not keeps_time(stamps) or len(np.unique(stamps)) < len(stamps):
-            return _by_decoding(container)
+            return _by_decoding(container, packets)
         stated = stated[stamps.argsort()]
     if not _is_doubtful(container, packets, stated):
         return Order(stated, True)
-    return _by_trial(container, packets, stated) or _by_decoding(container)
+    return _by_trial(container, packets, stated) or _by_decoding(container, packets)
 
 
 def _is_doubtful(container: Container, packets: Packets, stated: np.ndarray) -> bool:
@@ -58,34 +58,27 @@ def _is_doubtful(container: Container, packets: Packets, stated: np.ndarray) -> 
     return bool((np.diff(stated) > 0).all()) and any(map(bitstream.may_be_reordered, packets.head))
 
 
-def _decoded(container: Container) -> Iterator[int]:
+def _decoded(reader: Container, packets: Packets) -> Iterator[int]:
     """The packet of each frame of a plain decode."""
-    import av
 
-    may_fail = False  # as in players, a stream that was cut anywhere is undecodable until its first frame
-    for number, packet in enumerate(chain(container.packets(), [None])):
-        if packet is not None:
+    def tagged() -> Iterator[Any]:
+        for number, packet in enumerate(reader.packets()):
             packet.pts = number
-            may_fail = may_fail if number else not container.bitstream.starts_cleanly(packet)
-        try:
-            frames = container.codec.decode(packet)
-        except av.InvalidDataError:
-            if may_fail:
-                continue
-            raise
-        may_fail = may_fail and not frames
-        yield from (-1 if frame.pts is None else frame.pts for frame in frames)
+            yield packet
+
+    frames = decode(reader.codec, tagged(), bool(packets.is_key[:1].all()))
+    return (-1 if frame.pts is None else frame.pts for frame in frames)
 
 
-def _by_decoding(container: Container) -> Order:
+def _by_decoding(container: Container, packets: Packets) -> Order:
     with container.at_start() as reader:
-        return Order(np.fromiter(_decoded(reader), np.int64), False)
+        return Order(np.fromiter(_decoded(reader, packets), np.int64), False)
 
 
 def _by_trial(container: Container, packets: Packets, stated: np.ndarray) -> Order | None:
     """The stated order less the frames that are lost at its start, if the next few bear it out."""
     with container.at_start() as reader:
-        frames = _decoded(reader)
+        frames = _decoded(reader, packets)
         found = [*islice(frames, 2)]
         found += islice(frames, _TRIAL if reader.codec.reorder_depth else 0)
     if not found or found[0] not in stated:

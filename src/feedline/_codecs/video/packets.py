@@ -38,7 +38,7 @@ def packets_of(container: Container, table: "Table | None") -> Packets:
 
 
 def scan(container: Container) -> Packets:
-    rows, head, bitstream = list[tuple[int, ...]](), [], container.bitstream
+    rows, head, bitstream = list[tuple[int, ...]](), list[Any](), container.bitstream
     # MPEG-TS also flags the packet at which two recordings were joined, so there the decoder judges.
     trusts_flags = container.file.format.name != "mpegts"
     for packet in container.packets():
