@@ -113,7 +113,7 @@ def stick(label):
     signal.raise_signal(signal.SIGINT) if label[0] == 0 else None
     time.sleep(1000)
 
-stuck = build(lambda: plain(graph()[0], stick))
+stuck = build(lambda: plain(graph()[0], stick), prefetch_queue_depth=1)  # or the next batch may stick first
 try:
     stuck.run()
 except KeyboardInterrupt:
