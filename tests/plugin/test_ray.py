@@ -19,6 +19,7 @@ from feedline import DataError, Loader, Pipeline, fn, pipeline_def, types
 from feedline._core.nested import leaves, map_leaves
 from tests.support import records
 from tests.support.programs import ROOT, run_code
+from tests.support.sources import soon
 from tools.loopback_cluster import loopback_cluster
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
@@ -244,6 +245,19 @@ def test_workers_run_no_further_ahead_than_in_flight(executor, tmp_path):
         time.sleep(0.02)
     time.sleep(0.2)
     assert len(list(tmp_path.iterdir())) == 2 * (2 + 5)
+
+
+def test_neither_held_nor_waiting_batches_keep_memory_in_rays_store(executor):
+    from ray._private.internal_api import memory_summary
+
+    def mebibytes():
+        return int(re.search(r"Plasma memory usage (\d+) MiB", memory_summary(stats_only=True))[1])
+
+    pipe = items(lambda index: [np.full((1 << 20) + index % 4 // 3, index, np.uint8)], 8)
+    loop = iter(Loader(pipe, shuffle=False, executor=executor))
+    held = [next(loop), next(loop)]  # one dense and one ragged
+    assert soon(lambda: pipe.stats()["executor_batches"] >= 4 and mebibytes() < 2)
+    assert [sample[-1] for (batch,) in held for sample in batch] == [0, 1, 2, 3]
 
 
 def test_graphs_that_cannot_travel_are_refused(executor):

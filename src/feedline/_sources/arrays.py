@@ -85,9 +85,10 @@ def as_torch(value: Any) -> Any:
     if interface.get("mask") is not None:
         raise TypeError("it has a mask, which a tensor cannot hold; fill the masked elements first")
     # PyTorch refuses read-only memory, and nothing here writes to it.
-    writable = {**interface, "data": (interface["data"][0], False), "stream": None}
+    writable = {**interface, "data": (interface["data"][0], False)}
+    stream = writable.pop("stream", None)
     tensor = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=writable, owner=value))
-    wait_for(interface.get("stream"), tensor.device)
+    wait_for(stream, tensor.device)
     return tensor
 
 
