@@ -35,16 +35,24 @@ def check(files):
             image = Image.open(path := files[number % len(files)])
             if image.getexif().get(274, 1) == 1 and image.mode != "CMYK":
                 assert np.array_equal(np.array(pixels), image.convert("RGB")), path
+    wait_until_idle()
     stats, size = pipe.stats(), sum(Path(path).stat().st_size for path in files)
     print(f"all equal; {stats.get('jpeg_library', 0)} decodings were the library's")
     print(f"the index has {stats['jpeg_index_bytes'] / size:.2%} of the files' bytes")
+
+
+def wait_until_idle():
+    before = -1.0
+    while (now := time.process_time()) - before > 0.005:
+        before = now
+        time.sleep(0.1)
 
 
 def one_pass(pipe, count):
     start = time.process_time()
     for _ in range(count // BATCH):
         pipe.run()
-    time.sleep(0.5)  # for the batches that it prefetches, as many as it found ready
+    wait_until_idle()  # for the batches that it prefetches, as many as it found ready
     return (time.process_time() - start) / count * 1e6
 
 
