@@ -520,10 +520,10 @@ def mxnet_reader(*, path: _Many[str | PathLike[str]] | str | PathLike[str], inde
 def nemo_asr_reader(*, manifest_filepaths: _Many[str | PathLike[str]] | str | PathLike[str], dtype: DALIDataType | None = ..., downmix: bool | None = ..., sample_rate: float | None = ..., quality: float | None = ..., min_duration: float | None = ..., max_duration: float | None = ..., read_sample_rate: bool | None = ..., read_text: bool | None = ..., read_idxs: bool | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | None = ..., pad_last_batch: bool | None = ..., random_shuffle: bool | None = ..., shuffle_after_epoch: bool | None = ..., shuffle_after_epoch_seed: int | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., dont_use_mmap: Any = ..., initial_fill: Any = ..., lazy_init: Any = ..., prefetch_queue_depth: Any = ..., read_ahead: Any = ..., skip_cached_images: Any = ..., tensor_init_bytes: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Reads NeMo manifests. Gives the waveform and, as asked, its rate, its text in UTF-8 and its index.
 
-    Each entry has an `audio_filepath`, and may have a `text`, and an `offset` and a `duration` in seconds.
-    Entries whose duration is outside `min_duration` and `max_duration`, where those are above 0, are left out
-    and get no index. As in DALI, the rate is the file's own, even after resampling. The other arguments
-    are as for `decoders.audio`."""
+    Each entry has an `audio_filepath`, and may have a `text` or a `text_filepath`, and an `offset` and a
+    `duration` in seconds. Entries whose duration is outside `min_duration` and `max_duration`, where those
+    are above 0, are left out and get no index. As in DALI, the rate is the file's own, even after resampling.
+    The other arguments are as for `decoders.audio`."""
 
 def nonsilent_region(signal: Any, /, *, cutoff_db: float | None = ..., window_length: int | None = ..., reference_power: float | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., reset_interval: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """The start and the length of what lies between leading and trailing silence.
@@ -718,7 +718,8 @@ def random_resized_crop(input: Any, /, *, size: _Many[int] | int, random_area: _
         size: The result's `(height, width)`, or one value for both.
         random_area: The range of the window's share of the image's area.
         random_aspect_ratio: The range of its width over its height, drawn evenly on a logarithmic scale.
-        num_attempts: How many windows to draw before settling for the largest that the ranges allow."""
+        num_attempts: How many windows to draw before settling for the largest that the ranges allow;
+            10,000 at most."""
 
 def reinterpret(data: Any, shape_input: Any = ..., /, *, dtype: DALIDataType | None = ..., shape: _Many[int] | int | DataNode | None = ..., rel_shape: _Many[float] | float | DataNode | None = ..., src_dims: _Many[int] | int | DataNode | None = ..., layout: str | PathLike[str] | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Reads the same bytes as elements of another `dtype`. The other arguments are those of `reshape`.
@@ -908,7 +909,7 @@ def video_reader(*, sequence_length: int, filenames: _Many[str | PathLike[str]] 
         enable_frame_num: "scalar" or True gives the first frame's number, "sequence" each one's. Padding is -1.
         enable_timestamps: Gives each frame's time in seconds. Padding is -1.
         initial_fill: Makes a shuffle mix this many runs of 8 neighbouring clips at a time, which is faster.
-        adjust_orientation: Turns frames as the file's metadata says.
+        adjust_orientation: Turns and mirrors frames as the file's metadata says.
         clips_per_video: This many clips of each video in an epoch, in place of one at every `step`.
         clip_sampling: Whether those clips, or the frames within segments, lie evenly or at random.
         segment_sampling: Splits the video into `sequence_length` segments, and takes a frame of each.

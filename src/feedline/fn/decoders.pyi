@@ -62,4 +62,4 @@ def video(encoded: Any, /, *, frames: _Many[int] | int | DataNode | None = ..., 
         stride: From one frame to the next.
         pad_mode: For frames past the end, as in `fn.experimental.readers.video`. "none" gives fewer.
         fill_value: One value, or one per channel.
-        adjust_orientation: Turns frames as the file's metadata says."""
+        adjust_orientation: Turns and mirrors frames as the file's metadata says."""

@@ -70,10 +70,10 @@ def mxnet(*, path: _Many[str | PathLike[str]] | str | PathLike[str], index_path:
 def nemo_asr(*, manifest_filepaths: _Many[str | PathLike[str]] | str | PathLike[str], dtype: DALIDataType | None = ..., downmix: bool | None = ..., sample_rate: float | None = ..., quality: float | None = ..., min_duration: float | None = ..., max_duration: float | None = ..., read_sample_rate: bool | None = ..., read_text: bool | None = ..., read_idxs: bool | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | None = ..., pad_last_batch: bool | None = ..., random_shuffle: bool | None = ..., shuffle_after_epoch: bool | None = ..., shuffle_after_epoch_seed: int | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., dont_use_mmap: Any = ..., initial_fill: Any = ..., lazy_init: Any = ..., prefetch_queue_depth: Any = ..., read_ahead: Any = ..., skip_cached_images: Any = ..., tensor_init_bytes: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Reads NeMo manifests. Gives the waveform and, as asked, its rate, its text in UTF-8 and its index.
 
-    Each entry has an `audio_filepath`, and may have a `text`, and an `offset` and a `duration` in seconds.
-    Entries whose duration is outside `min_duration` and `max_duration`, where those are above 0, are left out
-    and get no index. As in DALI, the rate is the file's own, even after resampling. The other arguments
-    are as for `decoders.audio`."""
+    Each entry has an `audio_filepath`, and may have a `text` or a `text_filepath`, and an `offset` and a
+    `duration` in seconds. Entries whose duration is outside `min_duration` and `max_duration`, where those
+    are above 0, are left out and get no index. As in DALI, the rate is the file's own, even after resampling.
+    The other arguments are as for `decoders.audio`."""
 
 def numpy(*, file_root: str | PathLike[str] | None = ..., file_filter: str | PathLike[str] | None = ..., file_list: str | PathLike[str] | None = ..., files: _Many[str | PathLike[str]] | str | PathLike[str] | None = ..., roi_start: _Many[int] | int | DataNode | None = ..., rel_roi_start: _Many[float] | float | DataNode | None = ..., roi_end: _Many[int] | int | DataNode | None = ..., rel_roi_end: _Many[float] | float | DataNode | None = ..., roi_shape: _Many[int] | int | DataNode | None = ..., rel_roi_shape: _Many[float] | float | DataNode | None = ..., roi_axes: _Many[int] | int | None = ..., out_of_bounds_policy: Literal['error', 'pad', 'trim_to_shape'] | None = ..., fill_value: float | None = ..., cache_header_information: bool | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | None = ..., pad_last_batch: bool | None = ..., random_shuffle: bool | None = ..., shuffle_after_epoch: bool | None = ..., shuffle_after_epoch_seed: int | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., dont_use_mmap: Any = ..., initial_fill: Any = ..., lazy_init: Any = ..., prefetch_queue_depth: Any = ..., read_ahead: Any = ..., skip_cached_images: Any = ..., tensor_init_bytes: Any = ..., register_buffers: Any = ..., use_o_direct: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Reads `.npy` files, or a region of each. Only what a region or a later crop needs is read.
@@ -101,8 +101,9 @@ def parquet(*, path: _Many[str | PathLike[str]] | str | PathLike[str], columns: 
     Hugging Face gives the bytes of its file.
 
     Args:
-        path: Files, folders, or names with `*`.
-        columns: Their names. "a.b" is the field b of a column of structs, or of lists of them.
+        path: Files, folders, or names with `*`, or with `**` for any depth of folders.
+        columns: Their names. "a.b" is the field b of a column of structs, or of lists of them. A folder such
+            as `label=3` gives its files the column "label".
         fill_value: Stands for null numbers, and makes null lists and text empty. Without it a null is an error.
         file_root: Where to find the images or audio of rows that have a path and no bytes.
         shuffle_block: Shuffling moves runs of this many rows. The default is 1 if the files, unpacked, fit in
@@ -139,7 +140,7 @@ def video(*, sequence_length: int, filenames: _Many[str | PathLike[str]] | str |
         enable_frame_num: "scalar" or True gives the first frame's number, "sequence" each one's. Padding is -1.
         enable_timestamps: Gives each frame's time in seconds. Padding is -1.
         initial_fill: Makes a shuffle mix this many runs of 8 neighbouring clips at a time, which is faster.
-        adjust_orientation: Turns frames as the file's metadata says.
+        adjust_orientation: Turns and mirrors frames as the file's metadata says.
         clips_per_video: This many clips of each video in an epoch, in place of one at every `step`.
         clip_sampling: Whether those clips, or the frames within segments, lie evenly or at random.
         segment_sampling: Splits the video into `sequence_length` segments, and takes a frame of each.

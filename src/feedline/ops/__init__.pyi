@@ -582,10 +582,10 @@ class MultiPaste(OperatorObject):
 class NemoAsrReader(OperatorObject):
     """Reads NeMo manifests. Gives the waveform and, as asked, its rate, its text in UTF-8 and its index.
 
-    Each entry has an `audio_filepath`, and may have a `text`, and an `offset` and a `duration` in seconds.
-    Entries whose duration is outside `min_duration` and `max_duration`, where those are above 0, are left out
-    and get no index. As in DALI, the rate is the file's own, even after resampling. The other arguments
-    are as for `decoders.audio`."""
+    Each entry has an `audio_filepath`, and may have a `text` or a `text_filepath`, and an `offset` and a
+    `duration` in seconds. Entries whose duration is outside `min_duration` and `max_duration`, where those
+    are above 0, are left out and get no index. As in DALI, the rate is the file's own, even after resampling.
+    The other arguments are as for `decoders.audio`."""
     def __init__(self, *, manifest_filepaths: _Many[str | PathLike[str]] | str | PathLike[str] = ..., dtype: DALIDataType | None = ..., downmix: bool | None = ..., sample_rate: float | None = ..., quality: float | None = ..., min_duration: float | None = ..., max_duration: float | None = ..., read_sample_rate: bool | None = ..., read_text: bool | None = ..., read_idxs: bool | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | None = ..., pad_last_batch: bool | None = ..., random_shuffle: bool | None = ..., shuffle_after_epoch: bool | None = ..., shuffle_after_epoch_seed: int | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., dont_use_mmap: Any = ..., initial_fill: Any = ..., lazy_init: Any = ..., prefetch_queue_depth: Any = ..., read_ahead: Any = ..., skip_cached_images: Any = ..., tensor_init_bytes: Any = ..., bytes_per_sample_hint: Any = ...) -> None: ...
 
 class NonsilentRegion(OperatorObject):
@@ -784,7 +784,8 @@ class RandomResizedCrop(OperatorObject):
         size: The result's `(height, width)`, or one value for both.
         random_area: The range of the window's share of the image's area.
         random_aspect_ratio: The range of its width over its height, drawn evenly on a logarithmic scale.
-        num_attempts: How many windows to draw before settling for the largest that the ranges allow."""
+        num_attempts: How many windows to draw before settling for the largest that the ranges allow;
+            10,000 at most."""
     def __init__(self, *, size: _Many[int] | int = ..., random_area: _Many[float] | float | None = ..., random_aspect_ratio: _Many[float] | float | None = ..., num_attempts: int | None = ..., interp_type: DALIInterpType | DataNode | None = ..., min_filter: DALIInterpType | DataNode | None = ..., mag_filter: DALIInterpType | DataNode | None = ..., antialias: bool | None = ..., dtype: DALIDataType | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., minibatch_size: Any = ..., temp_buffer_hint: Any = ..., bytes_per_sample_hint: Any = ...) -> None: ...
 
 class Reinterpret(OperatorObject):
@@ -990,7 +991,7 @@ class VideoReader(OperatorObject):
         enable_frame_num: "scalar" or True gives the first frame's number, "sequence" each one's. Padding is -1.
         enable_timestamps: Gives each frame's time in seconds. Padding is -1.
         initial_fill: Makes a shuffle mix this many runs of 8 neighbouring clips at a time, which is faster.
-        adjust_orientation: Turns frames as the file's metadata says.
+        adjust_orientation: Turns and mirrors frames as the file's metadata says.
         clips_per_video: This many clips of each video in an epoch, in place of one at every `step`.
         clip_sampling: Whether those clips, or the frames within segments, lie evenly or at random.
         segment_sampling: Splits the video into `sequence_length` segments, and takes a frame of each.

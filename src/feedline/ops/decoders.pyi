@@ -69,5 +69,5 @@ class Video(OperatorObject):
         stride: From one frame to the next.
         pad_mode: For frames past the end, as in `fn.experimental.readers.video`. "none" gives fewer.
         fill_value: One value, or one per channel.
-        adjust_orientation: Turns frames as the file's metadata says."""
+        adjust_orientation: Turns and mirrors frames as the file's metadata says."""
     def __init__(self, *, frames: _Many[int] | int | DataNode | None = ..., start_frame: int | DataNode | None = ..., end_frame: int | DataNode | None = ..., sequence_length: int | DataNode | None = ..., stride: int | DataNode | None = ..., pad_mode: Literal['none', 'constant', 'edge', 'repeat', 'reflect_1001', 'symmetric', 'reflect_101', 'reflect'] | None = ..., fill_value: _Many[int] | int | None = ..., adjust_orientation: bool | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., affine: Any = ..., build_index: Any = ..., bytes_per_sample_hint: Any = ...) -> None: ...

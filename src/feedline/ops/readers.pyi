@@ -75,10 +75,10 @@ class MXNet(OperatorObject):
 class NemoAsr(OperatorObject):
     """Reads NeMo manifests. Gives the waveform and, as asked, its rate, its text in UTF-8 and its index.
 
-    Each entry has an `audio_filepath`, and may have a `text`, and an `offset` and a `duration` in seconds.
-    Entries whose duration is outside `min_duration` and `max_duration`, where those are above 0, are left out
-    and get no index. As in DALI, the rate is the file's own, even after resampling. The other arguments
-    are as for `decoders.audio`."""
+    Each entry has an `audio_filepath`, and may have a `text` or a `text_filepath`, and an `offset` and a
+    `duration` in seconds. Entries whose duration is outside `min_duration` and `max_duration`, where those
+    are above 0, are left out and get no index. As in DALI, the rate is the file's own, even after resampling.
+    The other arguments are as for `decoders.audio`."""
     def __init__(self, *, manifest_filepaths: _Many[str | PathLike[str]] | str | PathLike[str] = ..., dtype: DALIDataType | None = ..., downmix: bool | None = ..., sample_rate: float | None = ..., quality: float | None = ..., min_duration: float | None = ..., max_duration: float | None = ..., read_sample_rate: bool | None = ..., read_text: bool | None = ..., read_idxs: bool | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | None = ..., pad_last_batch: bool | None = ..., random_shuffle: bool | None = ..., shuffle_after_epoch: bool | None = ..., shuffle_after_epoch_seed: int | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., dont_use_mmap: Any = ..., initial_fill: Any = ..., lazy_init: Any = ..., prefetch_queue_depth: Any = ..., read_ahead: Any = ..., skip_cached_images: Any = ..., tensor_init_bytes: Any = ..., bytes_per_sample_hint: Any = ...) -> None: ...
 
 class Numpy(OperatorObject):
@@ -108,8 +108,9 @@ class Parquet(OperatorObject):
     Hugging Face gives the bytes of its file.
 
     Args:
-        path: Files, folders, or names with `*`.
-        columns: Their names. "a.b" is the field b of a column of structs, or of lists of them.
+        path: Files, folders, or names with `*`, or with `**` for any depth of folders.
+        columns: Their names. "a.b" is the field b of a column of structs, or of lists of them. A folder such
+            as `label=3` gives its files the column "label".
         fill_value: Stands for null numbers, and makes null lists and text empty. Without it a null is an error.
         file_root: Where to find the images or audio of rows that have a path and no bytes.
         shuffle_block: Shuffling moves runs of this many rows. The default is 1 if the files, unpacked, fit in
@@ -149,7 +150,7 @@ class Video(OperatorObject):
         enable_frame_num: "scalar" or True gives the first frame's number, "sequence" each one's. Padding is -1.
         enable_timestamps: Gives each frame's time in seconds. Padding is -1.
         initial_fill: Makes a shuffle mix this many runs of 8 neighbouring clips at a time, which is faster.
-        adjust_orientation: Turns frames as the file's metadata says.
+        adjust_orientation: Turns and mirrors frames as the file's metadata says.
         clips_per_video: This many clips of each video in an epoch, in place of one at every `step`.
         clip_sampling: Whether those clips, or the frames within segments, lie evenly or at random.
         segment_sampling: Splits the video into `sequence_length` segments, and takes a frame of each.

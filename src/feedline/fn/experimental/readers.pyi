@@ -13,7 +13,8 @@ def fits(*, file_root: str | PathLike[str] | None = ..., file_filter: str | Path
     """Reads images from FITS files, compressed ones too. It needs the `fits` extra.
 
     The files are chosen as in `fn.readers.numpy`. There is an output for each of `hdu_indices`, where 1 is the
-    primary HDU. Each has the file's type after `BSCALE` and `BZERO`, or is cast to its entry of `dtypes`."""
+    primary HDU. Each has the file's type after `BSCALE` and `BZERO`, or is cast to its entry of `dtypes`.
+    Integers with a `BLANK` become floats, with NaN in those places."""
 
 def video(*, sequence_length: int, filenames: _Many[str | PathLike[str]] | str | PathLike[str] | None = ..., labels: _Many[int] | int | None = ..., file_root: str | PathLike[str] | None = ..., file_list: str | PathLike[str] | None = ..., step: int | None = ..., stride: int | None = ..., image_type: DALIImageType | None = ..., enable_frame_num: Any | None = ..., enable_timestamps: bool | None = ..., initial_fill: int | None = ..., adjust_orientation: bool | None = ..., clips_per_video: int | None = ..., clip_sampling: Literal['even', 'random'] | None = ..., segment_sampling: bool | None = ..., frame_rate: float | None = ..., enable_audio: bool | None = ..., audio_sample_rate: int | None = ..., index_cache: str | PathLike[str] | None = ..., file_list_format: Literal['frames', 'timestamps'] | None = ..., file_list_rounding: Literal['start_down_end_up', 'start_up_end_down', 'all_up', 'all_down'] | None = ..., file_list_include_end: bool | None = ..., pad_mode: Literal['none', 'constant', 'edge', 'repeat', 'reflect_1001', 'symmetric', 'reflect_101', 'reflect'] | None = ..., fill_value: _Many[int] | int | None = ..., uniform_sample: bool | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | None = ..., pad_last_batch: bool | None = ..., random_shuffle: bool | None = ..., shuffle_after_epoch: bool | None = ..., shuffle_after_epoch_seed: int | None = ..., device: str | None = ..., name: str | None = ..., seed: int | None = ..., preserve: bool = ..., dont_use_mmap: Any = ..., lazy_init: Any = ..., prefetch_queue_depth: Any = ..., read_ahead: Any = ..., skip_cached_images: Any = ..., tensor_init_bytes: Any = ..., bytes_per_sample_hint: Any = ...) -> Any:
     """Reads clips as `fn.readers.video` does, with more ways to pad them. A clip needs all of its last stride.
@@ -26,4 +27,4 @@ def video(*, sequence_length: int, filenames: _Many[str | PathLike[str]] | str |
             "symmetric" and "reflect" play backwards, with and without it.
         fill_value: One value, or one per channel.
         uniform_sample: One clip per video, spread evenly from its first frame to its last.
-        adjust_orientation: Turns frames as the file's metadata says. In this reader alone it is off by default."""
+        adjust_orientation: Turns and mirrors frames as the file's metadata says. Off by default here alone."""
