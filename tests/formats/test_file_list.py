@@ -63,6 +63,7 @@ SAME = {
         for bom, names in [("\ufeff", ["utf-8", "utf-16-be", "utf-32-le"]), ("", ["utf-16", "utf-16-le"])]
         for name in names
     },
+    **{name: PLAIN.encode(name) for name in ["cp1252", "mac_roman", "cp850"]},
 }
 
 
@@ -72,9 +73,13 @@ def test_the_way_a_list_is_saved_changes_nothing(read, kind):
     assert (names, labels.tolist(), labels.dtype) == (NAMES, [[3], [14], [-1]], np.int32)
 
 
-def test_a_legacy_encoding_is_refused_unless_the_disk_has_it_too(read):
-    with pytest.raises(DataError, match=r"train\.txt: line 3: the name .*not UTF-8"):
-        read(PLAIN.encode("cp1252"))
+def test_shift_jis_names_whose_second_byte_is_a_backslash(read):
+    assert read("表/ソ.jpg 1\n".replace("/", "\\").encode("cp932"), ["表/ソ.jpg"])[0] == ["表/ソ.jpg"]
+
+
+def test_a_code_page_is_never_guessed(read):
+    with pytest.raises(DataError, match=r"train\.txt: line 2: the name .*not UTF-8"):
+        read(f"{A} 1\ngone ö.jpg 2\n".encode("cp1252"))
     with pytest.raises(DataError, match=r"train\.txt: line 2: the label .*not UTF-8"):
         read(f"{A},cat\n{B},кот\n".encode("cp1251"))
     names = [os.fsdecode(b"\xe9.jpg"), os.fsdecode(b"gone \xe9.jpg")]

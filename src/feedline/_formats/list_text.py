@@ -24,6 +24,9 @@ _NOT_LISTS = (
 _LONGEST_LINE = 1 << 20
 _PROOF = 100  # files that must be found in a row before the rest are taken on trust
 _Form = Literal["NFC", "NFD"] | None
+# What Excel's plain "CSV" and the shells of Windows write, in their various countries.
+_CODE_PAGES = (*(f"cp{number}" for number in (1252, 1250, 1251, *range(1253, 1258), 874)), "mac_roman")
+_CODE_PAGES += ("cp932", "gb18030", "cp949", "cp950", "cp850", "cp437", "cp866")
 
 has_stray_bytes = re.compile("[\udc80-\udcff]").search
 
@@ -70,19 +73,22 @@ def is_plain(name: str) -> bool:
     return name.isascii() and "\\" not in name
 
 
-def _spelled(name: str, form: _Form, slashes: bool) -> str:
+def _spelled(name: str, code_page: str | None, form: _Form, slashes: bool) -> str:
+    if code_page and has_stray_bytes(name):
+        name = name.encode(errors="surrogateescape").decode(code_page, "replace")
     name = unicodedata.normalize(form, name) if form else name
     return name.replace("\\", "/") if slashes else name
 
 
 class Speller:
-    """Mends names that another system wrote: backslashes, and accents composed or decomposed.
+    """Mends names that another system wrote: code pages, backslashes, and accents composed or decomposed.
 
     It never guesses: another spelling is taken up only once files are found by it.
     """
 
     def __init__(self, root: str) -> None:
         self._root, self._is_remote = root, storage.is_url(root)
+        self._code_page: str | None = None
         self._form: _Form = None
         self._slashes = self._takes_stray_bytes = False
         self._found = 0
@@ -102,18 +108,19 @@ class Speller:
             return name if self._exists(name) else None
         forms: tuple[_Form, ...] = (self._form, None, "NFC", "NFD")
         tried = set[str]()
-        for way in product(forms, (self._slashes, not self._slashes)):
+        code_pages = (self._code_page, None, *_CODE_PAGES) if has_stray_bytes(name) else (self._code_page,)
+        for way in product(code_pages, forms, (self._slashes, not self._slashes)):
             spelled = _spelled(name, *way)
             if spelled not in tried and self._exists(spelled):
                 self._found = 0 if tried else self._found + 1
-                self._form, self._slashes = way
+                self._code_page, self._form, self._slashes = way
                 self._takes_stray_bytes |= bool(has_stray_bytes(name))
                 return spelled
             tried.add(spelled)
         return None
 
     def name(self, name: str) -> str:
-        """The likeliest spelling. A name in a legacy encoding is refused, unless the disk has such names."""
+        """The likeliest spelling. A name in a code page is refused, until a file has been found by one."""
         if is_plain(name):
             return name
         is_legacy = not self._takes_stray_bytes and has_stray_bytes(name)
@@ -121,4 +128,4 @@ class Speller:
         found = self.find(name) if is_new or self._found < _PROOF else None
         if is_legacy and not found:
             raise DataError(f"the name {not_utf8(name)}")
-        return found or _spelled(name, self._form, self._slashes)
+        return found or _spelled(name, self._code_page, self._form, self._slashes)

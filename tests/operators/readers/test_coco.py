@@ -152,9 +152,10 @@ def test_names_as_windows_writes_them(tmp_path):
     (tmp_path / "sub").mkdir()
     path = Path(one_object(tmp_path, {"file_name": "sub/é.jpg"})["annotations_file"])
     text = json.dumps(json.loads(path.read_text()), ensure_ascii=False).replace("/", "\\\\")
-    path.write_bytes(text.encode("utf-8-sig"))
-    assert read(annotations_file=path)[0][0].tobytes().decode() == "sub/é.jpg"
-    path.write_bytes(text.encode("cp1252"))
+    for encoding in "utf-8-sig", "cp1252":
+        path.write_bytes(text.encode(encoding))
+        assert read(annotations_file=path)[0][0].tobytes().decode() == "sub/é.jpg"
+    path.write_bytes(text.replace("é", "ö").encode("cp1252"))
     with pytest.raises(DataError, match=r"all\.json: the name .*not UTF-8"):
         read(annotations_file=path)
 
