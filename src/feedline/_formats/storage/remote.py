@@ -68,9 +68,6 @@ class Remote:
 
     def __init__(self, url: str, options: Options) -> None:
         self._server, self._options = _connect(url, options.requests), options
-        from fsspec.asyn import get_loop
-
-        self._loop = get_loop()
         self._slots = asyncio.Semaphore(self._server.most_requests)
         self._cache = DiskCache(options.cache, options.cache_bytes) if options.cache else None
         self._stats: dict[str, Stat] = {}
@@ -78,7 +75,7 @@ class Remote:
         self._random = random.Random()
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
+        return asyncio.run_coroutine_threadsafe(work, self._server.loop)
 
     async def _patiently(self, url: str, attempt: Callable[[], Awaitable[T]], timeouts: int = 1) -> T:
         failures, seconds = 0, self._options.timeout * timeouts

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import fsspec
+import fsspec.asyn
 
 from feedline._formats.storage.common import Entry, Stat, split_chain
 from feedline._formats.storage.failures import PAST_THE_END, is_missing, status_of
@@ -18,11 +19,17 @@ _VERSIONS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modifi
 _MOST_THREADS = 8  # each may hold a connection, and servers allow few
 
 
+def _event_loop() -> asyncio.AbstractEventLoop:
+    if (thread := fsspec.asyn.iothread[0]) and not thread.is_alive():
+        fsspec.asyn.reset_lock()  # an older fsspec hands a forked child its parent's loop, which nothing runs
+    return fsspec.asyn.get_loop()
+
+
 class Server(ABC):
     """Its coroutines run on fsspec's event loop, and each makes one attempt."""
 
     def __init__(self, most_requests: int) -> None:
-        self.most_requests, self._has_warned = most_requests, False
+        self.most_requests, self.loop, self._has_warned = most_requests, _event_loop(), False
 
     @abstractmethod
     async def read(self, url: str, start: int, size: int) -> bytes:
