@@ -283,6 +283,29 @@ def test_a_jpeg_cut_anywhere_is_refused(progressive):
                 decode(data[:size] + tail)
 
 
+def scan_by_scan(**options):
+    """Grey files as the three components of one, and where each one's scans start."""
+    files = [save(RGB[..., n].copy(), **options) for n in range(3)]
+    frame = re.search(rb"\xff[\xc0\xc2]", files[0]).start()
+    data, starts = files[0][: frame + 2] + b"\0\x11" + files[0][frame + 4 : frame + 9], []
+    data += bytes([3, 1, 0x11, 0, 2, 0x11, 0, 3, 0x11, 0])
+    for name, file in enumerate(files, 1):
+        starts.append(len(data))
+        data += file[frame + 13 : -2].replace(b"\xff\xda\0\x08\1\1", b"\xff\xda\0\x08\1%c" % name)
+    return data + b"\xff\xd9", starts
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("output_type", ["RGB", "GRAY"])
+def test_a_jpeg_cut_between_its_components_is_refused(progressive, output_type):
+    data, starts = scan_by_scan(progressive=progressive)
+    assert error(decode(data), by_pillow(data)) == 0
+    for start in starts[1:]:
+        for end in (b"", b"\xff\xd9", b"\xff\xd9 and more"):
+            with pytest.raises(DataError, match="truncated"):
+                decode(data[:start] + end, output_type)
+
+
 @pytest.mark.parametrize("kind", [kind for kind in ORDINARY if not re.search("animated|pages|two", kind)])
 def test_a_cut_file_is_refused(kind):
     with pytest.raises(DataError, match=r"truncated|damaged"):
@@ -348,6 +371,8 @@ def test_what_the_standard_allows_but_the_library_lacks_is_not_called_damage():
         decode(JPEG[:at] + bytes(2) + JPEG[at + 2 : -2] + b"\xff\xdc\0\4\0\x2d\xff\xd9")
     with pytest.raises(DataError, match=r"unsupported.*hierarchical"):
         decode(JPEG.replace(b"\xff\xc0", b"\xff\xc5"))
+    with pytest.raises(DataError, match=r"unsupported.*2 components"):
+        decode(imagecodecs.jpeg8_encode(RGB[..., :2].copy()))
 
 
 def test_a_frame_of_motion_jpeg_gets_the_standard_huffman_tables():

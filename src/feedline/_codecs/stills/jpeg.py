@@ -70,8 +70,10 @@ def _frame(data: memoryview) -> tuple[int, memoryview, int]:
 def probe(data: memoryview) -> ImageInfo:
     kind, frame, orientation = _frame(data)
     bits, height, width, channels = struct.unpack_from(">BHHB", frame)
-    if not 2 <= bits <= 16 or channels not in (1, 3, 4):
-        raise damaged(NAME, f"the header gives {channels} components of {bits} bits")
+    if not 2 <= bits <= 16 or not channels or len(frame) != 6 + 3 * channels:
+        raise damaged(NAME, f"the header gives {channels} components of {bits} bits in {len(frame)} bytes")
+    if channels not in (1, 3, 4):
+        raise unsupported(NAME, f"{channels} components")
     if kind & _DIFFERENTIAL:
         raise unsupported(NAME, "hierarchical coding")
     if height == 0 and any(marker == _DNL for marker, _, _ in _segments(data)):
@@ -104,7 +106,7 @@ def _refuse_excess(data: memoryview, info: ImageInfo, kind: int) -> None:
 
 
 def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.ndarray:
-    kind = _frame(data)[0]
+    kind, frame, _ = _frame(data)
     _refuse_excess(data, info, kind)
     is_plain = info.bits == 8 and kind in _SEQUENTIAL + _PROGRESSIVE
     is_grey = output_type == DALIImageType.GRAY and is_plain
@@ -113,11 +115,22 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
     pixels = np.empty((info.height, info.width, {"CMYK": 4, "GRAY": 1, "RGB": 3}[space]), np.uint8)
     if not is_plain or data[-2:] != b"\xff\xd9" or _complaint(data, space, pixels):
         pixels = _decode_with_care(data, kind, is_plain, space, pixels)
+    _require_components(data, set(frame[6::3]))
     if space != "CMYK":
         return pixels
     if info.bits != 8:
         raise unsupported(NAME, f"four components of {info.bits} bits")
     return ~pixels if output_type == DALIImageType.ANY_DATA else _from_inks(pixels)
+
+
+def _require_components(data: memoryview, missing: set[int]) -> None:
+    """The library leaves one that has no scan flat, without a word. Most files have all in their first."""
+    for marker, start, end in _segments(data):
+        if marker == _SOS:
+            missing = missing.difference(data[start + 1 : end - 3 : 2])
+        if not missing:
+            return
+    raise truncated(NAME, "it ends before one of its colour components begins")
 
 
 def _complaint(data: bytes | memoryview, space: str, pixels: np.ndarray) -> str:
