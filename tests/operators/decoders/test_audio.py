@@ -13,11 +13,13 @@ WAVE = voice(40000, 2)
 WAV, FLAC, MP3 = written(WAVE), written(WAVE, "FLAC"), written(WAVE, "MP3")
 ID3 = b"ID3\3\0\0\0\0\1\0" + bytes(128)
 WAV_24, RF64 = written(WAVE, "WAV", "PCM_24"), written(WAVE, "RF64")
+WAV_32 = written(WAVE, "WAV", "PCM_32")
 FLAC_32 = muxed(WAVE, "flac", "flac", format_name="s32", strict="experimental", bits_per_raw_sample="32")
 FILES = {  # with the largest mean error
     "wav": (WAV, 1e-4),
     "wav 8": (written(WAVE, "WAV", "PCM_U8"), 1e-2),
     "wav 24": (written(WAVE, "WAVEX", "PCM_24"), 1e-6),
+    "wav 24 padded to 32": (WAV_32[:34] + bytes([24, 0]) + WAV_32[36:], 1e-6),
     "wav float": (written(WAVE, "WAVEX", "FLOAT"), 0),
     "wav from a pipe": (WAV[:4] + b"\xff" * 4 + WAV[8:40] + b"\xff" * 4 + WAV[44:], 1e-4),
     "wav never closed": (WAV[:4] + bytes(4) + WAV[8:40] + bytes(4) + WAV[44:], 1e-4),

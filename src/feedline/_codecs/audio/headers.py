@@ -95,9 +95,10 @@ def _wav(file: BinaryIO, head: bytes, stream: Stream) -> Stream:
     if there < stated and not is_unknown:
         raise DataError(f"the WAV file is cut short: it has {there:,} of {stated:,} bytes of sound")
     layout = ("<" if endian == "little" else ">") + "HHIIHH8xI"
-    tag, channels, rate, _, _, bits, subformat = struct.unpack(layout, form.ljust(28, b"\0"))
+    tag, channels, rate, _, step, bits, subformat = struct.unpack(layout, form.ljust(28, b"\0"))
     tag = subformat & 0xFFFF if tag == _EXTENSIBLE else tag
-    if not ((subtype := _SUBTYPES.get((tag, -(-bits // 8)))) and channels and 0 < rate < 1 << 31):
+    width = 4 if 16 < bits < 32 and step == 4 * channels else -(-bits // 8)  # recorders pad 24 bits to 32
+    if not ((subtype := _SUBTYPES.get((tag, width))) and channels and 0 < rate < 1 << 31):
         return stream._replace(demuxer="wav" if tag in _MPEG_TAGS else None)
     stop = stream.stop if was_never_closed or stated == 0xFFFFFFFF else at + min(stated, there)
     return Stream("WAV", at, stop, raw=Raw(subtype, rate, channels, endian))
