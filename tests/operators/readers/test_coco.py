@@ -148,6 +148,17 @@ def test_fields_as_tools_write_them(tmp_path, image, annotation):
     assert (boxes[0].tolist(), labels[0].tolist()) == ([[1 / 8, 2 / 4, 3 / 8, 1 / 4]], [2])
 
 
+def test_lvis_names_its_images_by_their_urls(tmp_path):
+    (tmp_path / "val2017").mkdir()
+    path = Path(one_object(tmp_path, {"file_name": "val2017/1.jpg"})["annotations_file"])
+    text = path.read_text()
+    path.write_text(text.replace('"file_name": "', '"coco_url": "http://images.invalid/'))
+    assert read(annotations_file=path)[0][0].tobytes() == b"val2017/1.jpg"
+    path.write_text(text.replace("file_name", "name"))
+    with pytest.raises(DataError, match=r"all\.json: (?=.*images\[0\]).*no file_name"):
+        read(annotations_file=path)
+
+
 def test_names_as_windows_writes_them(tmp_path):
     (tmp_path / "sub").mkdir()
     path = Path(one_object(tmp_path, {"file_name": "sub/é.jpg"})["annotations_file"])

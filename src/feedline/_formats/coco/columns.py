@@ -32,9 +32,16 @@ _TYPES: dict[str, Any] = {
 
 class _Image(Struct, gc=False):
     id: Id
-    file_name: str
+    file_name: str | None = None
+    coco_url: Any = None
     height: float | None = None
     width: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.file_name is None:  # as in LVIS, whose images lie in COCO's folders
+            if not isinstance(self.coco_url, str):
+                raise ValueError("it has no file_name")
+            self.file_name = "/".join(self.coco_url.split("/")[-2:])
 
 
 class _Category(Struct, gc=False):
@@ -105,7 +112,7 @@ class Columns:
         return self.named_ids.setdefault(text, FIRST_NAMED_ID + len(self.named_ids))
 
     def _add_images(self, rows: list[_Image]) -> None:
-        self.names += [row.file_name for row in rows]
+        self.names += [row.file_name or "" for row in rows]
         self._add("image", self._codes([row.id for row in rows]))
         self._add("size", [(row.height or 0, row.width or 0) for row in rows])
 
