@@ -56,6 +56,10 @@ def constant(value: Any, dtype: DALIDataType | None = None, layout: str = "", **
     return call("_constant", value=constant_array(value, dtype), layout=layout, **common)
 
 
+def is_constant(operator: Operator) -> bool:
+    return operator.name in ("constant", "_constant")
+
+
 def as_node(value: Any) -> DataNode:
     return value if isinstance(value, DataNode) else constant(value)
 
@@ -85,8 +89,8 @@ def check_arguments(operator: Operator, given: Mapping[str, Any]) -> dict[str, A
         elif name in COMMON_ARGUMENTS:
             if isinstance(value, DataNode):
                 raise TypeError(
-                    f"{name} cannot be a node. If it has become one since a branch changes it, mark the "
-                    "function that does so with @do_not_convert"
+                    f"{name} cannot be a node. If it has become one since a branch assigns to it, do that in a "
+                    "function that the branch calls"
                 )
             if value is not None:
                 checked[name] = value
@@ -165,7 +169,7 @@ def _add_node(
     names, count = (made, len(made)) if isinstance(made, tuple) else ((), made)
     edges = tuple(each._edge for each in nodes)
     argument_edges = {name: value._edge for name, value in own.items() if isinstance(value, DataNode)}
-    is_source = operator.kind.name in ("READER", "FEED") or operator.name in ("constant", "_constant")
+    is_source = operator.kind.name in ("READER", "FEED") or is_constant(operator)
     seed = int(arguments.get("seed", -1))
     node = Node(
         operator,

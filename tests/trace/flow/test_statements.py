@@ -234,7 +234,7 @@ def through_other_names(x):
         next(iter(tables.values()))[1] = x
     else:
         setattr(boxes[0], "value", -x)  # noqa: B010
-        tables.update(a=[3, 4])
+        tables["a"] = [3, 4]
     return boxes[0].value, boxes[1].value, *tables["a"]
 
 
@@ -246,7 +246,7 @@ class Counter:
 
     def add(self, amount):
         self.count += amount * Counter.step
-        self.history[0] = amount
+        self.history[0] = self.count
         return self.count > 2
 
     def add_unless(self, condition):
@@ -261,12 +261,13 @@ class Counter:
 
 
 def through_helpers(x):
-    counter, total = Counter(), 0
+    counter, total = Counter(), x - x
 
     def tally():
         nonlocal total
         total += 3
 
+    counter.count = counter.history[0] = total
     if x > 3:
         counter.add(2)
         tally()
@@ -441,7 +442,7 @@ def escapes(x):
 def sets_a_word(x):
     box = SimpleNamespace(mode="a")
     if x > 0:
-        setattr(box, "mode", "bc")  # noqa: B010
+        box.mode = "bc"
     return x + len(box.mode)
 
 
@@ -455,7 +456,7 @@ def adds_a_key(x):
 def adds_to_a_set(x):
     seen = set()
     if x > 0:
-        seen.add(1)
+        seen |= {1}
     return x + len(seen)
 
 
@@ -474,20 +475,20 @@ def sets_an_array_twice(x):
     return array
 
 
-def counts_seeds(x, mark=lambda function: function):
-    seeds = SimpleNamespace(last=0)
-
-    def next_seed():
-        seeds.last += 1
-        return seeds.last
-
+def assigns_a_seed(x):
+    seed = 0
     if x > 0:
-        mark(next_seed)()
-    return fn.random.coin_flip(probability=1.0, seed=next_seed()) * seeds.last
+        seed += 1
+    return fn.random.coin_flip(seed=seed)
 
 
-def test_what_an_unconverted_function_changes_holds_for_all_samples():
-    assert traced(lambda x: counts_seeds(x, do_not_convert)) == [(2,)] * len(NUMBERS)
+def appends_unevenly(x):
+    views = []
+    if x > 0:
+        views.extend([x, x + 1])
+    else:
+        views.append(x - 1)
+    return views[0]
 
 
 def hides_a_node(x):
@@ -511,13 +512,14 @@ def breaks(x):
         (one_return, RuntimeError, "the other needs a `return` too"),
         (strings, TypeError, "'mode' differs between the branches"),
         (defines, TypeError, "'step' differs between the branches"),
-        (escapes, ValueError, r"the list that is changed at .*statements.py.* a list of 1 and a list of 0"),
+        (escapes, ValueError, "exists only for the samples that take one branch"),
+        (appends_unevenly, ValueError, r"list that is changed at .*statements.py.* of 2 and a list of 1"),
         (sets_a_word, TypeError, "the attribute 'mode' differs between the branches"),
         (adds_a_key, RuntimeError, "item 'dtype' of the dict that .* no value in the `else` branch"),
         (adds_to_a_set, TypeError, "the set that is changed at .* differs between the branches"),
         (changes_bytes, TypeError, "the bytearray that is changed at .* would change for all samples"),
         (sets_an_array_twice, TypeError, "an array that a branch has changed"),
-        (counts_seeds, TypeError, "seed cannot be a node.*@do_not_convert"),
+        (assigns_a_seed, TypeError, "seed cannot be a node.*a function that the branch calls"),
         (hides_a_node, ValueError, "exists only for the samples that take one branch"),
         (breaks, TypeError, "`break` at .* depends on a node"),
         (lambda x: (x, x) if x > 0 else (x,), ValueError, "a tuple of 2 and a tuple of 1"),

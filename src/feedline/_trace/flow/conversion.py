@@ -44,9 +44,10 @@ def converted(function: Any) -> Any:
     if kind is FunctionType:
         return _converted_function(function)
     if kind in (MethodType, BuiltinMethodType) and getattr(function, "__name__", "") in _MUTATORS:
-        forks.changing_in_place(function.__self__)
+        forks.changing_in_place(function.__self__, by_call=True)
     if function is setattr or function is delattr:
-        return lambda owner, name, *value: function(forks.changing_attribute(owner, name), name, *value)
+        changing = functools.partial(forks.changing_attribute, by_call=True)
+        return lambda owner, name, *value: function(changing(owner, name), name, *value)
     if kind is MethodType:
         return MethodType(converted(function.__func__), function.__self__)
     if kind is functools.partial and not is_marked_unconverted(function):

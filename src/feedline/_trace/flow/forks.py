@@ -1,20 +1,22 @@
 """Traces the branches of a choice in turn. What one changes is undone for the next, and merged after the last.
 
 Rewritten code says what it is about to change. An object that a branch makes for itself is none of our business,
-so only those count that could be reached before it.
+so only those count that could be reached before it. And a change that a call makes counts only if it concerns
+nodes: programs written for DALI rely on helpers that number seeds or fill caches once, for all samples.
 """
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
 from feedline._core.errors import OperatorTypeError
 from feedline._core.nested import rebuilt
-from feedline._trace.calls import call
+from feedline._trace.calls import call, is_constant
 from feedline._trace.data_node import DataNode
 from feedline._trace.flow import stand_ins
 from feedline._trace.flow.branches import NO, YES, branch_of, merge
@@ -39,21 +41,41 @@ class _Open(threading.local):
 _open = _Open()
 
 
+def _nodes_in(value: Any) -> list[int]:
+    """By `id`. A constant is as good as a Python value."""
+    found, pending, seen = [], [value], set()
+    while pending:
+        if isinstance(part := pending.pop(), list | tuple | dict) and id(part) not in seen:
+            seen.add(id(part))
+            pending += part.values() if isinstance(part, dict) else part
+        elif isinstance(part, DataNode) and not is_constant(part._edge.node.operator):
+            found.append(id(part))
+    return found
+
+
 class Fork:
     """Call `enter` and `leave` for each case, then `join`. The branches get to objects by way of `roots`."""
 
     def __init__(self, choice: Node, roots: Sequence[Any], variables: Sequence[Variable] = ()) -> None:
         self.choice, self._roots, self._depth = choice, roots, len(_open.forks)
+        self._scopes = _open.scopes
         self._older: dict[int, Any] | None = None
         self._places: dict[Hashable, Place] = {}
+        self._assigned: set[Hashable] = set()  # by the function that has the condition
         self._before: State = {}
         self._after: dict[int, State] = {}
         self._locals = {variable.key for variable in variables if variable.is_local}
         for variable in variables:
-            self.watch(variable)
+            self.watch(variable, by_call=False)
         _open.forks.append(self)
 
-    def watch(self, place: Place) -> None:
+    @property
+    def is_in_own_function(self) -> bool:
+        return _open.scopes == self._scopes
+
+    def watch(self, place: Place, by_call: bool) -> None:
+        if self.is_in_own_function and not by_call:
+            self._assigned.add(place.key)
         if place.key not in self._places:
             self._places[place.key], self._before[place.key] = place, place.read()
 
@@ -77,8 +99,11 @@ class Fork:
         self._case, stack.branch = case, branch_of(self.choice, case)
 
     def leave(self) -> None:
-        self._after[self._case] = self._state()
-        self._restore(self._before)
+        left = self._after[self._case] = self._state()
+        for key in left.keys() - self._assigned:
+            if _nodes_in(left[key]) == _nodes_in(self._before[key]):
+                self._before[key] = left.pop(key)  # it holds for all samples
+        self._restore({key: self._before[key] for key in left})
 
     def close(self) -> None:
         del _open.forks[self._depth :]
@@ -96,8 +121,15 @@ class Fork:
                 is_agreed = isinstance(place, Container) and all(
                     place.are_same(first, each) for each in others
                 )
-                merged[key] = first if is_agreed else place.merge(sides, self._merge_if_possible)
+                merged[key] = first if is_agreed else place.merge(sides, partial(self._merge_part, key))
         self._restore(merged)
+
+    def _merge_part(self, key: Hashable, values: Mapping[int, Any], what: str) -> Any:
+        """What calls have left in one branch alone, and cannot be merged, stays. A stray node is refused later."""
+        merged = self._merge_if_possible(values, what)
+        changed = [case for case in values if key in self._after[case]]
+        stays = isinstance(merged, Unusable) and key not in self._assigned and len(changed) == 1
+        return values[changed[0]] if stays else merged
 
     def _left_in(self, key: Hashable, case: int) -> Any:
         return self._after[case].get(key, self._before[key])
@@ -180,22 +212,22 @@ def _concerned(owner: Any) -> list[Fork]:
 
 def changing_variable(variable: Variable) -> None:
     for fork in _open.forks:
-        fork.watch(variable)
+        fork.watch(variable, by_call=True)
 
 
-def changing_attribute(owner: T, name: str) -> T:
+def changing_attribute(owner: T, name: str, by_call: bool = False) -> T:
     for fork in _concerned(owner):
-        fork.watch(Attribute(owner, name))
+        fork.watch(Attribute(owner, name), by_call)
     return owner
 
 
-def changing_in_place(value: Any) -> None:
+def changing_in_place(value: Any, by_call: bool = False) -> None:
     """Before a method or an operator that would change a container."""
     if _open.forks and isinstance(value, Container.KINDS):
         base = value.base if isinstance(value, np.ndarray) else None
         for owner in (value, base) if isinstance(base, np.ndarray) else (value,):
             for fork in _concerned(owner):
-                fork.watch(Container(owner))
+                fork.watch(Container(owner), by_call)
 
 
 def changing_items(owner: T) -> T:
@@ -204,7 +236,9 @@ def changing_items(owner: T) -> T:
             "the items of a node cannot be set, nor those of an array that a branch has changed, since it is "
             "then a node. Keep the numbers in a list, and join them with fn.stack"
         )
-    if not isinstance(owner, Container.KINDS) and (concerned := _concerned(owner)):
+    if not isinstance(owner, Container.KINDS) and (
+        concerned := [fork for fork in _concerned(owner) if fork.is_in_own_function]
+    ):
         raise OperatorTypeError(
             f"the {type(owner).__name__} that is changed at {users_line()} would change for all samples, not "
             f"only for those of one branch of the condition at {concerned[-1].choice.origin}. Change a copy"

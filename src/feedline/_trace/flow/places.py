@@ -68,7 +68,10 @@ class Attribute(Place):
         self._owner, self._name, self.key = owner, name, (id(owner), name)
 
     def read(self) -> Any:
-        return getattr(self._owner, self._name, MISSING)
+        try:
+            return getattr(self._owner, self._name)
+        except (AttributeError, KeyError):  # the latter from dicts whose items are attributes too
+            return MISSING
 
     def write(self, value: Any) -> None:
         if value is MISSING:
@@ -131,9 +134,14 @@ class Container(Place):
 
         if all(isinstance(each, dict) for each in values):
             keys = dict.fromkeys(key for each in values for key in each)
-            return Contents({key: item(key, methodcaller("get", key, MISSING)) for key in keys}, self._owner)
+            items = {key: item(key, methodcaller("get", key, MISSING)) for key in keys}
+            return Contents({key: each for key, each in items.items() if each is not MISSING}, self._owner)
         if all(isinstance(each, list) and len(each) == len(first) for each in values):
             return Contents([item(at, itemgetter(at)) for at in range(len(first))], self._owner)
+        merged = merger(dict(zip(sides, values, strict=True)), self._what)
+        for contents in sides.values():
+            if merged is contents.items:
+                return contents
         # Code that is not rewritten gets no stand-in. With the fullest contents, stray nodes are still refused.
         fullest = max((contents.items for contents in sides.values()), key=length_hint)
-        return Contents(fullest, merger(dict(zip(sides, values, strict=True)), self._what))
+        return Contents(fullest, merged)
