@@ -22,7 +22,7 @@ class Order(NamedTuple):
 def keeps_time(stamps: np.ndarray) -> bool:
     """Whether times, in the order of the file, are all known and never start anew, as in joined recordings."""
     lateness = stamps.argsort(kind="stable") - np.arange(len(stamps))
-    return stamps.min() != UNKNOWN and lateness.max() <= _MOST_LATE
+    return bool(stamps.min() != UNKNOWN and lateness.max() <= _MOST_LATE)
 
 
 def order_of(container: Container, packets: Packets) -> Order:

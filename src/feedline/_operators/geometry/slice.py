@@ -37,7 +37,7 @@ class Corner(NamedTuple):
         if batch is None:
             return None
         if batch.is_uniform:
-            values = batch.stack().reshape(len(batch), batch.sample(0).size)
+            values: np.ndarray = batch.stack().reshape(len(batch), batch.sample(0).size)
         else:
             values = np.fromiter((sample.ravel() for sample in batch.samples()), object)
         return cls(values, is_normalized and batch.dtype.kind == "f")
