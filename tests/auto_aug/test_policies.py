@@ -63,7 +63,7 @@ def test_each_sample_gets_exactly_the_operation_that_was_selected():
 
 
 @pytest.mark.parametrize("layout", ["HWC", "FHWC"])
-@pytest.mark.parametrize("shape", [None, (20, 50), "node"])
+@pytest.mark.parametrize("shape", [None, (20, 50), "node", "nodes"])
 def test_warps_that_share_a_branch_give_what_each_gives_in_its_own(layout, shape):
     class Apart(type(add)):
         pass
@@ -72,7 +72,9 @@ def test_warps_that_share_a_branch_give_what_each_gives_in_its_own(layout, shape
     suite.append(augmentations.rotate.augmentation((10, 40), randomly_negate=False))
 
     def graph(_, images):
-        given = {"shape": images.shape()[-3:] if shape == "node" else shape} if shape else {}
+        lengths = images.shape()[-3:]
+        nodes = {"node": lengths, "nodes": (lengths[0], lengths[1])}
+        given = {"shape": nodes.get(shape, shape)} if shape else {}
         return tuple(
             trivial_augment.apply_trivial_augment(each, images, seed=1, fill_value=7, **given)
             for each in (suite, [each.augmentation(augmentation_cls=Apart) for each in suite])

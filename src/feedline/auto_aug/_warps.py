@@ -51,6 +51,11 @@ _TERMS: dict[Callable[..., Any], tuple[tuple[int, ...], Callable[[np.ndarray], n
     augmentations.translate_y.op: ((2,), partial(_translation, _GIVEN_HEIGHT)),
     augmentations.rotate.op: ((), _rotation),
 }
+_BY_SHAPE = augmentations.translate_x.op, augmentations.translate_y.op
+
+
+def _lists_nodes(shape: Any) -> bool:
+    return isinstance(shape, list | tuple) and any(isinstance(length, DataNode) for length in shape)
 
 
 def _terms(each: Augmentation, count: int, keywords: dict[str, Any]) -> np.ndarray | None:
@@ -58,6 +63,8 @@ def _terms(each: Augmentation, count: int, keywords: dict[str, Any]) -> np.ndarr
     if type(each) is not Augmentation or each.op not in list(_TERMS) or each.mag_range is None:
         return None
     if each._missing(keywords) or not keywords.get("rotate_keep_size", True):
+        return None
+    if each.op in _BY_SHAPE and _lists_nodes(keywords["shape"]):
         return None
     (shape, make), parameters = _TERMS[each.op], each._signed_parameters(count)
     return make(parameters) if parameters.shape[1:] == shape else None
