@@ -10,6 +10,7 @@ from tests.support.pipelines import dali
 from tests.trace.flow.test_statements import traced
 
 NUMBERS = [np.int32(-1), np.int32(1), np.int32(4)]
+SEED = 0
 
 
 class Settings(dict):
@@ -123,3 +124,20 @@ def test_calls_are_counted_as_they_are_traced(library):
         return x + total, len(",".join(notes))
 
     assert traced(graph, library, NUMBERS) == [(2, 7), (4, 7), (7, 7)]
+
+
+def next_seed():
+    global SEED
+    SEED += 1
+    return SEED
+
+
+def test_a_counter_may_be_set_outside_the_branches(library):
+    def graph(x):
+        global SEED
+        SEED = 0
+        if x > 0:
+            x = x + library.fn.random.coin_flip(probability=1.0, seed=next_seed())
+        return x, next_seed()
+
+    assert traced(graph, library, NUMBERS) == [(-1, 2), (2, 2), (5, 2)]

@@ -332,10 +332,25 @@ def returns_what_changes_later(x):
     return tuple(row_of())
 
 
+def assigns_after_a_return(x):
+    __private = late = 0
+
+    def mark():
+        nonlocal late
+        if x > 2:
+            return
+        late = 5
+
+    mark()
+    if x < 0:
+        __private = 1
+    return x + late + __private
+
+
 FUNCTIONS = [chain, nested, early_returns, partial_returns, returns_in_a_loop, logic, choices, structures]
 FUNCTIONS += [outer_variables, set_and_return, callables, python_only, changes_in_place, captures]
 FUNCTIONS += [through_other_names, through_helpers, fills_a_cache, appends, changes_an_array, makes_its_own]
-FUNCTIONS += [returns_what_changes_later]
+FUNCTIONS += [returns_what_changes_later, assigns_after_a_return]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)

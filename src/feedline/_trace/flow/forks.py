@@ -54,9 +54,18 @@ def _nodes_in(value: Any) -> list[int]:
 
 
 class Fork:
-    """Call `enter` and `leave` for each case, then `join`. The branches get to objects by way of `roots`."""
+    """Call `enter` and `leave` for each case, then `join`. The branches get to objects by way of `roots`.
 
-    def __init__(self, choice: Node, roots: Sequence[Any], variables: Sequence[Variable] = ()) -> None:
+    `assigned` names those of the `variables` that the branches' own statements assign to.
+    """
+
+    def __init__(
+        self,
+        choice: Node,
+        roots: Sequence[Any],
+        variables: Sequence[Variable] = (),
+        assigned: Collection[str] = (),
+    ) -> None:
         self.choice, self._roots, self._depth = choice, roots, len(_open.forks)
         self._scopes = _open.scopes
         self._older: dict[int, Any] | None = None
@@ -66,7 +75,7 @@ class Fork:
         self._after: dict[int, State] = {}
         self._locals = {variable.key for variable in variables if variable.is_local}
         for variable in variables:
-            self.watch(variable, by_call=False)
+            self.watch(variable, by_call=variable.name not in assigned)
         _open.forks.append(self)
 
     @property

@@ -39,8 +39,8 @@ class Variable(Place):
 
     def __init__(self, getter: Callable[[], Any], is_local: bool) -> None:
         self._getter, self.is_local = getter, is_local
-        (self._name,) = getter.__code__.co_freevars or getter.__code__.co_names
-        self.key = id(getter.__closure__[0] if getter.__closure__ else getter.__globals__), self._name
+        (self.name,) = getter.__code__.co_freevars or getter.__code__.co_names
+        self.key = id(getter.__closure__[0] if getter.__closure__ else getter.__globals__), self.name
 
     def read(self) -> Any:
         try:
@@ -53,14 +53,14 @@ class Variable(Place):
         if value is MISSING and cells:
             del cells[0].cell_contents
         elif value is MISSING:
-            del namespace[self._name]
+            del namespace[self.name]
         elif cells:
             cells[0].cell_contents = value
         else:
-            namespace[self._name] = value
+            namespace[self.name] = value
 
     def merge(self, sides: Mapping[int, Any], merger: Merger) -> Any:
-        return merger(sides, f"the variable {self._name!r}")
+        return merger(sides, f"the variable {self.name!r}")
 
 
 class Attribute(Place):

@@ -77,8 +77,8 @@ def _is_plain(node: ast.expr) -> bool:
     return not _has((ast.Call, ast.NamedExpr), node)
 
 
-def _assigned(statement: ast.If) -> Iterator[str]:
-    for node in _walk([statement]):
+def _assigned(*statements: ast.stmt) -> Iterator[str]:
+    for node in _walk(statements):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             yield node.id
         elif isinstance(node, _BINDERS) and node.name:
@@ -102,7 +102,7 @@ class Rewriter(ast.NodeTransformer):
 
     def __init__(self, body: list[ast.stmt], class_name: str, receiver: str | None) -> None:
         self._body, self._prefix, self._receiver = body, class_name.lstrip("_"), receiver
-        self._count = 0
+        self._count, self._all_assigned = 0, list(_assigned(*body))
         self._in_loop: list[str] = []  # the conditionals between here and the innermost loop
         self._cache_slots: list[str | None] = []  # of the tests that lead here
 
@@ -137,7 +137,10 @@ class Rewriter(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> list[ast.stmt]:
         self._count += 1
         name = f"<if {self._count}>"
-        start = ast.Assign([ast.Name(name, ast.Store())], _helper("Conditional", _name(_FRAME)))
+        # After a `return`, the rest of the function is a branch too.
+        assigned = self._all_assigned if _has(ast.Return, node) else _assigned(node)
+        names = ast.Tuple([ast.Constant(self._mangled(each)) for each in dict.fromkeys(assigned)], ast.Load())
+        start = ast.Assign([ast.Name(name, ast.Store())], _helper("Conditional", _name(_FRAME), names))
         cases: list[tuple[ast.expr, list[ast.stmt]]] = []
         rest: list[ast.stmt] = [node]
         while len(rest) == 1 and isinstance(rest[0], ast.If):

@@ -60,9 +60,10 @@ class Frame(Scope):
             if not variable.is_local:
                 changing_variable(variable)
 
-    def fork(self, condition: DataNode, caller: FrameType) -> Fork:
+    def fork(self, condition: DataNode, caller: FrameType, assigned: Sequence[str]) -> Fork:
         """Goes into the branch of the samples for which the condition holds."""
-        fork = Fork(choose(condition), [*caller.f_locals.values(), caller.f_globals], self._variables)
+        roots = [*caller.f_locals.values(), caller.f_globals]
+        fork = Fork(choose(condition), roots, self._variables, assigned)
         fork.enter(YES)
         return fork
 
@@ -88,8 +89,8 @@ def _turn(fork: Fork, outcome: _Outcome) -> _Side:
 class Conditional:
     """One run of an `if` with its `elif`s and `else`, each of which is a `with` block on this object."""
 
-    def __init__(self, frame: Frame) -> None:
-        self._frame, self._first_exit = frame, len(frame.exits)
+    def __init__(self, frame: Frame, assigned: Sequence[str]) -> None:
+        self._frame, self._assigned, self._first_exit = frame, assigned, len(frame.exits)
         self.is_open = True  # some samples have not been given a branch yet
         self._first: Fork | None = None  # there is none while all conditions are Python's own values
         self._current: Fork | None = None
@@ -102,7 +103,7 @@ class Conditional:
         if not isinstance(condition, DataNode):
             self.is_open = not condition
             return not self.is_open
-        self._current = self._frame.fork(condition, sys._getframe(1))
+        self._current = self._frame.fork(condition, sys._getframe(1), self._assigned)
         if self._first is None:
             self._first = self._current
             self._frame.tracing += 1
@@ -147,7 +148,7 @@ class Conditional:
             outcome = sides.pop().join(outcome)
         frame.exits += sides  # plain early returns need no merging yet
         if isinstance(outcome.has_returned, DataNode):
-            fork = frame.fork(outcome.has_returned, sys._getframe(1))
+            fork = frame.fork(outcome.has_returned, sys._getframe(1), self._assigned)
             frame.exits.append(_turn(fork, _Outcome(True, outcome.result)))
         self.result = outcome.result
         return outcome.has_returned is True
