@@ -26,6 +26,12 @@ from feedline._tensors.tensor import (
 _NOT_ONE_BUFFER = "copy=False cannot be met, since the samples are separate arrays"
 
 
+def _capsule(array: np.ndarray, options: dict[str, Any]) -> Any:
+    if (device := options.get("dl_device")) not in (None, array.__dlpack_device__()):
+        raise BufferError(f"the data is in host memory, not on the DLPack device {device}")
+    return array.__dlpack__(**options)
+
+
 def _as_array(data: Any) -> np.ndarray:
     array = (
         np.asarray(data) if isinstance(data, np.ndarray | list | tuple | int | float) else host_array(data)
@@ -82,7 +88,7 @@ class TensorCPU(Tensor):
     __bytes__ = tobytes
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._data.__dlpack__(**options)
+        return _capsule(self._data, options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._data.__dlpack_device__()
@@ -223,7 +229,7 @@ class TensorListCPU:
             raise BufferError("the samples differ in shape, so DLPack can take them only one by one")
         if options.get("copy") is False and not isinstance(self._batch, Dense):
             raise BufferError(_NOT_ONE_BUFFER)
-        return self.as_array().__dlpack__(**options)
+        return _capsule(self.as_array(), options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0
