@@ -44,8 +44,10 @@ def epoch_of_each(all_loaders):
 
 
 def footprint():
+    """Pages of files are left out: the system may take them back at any time, which would hide a leak."""
     me = psutil.Process()
-    return me.memory_info().rss / 2**20, me.num_threads() + me.num_fds()
+    memory = me.memory_info()
+    return (memory.rss - getattr(memory, "shared", 0)) / 2**20, me.num_threads() + me.num_fds()
 
 
 def soak(all_loaders, minutes):
