@@ -92,3 +92,8 @@ def test_a_checksum_of_signed_bytes(tmp_path):
 def test_a_download_that_left_zeros_in_place_of_the_rest(tmp_path, caplog):
     os.truncate(path := write_tar(tmp_path / "a.tar", [("0.a", b"x")]), 3 << 20)
     assert scan(path).names == [b"0.a"] and "from offset 1024 on are zero" in caplog.text
+
+
+def test_bytes_without_a_checksum_are_no_header_whatever_they_add_up_to():
+    head = (b"\xff" * 200 + b"\x7f\x48").ljust(tar.BLOCK, b"\0")
+    assert sum(head) == 256 * 200 - 1 and not tar.starts_here(head)  # taken as signed, they make -1

@@ -42,19 +42,19 @@ def _number(text: bytes) -> int:
 
 
 @lru_cache(1 << 13)
-def _announced_sum(checksum: bytes) -> int:
+def _announced_sum(checksum: bytes) -> int | None:
     """What Adler-32 makes of a header with this checksum, which counts its own field as spaces."""
     try:
         return (_number(checksum) - 256 + sum(checksum)) % _ADLER_MODULUS
     except ValueError:
-        return -1
+        return None
 
 
 def starts_here(head: bytes) -> bool:
     """Adler-32's lower half is the sum of the bytes. Old programs took them to be signed."""
-    if len(head) < BLOCK:
+    if len(head) < BLOCK or (announced := _announced_sum(head[148:156])) is None:
         return False
-    excess = (adler32(head[:BLOCK], 0) & 0xFFFF) - _announced_sum(head[148:156])
+    excess = (adler32(head[:BLOCK], 0) & 0xFFFF) - announced
     return not excess or excess == 256 * sum(byte > 127 for byte in head[:BLOCK])
 
 
