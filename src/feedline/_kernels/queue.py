@@ -17,7 +17,7 @@ from feedline._kernels.memory import I64, atomic_add, call, i64, pointer, put_i6
 MUTEX, HEAD, STOPPED, PYTHON, CLOCK, RUN_CHUNK, SLEEPER_COUNT, SLEEPERS = range(0, 64, 8)
 # A tape. Its steps follow it. SPANS is 0, or the address of a (worker, start, stop) for each chunk.
 NEXT, CURSOR, UNFINISHED, COUNT, CHUNK, URGENT, DONE, FAILED, SPANS = range(0, 72, 8)
-SCRATCH, SCRATCH_SIZE, STEP_COUNT, STEPS = range(72, 104, 8)
+SCRATCH, SCRATCH_SIZE, OWES_WAIT, STEP_COUNT, STEPS = range(72, 112, 8)
 # A step. A kernel of 0 stands for Python code, which gets the whole chunk.
 KERNEL, ROWS, ROW_SIZE, ADDRESS_MASK, ELAPSED, STEP_SIZE = range(0, 48, 8)
 # What a worker is doing.
@@ -141,9 +141,23 @@ def serve(queue: int, worker: int, activity: int, wake_up: int) -> int:
             _release(i64(tape + DONE))
 
 
+@inline
+def _wait(tape: int) -> None:
+    if i64(tape + OWES_WAIT):
+        _acquire(i64(tape + DONE), types.int32(1))
+        put_i64(tape + OWES_WAIT, 0)
+
+
 @Kernel
-def submit(queue: int, tape: int) -> int:
-    """Queues a tape and waits for it; a tape of 0 stops the queue. Returns whether it is stopped."""
+def wait(queue: int, tape: int) -> int:
+    """Until a tape is done, if it was queued. It may be repeated. Returns whether the queue is stopped."""
+    _wait(tape)
+    return i64(queue + STOPPED)
+
+
+@Kernel
+def submit(queue: int, tape: int, waits: int) -> int:
+    """Queues a tape; one of 0 stops the queue. Returns whether it is stopped."""
     mutex = i64(queue + MUTEX)
     _acquire(mutex, types.int32(1))
     wanted, queued = i64(queue + SLEEPER_COUNT), tape != 0 and i64(queue + STOPPED) == 0
@@ -153,6 +167,7 @@ def submit(queue: int, tape: int) -> int:
             link = i64(link) + NEXT
         put_i64(tape + NEXT, i64(link))
         put_i64(link, tape)
+        put_i64(tape + OWES_WAIT, 1)
         wanted = min(wanted, (i64(tape + COUNT) - 1) // i64(tape + CHUNK) + 1)
     else:
         put_i64(queue + STOPPED, 1)
@@ -160,6 +175,6 @@ def submit(queue: int, tape: int) -> int:
         put_i64(queue + SLEEPER_COUNT, i64(queue + SLEEPER_COUNT) - 1)
         _release(i64(queue + SLEEPERS + 8 * i64(queue + SLEEPER_COUNT)))
     _release(mutex)
-    if queued:
-        _acquire(i64(tape + DONE), types.int32(1))
+    if queued and waits:
+        _wait(tape)
     return i64(queue + STOPPED)

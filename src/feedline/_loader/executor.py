@@ -56,7 +56,7 @@ class _RemoteJob(Job):
         super().__init__(program, ingredients, on_error)
         self._connect = connect
 
-    def _evaluate(self, crew: Crew, tickets: Tickets) -> Result:
+    def _evaluate(self, crew: Crew, tickets: Tickets, waits: bool = True) -> Result:
         def waiting(reason: str) -> None:
             self.held_up = reason
             if crew.engine.workers.stopped:

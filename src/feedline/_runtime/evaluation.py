@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from feedline._graph.nodes import CHOICE, Edge, Node
 from feedline._plan.plan import Plan, Stage
 from feedline._runtime.chains import Chain, refuse_nested
 from feedline._runtime.crew import Crew
+from feedline._runtime.draws import Draws, needs_only_tickets
 from feedline._runtime.order import Reader
 from feedline._runtime.per_frame import call_per_frame, has_frame_arguments
 from feedline._runtime.values import NothingLeft, Value, Values, first_sources, packed
@@ -39,6 +40,10 @@ class Program:
     settings: Settings
     card: Card | None = None
 
+    @cached_property
+    def draws(self) -> dict[Node, Draws]:
+        return {node: Draws() for node in self.plan.computed if needs_only_tickets(node)}
+
 
 class Fed(NamedTuple):
     """What the feeds give to one batch."""
@@ -52,8 +57,11 @@ class Evaluation:
 
     doing = ""  # for the message of a stall
 
-    def __init__(self, program: Program, crew: Crew, tickets: Tickets, fed: Fed, tolerant: bool) -> None:
-        self._program, self._crew, self._bad = program, crew, fed.bad
+    def __init__(
+        self, program: Program, crew: Crew, tickets: Tickets, fed: Fed, tolerant: bool, waits: bool = True
+    ) -> None:
+        """Unless it `waits`, the outputs may still be `values.unfinished`."""
+        self._program, self._crew, self._bad, self._waits = program, crew, fed.bad, waits
         self.values = Values(tickets, crew.engine, tolerant)
         self.values.update(fed.batches)
 
@@ -97,7 +105,7 @@ class Evaluation:
         if is_taken := branch is None or branch in values.members:  # storing may have lost its last sample
             if node.operator.kind is _SAMPLES:
                 self._run_chain(stage)
-            elif results := self._run_node(node):
+            elif results := self._draw(node) if node in self._program.draws else self._run_node(node):
                 if node.operator.name == CHOICE:
                     values.members.divide(node, results[0].stack())
                 for edge in stage.keeps:
@@ -122,12 +130,17 @@ class Evaluation:
             seen = values.seen_from(branch, stage.reads)
         values.update(chain.results(seen))
 
-    def _run_node(self, node: Node) -> Sequence[Any]:
+    def _draw(self, node: Node) -> Sequence[Any]:
+        program, tickets = self._program, self.values.members.tickets(None)
+        return program.draws[node].take(program.plan.seeds[node], tickets, partial(self._run_node, node))
+
+    def _run_node(self, node: Node, tickets: Tickets | None = None) -> Sequence[Any]:
         """An operator on batches. It is called again for as long as samples fail in it."""
         values = self.values
         while True:
             seen = {} if node.merges else values.seen_from(node.branch, node.edges)
-            context = self._context(node, None if node.merges else first_sources(seen, node.inputs))
+            sources = None if node.merges else first_sources(seen, node.inputs)
+            context = self._context(node, sources, tickets or values.members.tickets(node.branch))
             try:
                 results = self._merge(node) if node.merges else self._call(node, context, seen)
             except SampleErrors as failed:
@@ -146,11 +159,11 @@ class Evaluation:
 
     # Calls of operators
 
-    def _context(self, node: Node, sources: Sources | None) -> Context:
+    def _context(self, node: Node, sources: Sources | None, tickets: Tickets) -> Context:
         program, crew = self._program, self._crew
         reader = program.plan.reader_of.get(node)
         return Context(
-            self.values.members.tickets(node.branch),
+            tickets,
             program.plan.seeds.get(node, 0),
             crew.engine,
             program.settings,
@@ -201,7 +214,9 @@ class Evaluation:
             outputs = self._landed(self._program.card)
         else:
             edges = self._program.plan.outputs
-            self.values.store(dict.fromkeys(edges), whole=True)
+            # Timing a batch and finding stand-ins both need it finished.
+            waits = self._waits or bool(self._crew.engine.meter.own.weight or self.values.lost)
+            self.values.store(dict.fromkeys(edges), whole=True, waits=waits)
             outputs = [self.values[edge] for edge in edges]
         pack = partial(packed, self._crew.engine)
         return [map_value(pack, output) for output in outputs]

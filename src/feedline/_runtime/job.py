@@ -19,6 +19,7 @@ from feedline._runtime.evaluation import Evaluation, Program
 from feedline._runtime.stand_ins import replace_lost
 from feedline._runtime.supply import Ingredients
 from feedline._runtime.waiting import POLL, Patience
+from feedline._tape.workers import Running
 
 
 class Result(NamedTuple):
@@ -37,9 +38,14 @@ class Job:
     outcome: Result | BaseException | None = None
     work = planning = 0  # nanoseconds
     _evaluation: Evaluation | None = None
+    _unfinished: Running | None = None  # the tape that fills the outputs
 
     def __init__(self, program: Program, ingredients: Ingredients, on_error: str) -> None:
         self._program, self.ingredients, self._on_error = program, ingredients, on_error
+
+    @property
+    def is_done(self) -> bool:
+        return self.outcome is not None and self._unfinished is None
 
     def start(self, crew: Crew, in_flight: int) -> None:
         """Gives it to a driver. An interrupt leaves that either done or undone."""
@@ -51,8 +57,13 @@ class Job:
         crew.submit(run)
 
     def wait(self, crew: Crew, patience: Patience) -> None:
-        """Until there is an outcome, with whatever of it is on a GPU."""
+        """Until it is done, with whatever of it is on a GPU."""
         workers = crew.engine.workers
+        if tape := self._unfinished:
+            workers.settle(tape)
+            for failure in tape.failures.values():
+                self.outcome = failure.error
+            self._unfinished = None
         while self.outcome is None and not self._done.acquire(timeout=POLL) and not workers.stopped:
             patience.check(partial(self._hindrance, crew))
         if workers.stopped:
@@ -67,11 +78,14 @@ class Job:
         planning = f"the batch is being planned in {self._evaluation.doing if self._evaluation else ''}"
         return self.held_up or "; ".join(crew.engine.workers.activities()) or planning
 
-    def run_here(self, crew: Crew) -> None:
-        """Does all of it on this thread. An interrupt leaves the job as if it had never begun."""
+    def run_here(self, crew: Crew, is_due: bool) -> None:
+        """Does it on this thread, but unless it `is_due`, the last tape may go on meanwhile on a worker.
+
+        An interrupt leaves the job as if it had never begun.
+        """
         try:
             crew.engine.workers.own.is_alone = True
-            self.outcome = self._make(crew)
+            self.outcome = self._make(crew, waits=is_due)
         except Exception as error:
             self.outcome = error
         finally:
@@ -84,10 +98,10 @@ class Job:
             self.outcome = error
         self._done.release()
 
-    def _make(self, crew: Crew) -> Result:
+    def _make(self, crew: Crew, waits: bool = True) -> Result:
         meter, start = crew.engine.meter, time.perf_counter_ns()
         meter.start_batch()
-        result = self._evaluate(crew, self.ingredients.tickets)
+        result = self._evaluate(crew, self.ingredients.tickets, waits)
         if result.errors and self._on_error == "skip" and not self.ingredients.fed.batches:
             result = replace_lost(result, partial(self._evaluate, crew), self._program, crew.engine)
         crew.engine.pool.tick()
@@ -96,9 +110,10 @@ class Job:
         self.work, self.planning = meter.own.work, meter.own.planning
         return result
 
-    def _evaluate(self, crew: Crew, tickets: Tickets) -> Result:
+    def _evaluate(self, crew: Crew, tickets: Tickets, waits: bool = True) -> Result:
         self._evaluation = evaluation = Evaluation(
-            self._program, crew, tickets, self.ingredients.fed, self._on_error != "raise"
+            self._program, crew, tickets, self.ingredients.fed, self._on_error != "raise", waits
         )
         outputs, slots = evaluation.run(), evaluation.slots
+        self._unfinished = evaluation.values.unfinished
         return Result(outputs, tickets, slots, np.zeros(len(slots), bool), evaluation.errors)

@@ -1,7 +1,8 @@
 """Chooses whether the consumer's own thread makes the next batch.
 
 Where a batch is mostly planning, and the consumer does little but wait, threads would only pass the GIL and the
-data from core to core, which costs as much as the batch.
+data from core to core, which costs as much as the batch. Only the last tape still goes to a worker, so that its
+output does not push the interpreter out of this core's cache.
 """
 
 from feedline._graph.nodes import Node

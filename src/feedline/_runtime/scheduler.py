@@ -116,7 +116,7 @@ class Scheduler(Runner):
     def _start(self, job: Job) -> None:
         if self.pace.is_better_alone and not self.delegation:
             start = time.perf_counter_ns()
-            job.run_here(self.crew)
+            job.run_here(self.crew, is_due=len(self._jobs) == 1)
             self.tally.waited += time.perf_counter_ns() - start
         else:
             job.start(self.crew, len(self._jobs))
@@ -129,7 +129,7 @@ class Scheduler(Runner):
             self._jobs[-1].start(self.crew, len(self._jobs))
 
     def _renew_crew(self, unfinished: list[int] | None = None) -> None:
-        """The jobs at these places, by default all that have no outcome, start again."""
+        """The jobs at these places, by default all that are not done, start again."""
         self._hire(1 if self.plan.is_serial else self._depth)
         if not self.delegation:
             self.plan.prepare(self.crew.shared)
@@ -140,7 +140,7 @@ class Scheduler(Runner):
             job.start(self.crew, len(self._jobs))
 
     def _unfinished(self) -> list[int]:
-        return [place for place, job in enumerate(self._jobs) if job.outcome is None]
+        return [place for place, job in enumerate(self._jobs) if not job.is_done]
 
     def delegate(self, delegation: Delegation | None) -> None:
         """Moves the work, with the unfinished batches, to other machines. None brings it back."""
@@ -171,13 +171,13 @@ class Scheduler(Runner):
             return finished
 
     def _oldest(self, setup: Setup) -> Job:
-        """The job at the front, once it has an outcome."""
+        """The job at the front, once it is done."""
         self._recover()
         if not self._jobs:
             self._fill(self._depth, setup, needed=True)
         if not self._jobs:
             raise StopIteration
-        if (job := self._jobs[0]).outcome is None or self.options.card:
+        if not (job := self._jobs[0]).is_done or self.options.card:
             start = time.perf_counter_ns()
             job.wait(self.crew, self.options.patience())
             self.tally.waited += self.crew.engine.meter.note("waiting for a batch", start)

@@ -15,7 +15,7 @@ from feedline._runtime.members import Members
 from feedline._tape.branches import Merged, narrow
 from feedline._tape.deferred import Deferred
 from feedline._tape.engine import Engine
-from feedline._tape.workers import Failure
+from feedline._tape.workers import Failure, Running
 
 Value = Batch | Nested
 Failures = Mapping[int, Failure]  # by the sample's index in its branch
@@ -33,6 +33,8 @@ class Values(dict[Edge, Any]):
     With `tolerant`, samples that raise `DataError` leave the batch and are listed in `lost`, by their slot.
     """
 
+    unfinished: Running | None = None  # a tape that may still be writing some of them
+
     def __init__(self, tickets: Tickets, engine: Engine, tolerant: bool) -> None:
         self.members, self._engine, self._tolerant = Members(tickets), engine, tolerant
         self.lost: dict[int, DataError] = {}
@@ -49,10 +51,13 @@ class Values(dict[Edge, Any]):
                 seen[edge] = value.take(places) if isinstance(value, Nested) else narrow(value, places)
         return seen
 
-    def store(self, edges: Iterable[Edge], whole: bool = False) -> None:
-        """Computes those that are deferred. With `whole`, a result shares no memory with other values."""
+    def store(self, edges: Iterable[Edge], whole: bool = False, waits: bool = True) -> None:
+        """Computes those that are deferred. With `whole`, a result shares no memory with other values.
+
+        Unless it `waits`, it may leave work `unfinished`.
+        """
         for branch, deferred in self._deferred(edges).items():
-            if failures := self._compute(deferred, whole):
+            if failures := self._compute(deferred, whole, waits):
                 self.lose(branch, failures, first_sources(self, deferred))
                 return  # losing has stored all the others
 
@@ -63,12 +68,16 @@ class Values(dict[Edge, Any]):
                 found.setdefault(edge.node.branch, []).append(edge)
         return found
 
-    def _compute(self, edges: Sequence[Edge], whole: bool = False) -> Failures:
+    def _compute(self, edges: Sequence[Edge], whole: bool = False, waits: bool = True) -> Failures:
         batches, completions = [self[edge] for edge in edges], {}
         for number, batch in enumerate(batches):
             if not whole and isinstance(batch, Merged):
                 batches[number], completions[number] = batch.remaining_work()
-        stored, failures = self._engine.store(batches)
+        stored, tape = self._engine.storing(batches)
+        if waits or tape.may_need_python or not tape.steps:
+            failures = self._engine.workers.run(tape)
+        else:
+            failures, self.unfinished = {}, self._engine.workers.leave(tape)
         for number, complete in completions.items():
             stored[number] = complete(stored[number])
         self.update(zip(edges, stored, strict=True))

@@ -51,6 +51,11 @@ class Engine:
 
         The samples that failed hold arbitrary values.
         """
+        targets, tape = self.storing(batches)
+        return targets, self.workers.run(tape)
+
+    def storing(self, batches: Sequence[Batch]) -> tuple[list[Stored], Tape]:
+        """What `store` would give, and the tape that has yet to fill it."""
         tape, targets = self.tape(len(batches[0])), []
         for batch in batches:
             target = self.allocate(batch.shapes, batch.dtype, batch.layout)
@@ -58,4 +63,5 @@ class Engine:
             if tape.count:
                 write(batch, tape, target.strided())
             targets.append(target)
-        return targets, self.workers.run(tape)
+        tape.keep((*batches, *targets))
+        return targets, tape

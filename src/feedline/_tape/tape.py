@@ -61,6 +61,10 @@ class Tape:
     def has_scratch(self) -> bool:
         return self.scratch_size > SLACK
 
+    @property
+    def may_need_python(self) -> bool:
+        return any(step.recover for step in self.steps)
+
     def keep(self, thing: object) -> None:
         """Keeps something alive until the tape has run."""
         self._held.append(thing)

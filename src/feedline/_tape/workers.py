@@ -43,10 +43,12 @@ class Failure:
 
 
 @dataclass(slots=True)
-class _Running:
+class Running:
     tape: Tape
     function: Callable[[int], None] | None
     record: "array[int]"  # as `queue` lays a tape out, and then a flag for each sample that has failed
+    address: int  # of the record
+    scratch: np.ndarray | None
     failures: dict[int, Failure]
 
 
@@ -62,8 +64,10 @@ class Workers:
 
     def __init__(self, count: int, pool: Pool, meter: Meter) -> None:
         self.count, self._pool, self._meter = count, pool, meter
-        self._running: dict[int, _Running] = {}
+        self._running: dict[int, Running] = {}
         self._mutex, self.own = _Lock(held=False), _Own()
+        self._left: Running | None = None  # the tape that nobody has waited for yet
+        self._left_done = _Lock(held=True)
         self._starting = threading.Lock()
         self._threads: list[threading.Thread] = []
         self._callback: object = None
@@ -76,45 +80,68 @@ class Workers:
 
     def run(self, tape: Tape) -> dict[int, Failure]:
         """Runs a tape to its end, and returns the samples that failed."""
-        steps: list[int] = []
-        for step in tape.steps:
-            kernel, rows = step.kernel, step.rows
-            steps += kernel.address, address_of(rows), 8 * rows.shape[1], kernel.address_mask, 0
-        return self._run(tape, steps, None)
+        return self._run(tape, None) if tape.steps else {}
 
     def map(self, function: Callable[[int], None], tape: Tape) -> dict[int, Failure]:
         """Calls `function(sample)`, with the GIL, for each sample of a tape that has no steps."""
-        return self._run(tape, [0] * (queue.STEP_SIZE // 8), function)
+        return self._run(tape, function)
 
-    def _run(
-        self, tape: Tape, steps: list[int], function: Callable[[int], None] | None
-    ) -> dict[int, Failure]:
-        if not tape.count or not steps:
+    def _run(self, tape: Tape, function: Callable[[int], None] | None) -> dict[int, Failure]:
+        if not tape.count:
             return {}
+        spans = None if self._meter.spans is None else np.zeros((-(-tape.count // tape.chunk), 3), np.int64)
+        running = self._lay_out(tape, function, self.own.done, spans)
+        self._running[running.address] = running
+        try:
+            if self.own.is_alone:
+                self._run_here(tape, running.address)
+            elif queue.submit.without_gil(self._address, running.address, True):
+                raise Stopped
+        finally:
+            del self._running[running.address]
+        if self._meter.own.weight:
+            first, step = (queue.STEPS + queue.ELAPSED) // 8, queue.STEP_SIZE // 8
+            self._account(tape, running.record[first : -tape.count : step], spans)
+        return running.failures
+
+    def leave(self, tape: Tape) -> Running:
+        """Gives one worker a tape that needs no Python, and does not wait for it. `settle` does.
+
+        Only one thread may do this. The tape must keep all its memory alive.
+        """
+        if self._left:
+            self.settle(self._left)
+        tape.chunk = tape.count
+        self._left = running = self._lay_out(tape, None, self._left_done, None)
+        self._running[running.address] = running
+        queue.submit(self._address, running.address, False)
+        return running
+
+    def settle(self, running: Running) -> None:
+        """Waits for a tape that was left. After an interrupt it may be called again."""
+        if running is self._left:
+            queue.wait.without_gil(self._address, running.address)
+            self._running.pop(running.address, None)
+            self._left = None
+
+    def _lay_out(
+        self, tape: Tape, function: Callable[[int], None] | None, done: _Lock, spans: np.ndarray | None
+    ) -> Running:
+        steps = [0] * (queue.STEP_SIZE // 8) if function else []
+        for step in tape.steps:
+            kernel, rows = step.kernel, step.rows
+            steps += kernel.address, address_of(rows), 8 * rows.shape[1], kernel.address_mask, 0
         if not self._threads:
             self._start()
-        spans = None if self._meter.spans is None else np.zeros((-(-tape.count // tape.chunk), 3), np.int64)
         scratch = self._pool.allocate(tape.scratch_size * self.count) if tape.has_scratch else None
-        head = [0, 0, tape.count, tape.count, tape.chunk, tape.urgent, self.own.done.address, 0]
+        head = [0, 0, tape.count, tape.count, tape.chunk, tape.urgent, done.address, 0]
         head += 0 if spans is None else address_of(spans), 0 if scratch is None else address_of(scratch)
-        record = array("q", [*head, tape.scratch_size, len(tape.steps) or 1, *steps])
+        record = array("q", [*head, tape.scratch_size, 0, len(tape.steps) or 1, *steps])
         size = len(record)
         record.frombytes(bytes(8 * tape.count))
         address = record.buffer_info()[0]
         record[queue.FAILED // 8] = address + 8 * size
-        running = self._running[address] = _Running(tape, function, record, {})
-        try:
-            if self.own.is_alone:
-                self._run_here(tape, address)
-            elif queue.submit.without_gil(self._address, address):
-                raise Stopped
-        finally:
-            del self._running[address]
-        if self._meter.own.weight:
-            self._account(
-                tape, record[(queue.STEPS + queue.ELAPSED) // 8 : size : queue.STEP_SIZE // 8], spans
-            )
-        return running.failures
+        return Running(tape, function, record, address, scratch, {})
 
     def _run_here(self, tape: Tape, address: int) -> None:
         run, activity = queue.run_chunk.without_gil, self._activity(self.count)
@@ -195,7 +222,7 @@ class Workers:
         """Abandons all tapes, and returns the threads, each of which ends after its current sample."""
         with self._starting:
             if self._threads:
-                queue.submit.without_gil(self._address, 0)
+                queue.submit.without_gil(self._address, 0, False)
             else:
                 self._queue[queue.STOPPED // 8] = 1
         return self._threads

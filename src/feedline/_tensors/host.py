@@ -79,6 +79,11 @@ class TensorCPU(Tensor):
         # Given strides, Pillow calls `tobytes`. Without, it needs `__buffer__`, which Python 3.11 ignores.
         return self._data.__array_interface__ | {"strides": self._data.strides}
 
+    @property
+    def __array_struct__(self) -> Any:
+        """NumPy asks for this first, and takes it many times as fast."""
+        return self._data.__array_struct__
+
     def __buffer__(self, flags: int) -> memoryview:
         return self._data.data
 
@@ -181,7 +186,8 @@ class TensorListCPU:
             raise OperatorValueError(f"the batch is not one array, since {error}; {advice}") from None
 
     def as_tensor(self) -> TensorCPU:
-        return TensorCPU(self.as_array(), self.layout() and "N" + self.layout())
+        layout = self._batch.layout
+        return TensorCPU(self.as_array(), layout and "N" + layout)
 
     def as_reshaped_tensor(self, shape: Sequence[int]) -> TensorCPU:
         try:
