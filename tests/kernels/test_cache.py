@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -28,6 +29,23 @@ def test_a_program_that_is_upgraded_while_it_runs_does_not_cache_its_old_code(tm
     options = {"cwd": tmp_path, "FEEDLINE_CACHE_DIR": str(tmp_path / "cache")}
     upgrade = "import feedline._kernels.philox; open('feedline/_kernels/memory.py', 'a').write('# changed')"
     assert [run_code(code, **options).stdout for code in (upgrade + DRAW, DRAW)] == ["0.399 0\n"] * 2
+
+
+def test_a_new_build_removes_only_idle_builds_of_its_own_module(tmp_path):
+    idle, recent, other = (
+        tmp_path / "kernels" / name for name in ("philox-" + "0" * 16, "philox-" + "1" * 16, "philox-notes")
+    )
+    for folder in (idle, recent, other):
+        folder.mkdir(parents=True)
+    for folder in (idle, other):
+        os.utime(folder, (0, 0))
+    run_code(DRAW, FEEDLINE_CACHE_DIR=str(tmp_path))
+    assert [folder.exists() for folder in (idle, recent, other)] == [False, True, True]
+
+    (own,) = {stored.parents[1] for stored in tmp_path.rglob("*.nbc")}
+    os.utime(own, (0, 0))
+    assert run_code(DRAW, FEEDLINE_CACHE_DIR=str(tmp_path)).stdout == "0.399 1\n"
+    assert own.stat().st_mtime > 0
 
 
 def test_a_damaged_cache_is_compiled_again(tmp_path):

@@ -7,9 +7,11 @@ module gets a folder that is named after the CPU and after all the feedline sour
 import hashlib
 import os
 import re
+import shutil
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +21,7 @@ import numba
 CHECK_BOUNDS = os.environ.get("FEEDLINE_CHECK_BOUNDS") == "1"  # a slow build for fuzzing
 
 _LOADED = time.time()
+_LONGEST_IDLE = 30 * 24 * 3600  # seconds
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from feedline\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -80,6 +83,14 @@ def cache_root() -> Path | None:
     return shared if _is_usable(shared, True) else None
 
 
+def _remove_idle_builds(folder: Path, module: str) -> None:
+    """Each upgrade and each kind of CPU leaves a folder for the module."""
+    for other in folder.parent.glob(f"{module}-{'[0-9a-f]' * 16}"):
+        with suppress(OSError):  # another process may be removing it
+            if other.stat().st_mtime < time.time() - _LONGEST_IDLE:
+                shutil.rmtree(other)
+
+
 @cache
 def cache_folder(source_file: str) -> Path | None:
     """The folder for the kernels of one module, or None if they cannot be cached."""
@@ -87,4 +98,8 @@ def cache_folder(source_file: str) -> Path | None:
     if root is None or not path.is_file() or (fingerprint := _fingerprint(path)) is None:
         return None
     folder = root / "kernels" / f"{path.stem}-{fingerprint[:16]}"
+    if not os.path.exists(folder):
+        _remove_idle_builds(folder, path.stem)
+    with suppress(OSError):
+        os.utime(folder)
     return folder if _is_usable(folder, False) else None
