@@ -10,7 +10,8 @@ from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Node
 from feedline._schema.operator import Kind
 
-_MOST_BATCHES, _MOST_BYTES = 32, 1 << 16
+_MOST_BATCHES = 31  # a prime, or the batches that the meter samples could be just those that draw
+_MOST_BYTES = 1 << 16
 
 
 def needs_only_tickets(node: Node) -> bool:
