@@ -1,4 +1,5 @@
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -71,3 +72,23 @@ def test_stopping_abandons_a_tape(engine):
     with pytest.raises(Stopped):
         engine.workers.map(lambda sample: (seen.append(sample), engine.workers.stop()), engine.tape(1000))
     assert 1 <= len(seen) <= 3
+
+
+def test_an_interrupt_while_threads_start_adds_no_worker(engine, monkeypatch):
+    start, started = threading.Thread.start, []
+
+    def start_and_interrupt_once(thread):
+        start(thread)
+        started.append(thread)
+        if len(started) == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt_once)
+    with pytest.raises(KeyboardInterrupt):
+        squares_plus_one(engine, 3, None)
+    assert squares_plus_one(engine, 3, None)[0].tolist() == [1, 2, 5]
+    deadline = time.monotonic() + 30
+    while sum(thread.is_alive() for thread in started) > engine.workers.count:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    assert set(engine.workers.stop()) == set(started)

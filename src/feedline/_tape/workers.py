@@ -5,6 +5,7 @@ import threading
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,18 +23,25 @@ _clock = getattr(ctypes.pythonapi, "PyTime_PerfCounterRaw", None) or ctypes.pyth
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
 
 
+def _thread_name(worker: int) -> str:
+    return f"feedline-worker-{worker}"
+
+
 class Stopped(Exception):
     """The workers were stopped before a tape was done."""
 
 
 class _Lock:
+    address = 0  # if an interrupt comes before there is a lock
+
     def __init__(self, held: bool) -> None:
         self.address = _new_lock()
         if held:
             _take_lock(self.address, 0)
 
     def __del__(self, free: Callable[[int], None] = _free_lock) -> None:
-        free(self.address)
+        if self.address:
+            free(self.address)
 
 
 @dataclass(slots=True)
@@ -70,7 +78,9 @@ class Workers:
         self._left_done = _Lock(held=True)
         self._starting = threading.Lock()
         self._threads: list[threading.Thread] = []
-        self._callback: object = None
+        self._posts = [threading.Lock() for _ in range(count)]  # each is taken by one thread, for good
+        self._is_started = False
+        self._callback: Any = None
         self._queue = np.zeros(queue.SLEEPERS // 8 + count, np.int64)
         self._queue[queue.MUTEX // 8] = self._mutex.address
         self._queue[queue.CLOCK // 8] = ctypes.cast(_clock, ctypes.c_void_p).value or 0
@@ -131,7 +141,7 @@ class Workers:
         for step in tape.steps:
             kernel, rows = step.kernel, step.rows
             steps += kernel.address, address_of(rows), 8 * rows.shape[1], kernel.address_mask, 0
-        if not self._threads:
+        if not self._is_started:
             self._start()
         scratch = self._pool.allocate(tape.scratch_size * self.count) if tape.has_scratch else None
         head = [0, 0, tape.count, tape.count, tape.chunk, tape.urgent, done.address, 0]
@@ -158,29 +168,29 @@ class Workers:
         if spans is not None and (trace := self._meter.spans) is not None:
             name = " > ".join(dict.fromkeys(operators))
             for worker, start, stop in spans.tolist():
-                thread = threading.current_thread() if self.own.is_alone else self._threads[worker]
-                trace.append(Span(name, thread.name, start, stop))
+                thread = threading.current_thread().name if self.own.is_alone else _thread_name(worker)
+                trace.append(Span(name, thread, start, stop))
 
     def _start(self) -> None:
+        """After an interrupt it starts all threads again, and those whose post is taken end at once."""
         serve = queue.serve.without_gil
 
         def work(worker: int) -> None:
-            wake_up = _Lock(held=True)
-            serve(self._address, worker, self._activity(worker), wake_up.address)
+            if self._posts[worker].acquire(blocking=False):
+                wake_up = _Lock(held=True)
+                serve(self._address, worker, self._activity(worker), wake_up.address)
 
         with self._starting:
-            if self._threads or self.stopped:
+            if self._is_started or self.stopped:
                 return
-            self._callback = callback = _Callback(self._python_step)
+            self._callback = callback = self._callback or _Callback(self._python_step)
             self._queue[queue.PYTHON // 8] = ctypes.cast(callback, ctypes.c_void_p).value or 0
             self._queue[queue.RUN_CHUNK // 8] = queue.run_chunk.address
-            threads = [
-                threading.Thread(target=work, args=(worker,), name=f"feedline-worker-{worker}", daemon=True)
-                for worker in range(self.count)
-            ]
-            for thread in threads:
+            for worker in range(self.count):
+                thread = threading.Thread(target=work, args=(worker,), name=_thread_name(worker), daemon=True)
+                self._threads.append(thread)
                 thread.start()
-            self._threads = threads
+            self._is_started = True
 
     def _python_step(self, activity: int, start: int, stop: int, status: int) -> int:
         doing = self._activities[(activity - self._activities_address) // self._activities.strides[0]]
