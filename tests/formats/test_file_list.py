@@ -77,6 +77,19 @@ def test_shift_jis_names_whose_second_byte_is_a_backslash(read):
     assert read("表/ソ.jpg 1\n".replace("/", "\\").encode("cp932"), ["表/ソ.jpg"])[0] == ["表/ソ.jpg"]
 
 
+@pytest.mark.parametrize(
+    "encoding, stems",
+    [
+        ("koi8_r", ["кот", "пёс"]),
+        ("euc_jp", ["犬", "猫"]),  # the second's bytes happen to be UTF-8 too
+        ("iso8859_15", [*(f"é{n}" for n in range(200)), "œuf"]),  # only the last differs from cp1252
+    ],
+)
+def test_names_in_the_code_pages_of_unix(read, encoding, stems):
+    names = [f"{stem}.jpg" for stem in stems]
+    assert read("".join(f"{name} 1\n" for name in names).encode(encoding), names)[0] == names
+
+
 def test_a_code_page_is_never_guessed(read):
     with pytest.raises(DataError, match=r"train\.txt: line 2: the name .*not UTF-8"):
         read(f"{A} 1\ngone ö.jpg 2\n".encode("cp1252"))

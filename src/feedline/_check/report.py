@@ -15,10 +15,10 @@ import numpy as np
 from feedline._check.media import is_media
 from feedline._check.records import record_kind
 from feedline._check.targets import Target
-from feedline._check.text import printable
+from feedline._check.text import portable, printable
 from feedline._check.verdicts import Verdict
 from feedline._formats.listing import DEFAULT_FILE_FILTERS, FileTable, PathLike, matcher
-from feedline._formats.storage import is_url
+from feedline._formats.storage import encoded, is_url
 
 _VERSION = 1  # of the JSON form
 _UNLISTABLE = re.compile(r"[\r\n\ufeff\x1a]|\s$").search
@@ -126,8 +126,8 @@ class Report:
         return open(path, "w", encoding=encoding, errors="surrogateescape", newline="")
 
     def to_json(self) -> str:
-        content = {"version": _VERSION, "summary": self.summary, "bad": [each._asdict() for each in self.bad]}
-        return json.dumps(content, indent=2) + "\n"
+        bad = [{"path": portable(path), "cause": cause} for path, cause in self.bad]
+        return json.dumps({"version": _VERSION, "summary": self.summary, "bad": bad}, indent=2) + "\n"
 
     def write_json(self, path: PathLike) -> None:
         """The summary and the bad files."""
@@ -138,7 +138,7 @@ class Report:
         """A row per bad file. No cell can be taken for a formula."""
         with self._create(path, "utf-8-sig") as file:  # without the mark, Excel guesses another encoding
             csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
-                [BadFile._fields, *(map(_cell, each) for each in self.bad)]
+                [BadFile._fields, *((_cell(portable(path)), _cell(cause)) for path, cause in self.bad)]
             )
 
     def write_clean_list(self, path: PathLike) -> None:
@@ -170,6 +170,7 @@ class Report:
                     continue
                 # Relative where it can be, so that the list can move with its files.
                 name = name if is_url(name) else os.path.join(here, name).removeprefix(folder)
+                name = encoded(name).decode(errors="surrogateescape")  # so the list gets the disk's bytes
                 if _UNLISTABLE(name):
                     warnings.warn(f"{name!r} is left out, since a list cannot hold its name", stacklevel=3)
                     continue

@@ -37,7 +37,7 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=self._printed,
             start_new_session=True,  # Ctrl-C is for the parent
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONUTF8": str(sys.flags.utf8_mode)},
         )
         self.is_ready = self.has_stalled = False
         self.silence = 0.0  # seconds since its last line

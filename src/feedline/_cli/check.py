@@ -10,7 +10,7 @@ import click
 
 from feedline._check import run
 from feedline._check.report import refuse_overwriting
-from feedline._check.text import printable
+from feedline._check.text import portable, printable
 from feedline._core.settings import Settings
 from feedline._formats.labels import LabelType
 from feedline._formats.storage import is_url
@@ -105,8 +105,10 @@ def check(
             raise ValueError("only --json can go to standard output")
         _check_outputs([each for each in (json_file, csv_file, clean_list) if each and each != "-"], paths)
         report = run.check(paths, progress=sys.stderr.isatty(), **options)
-        lines = [printable(f"{path}: {cause}") for path, cause in report.bad]
-        click.echo("\n".join([*lines, *[""] * bool(lines), str(report)]), err=json_file == "-")
+        lines = [printable(f"{portable(path)}: {cause}") for path, cause in report.bad]
+        stream = sys.stderr if json_file == "-" else sys.stdout
+        text = "\n".join([*lines, *[""] * bool(lines), str(report)])
+        click.echo(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), stream)
         if len(lines) == report.checked > 0 and all("No such file" in line for line in lines):
             click.echo("None of the files exists. --file-root says where listed paths start.", err=True)
         if json_file == "-":

@@ -5,10 +5,11 @@ import io
 import json
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator
-from itertools import product
-from typing import BinaryIO, Literal, TextIO
+from itertools import product, starmap
+from typing import BinaryIO, Literal, NamedTuple, TextIO
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
@@ -24,9 +25,10 @@ _NOT_LISTS = (
 _LONGEST_LINE = 1 << 20
 _PROOF = 100  # files that must be found in a row before the rest are taken on trust
 _Form = Literal["NFC", "NFD"] | None
-# What Excel's plain "CSV" and the shells of Windows write, in their various countries.
+# What Excel's plain "CSV", the shells of Windows and older Unix systems write, in their various countries.
 _CODE_PAGES = (*(f"cp{number}" for number in (1252, 1250, 1251, *range(1253, 1258), 874)), "mac_roman")
 _CODE_PAGES += ("cp932", "gb18030", "cp949", "cp950", "cp850", "cp437", "cp866")
+_CODE_PAGES += ("koi8_r", "euc_jp", "iso8859_15")
 
 has_stray_bytes = re.compile("[\udc80-\udcff]").search
 
@@ -44,7 +46,8 @@ def lines_of(stream: BinaryIO, path: str) -> Iterator[str]:
         if re.match(signature, head.removeprefix(codecs.BOM_UTF8)):
             raise DataError(f"not a file list but {kind}", path)
     encoding = json.detect_encoding(head)
-    with io.TextIOWrapper(buffered, encoding, "surrogateescape" if "8" in encoding else "replace") as text:
+    errors = "surrogateescape" if encoding in ("utf-8", "utf-8-sig") else "replace"
+    with io.TextIOWrapper(buffered, encoding, errors) as text:
         yield from _lines(text, path)
 
 
@@ -73,11 +76,17 @@ def is_plain(name: str) -> bool:
     return name.isascii() and "\\" not in name
 
 
-def _spelled(name: str, code_page: str | None, form: _Form, slashes: bool) -> str:
-    if code_page and has_stray_bytes(name):
-        name = name.encode(errors="surrogateescape").decode(code_page, "replace")
-    name = unicodedata.normalize(form, name) if form else name
-    return name.replace("\\", "/") if slashes else name
+class _Spelling(NamedTuple):
+    code_page: str | None = None  # of the list
+    form: _Form = None
+    slashes: bool = False
+    on_disk: str = "utf-8"  # as most names are, whatever the locale says
+
+    def of(self, name: str) -> str:
+        if self.code_page:
+            name = name.encode(errors="surrogateescape").decode(self.code_page, "replace")
+        name = unicodedata.normalize(self.form, name) if self.form else name
+        return name.replace("\\", "/") if self.slashes else name
 
 
 class Speller:
@@ -88,10 +97,26 @@ class Speller:
 
     def __init__(self, root: str) -> None:
         self._root, self._is_remote = root, storage.is_url(root)
-        self._code_page: str | None = None
-        self._form: _Form = None
-        self._slashes = self._takes_stray_bytes = False
+        self._usual = _Spelling()
+        self._is_legacy = False  # whether a name that is not UTF-8 has been found
         self._found = 0
+
+    def _spelled(self, name: str, spelling: _Spelling) -> str:
+        name = spelling.of(name)
+        if self._is_remote or ("://" in name and storage.is_url(name)):
+            return name
+        try:
+            return os.fsdecode(name.encode(spelling.on_disk, "surrogateescape"))
+        except UnicodeEncodeError:  # the locale lacks a letter
+            return os.fsdecode(name.encode(errors="surrogateescape"))
+
+    def _spellings(self, name: str) -> Iterator[_Spelling]:
+        yield self._usual
+        code_pages = (None, *_CODE_PAGES) if self._is_legacy or has_stray_bytes(name) else (None,)
+        forms: tuple[_Form, ...] = (None, "NFC", "NFD")
+        slashes = (False, True) if "\\" in name else (self._usual.slashes,)
+        on_disk = dict.fromkeys(["utf-8", sys.getfilesystemencoding()])
+        yield from starmap(_Spelling, product(code_pages, forms, slashes, on_disk))
 
     def _exists(self, name: str) -> bool:
         """A URL in a cell is never tried: its column may only say where a file once came from."""
@@ -106,15 +131,12 @@ class Speller:
         """The spelling under which the file exists."""
         if is_plain(name):
             return name if self._exists(name) else None
-        forms: tuple[_Form, ...] = (self._form, None, "NFC", "NFD")
         tried = set[str]()
-        code_pages = (self._code_page, None, *_CODE_PAGES) if has_stray_bytes(name) else (self._code_page,)
-        for way in product(code_pages, forms, (self._slashes, not self._slashes)):
-            spelled = _spelled(name, *way)
+        for spelling in self._spellings(name):
+            spelled = self._spelled(name, spelling)
             if spelled not in tried and self._exists(spelled):
-                self._found = 0 if tried else self._found + 1
-                self._code_page, self._form, self._slashes = way
-                self._takes_stray_bytes |= bool(has_stray_bytes(name))
+                self._usual, self._found = spelling, 0 if tried else self._found + 1
+                self._is_legacy |= bool(has_stray_bytes(name))
                 return spelled
             tried.add(spelled)
         return None
@@ -123,9 +145,12 @@ class Speller:
         """The likeliest spelling. A name in a code page is refused, until a file has been found by one."""
         if is_plain(name):
             return name
-        is_legacy = not self._takes_stray_bytes and has_stray_bytes(name)
-        is_new = is_legacy or ("\\" in name and not self._slashes)
-        found = self.find(name) if is_new or self._found < _PROOF else None
-        if is_legacy and not found:
+        is_first_legacy = not self._is_legacy and has_stray_bytes(name)
+        is_new = is_first_legacy or ("\\" in name and not self._usual.slashes)
+        # Code pages share many letters, so no run of finds settles which is meant. But requests are dear.
+        is_proven = self._found >= _PROOF and (self._is_remote or not self._is_legacy)
+        if (is_new or not is_proven) and (found := self.find(name)):
+            return found
+        if is_first_legacy:
             raise DataError(f"the name {not_utf8(name)}")
-        return found or _spelled(name, self._code_page, self._form, self._slashes)
+        return self._spelled(name, self._usual)

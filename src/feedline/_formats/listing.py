@@ -39,7 +39,7 @@ _Item = TypeVar("_Item")
 
 @dataclass(frozen=True, eq=False)
 class FileTable:
-    names: np.ndarray  # uint8: each path in the file system's encoding, ending in NUL
+    names: np.ndarray  # uint8: each path as `storage.encoded` gives it, ending in NUL
     offsets: np.ndarray  # int64: where each path starts, and where the last one ends
     labels: np.ndarray  # a row per file
     words: tuple[str, ...] = ()  # the class name or text that each label stands for, if any
@@ -56,7 +56,7 @@ class FileTable:
         return self.offsets[indices] + address_of(self.names)
 
     def path(self, index: int) -> str:
-        return os.fsdecode(self.names[self.offsets[index] : self.offsets[index + 1] - 1].tobytes())
+        return storage.decoded(self.names[self.offsets[index] : self.offsets[index + 1] - 1].tobytes())
 
 
 class TableBuilder:
@@ -72,12 +72,14 @@ class TableBuilder:
         if joined.count("\0") != len(names):
             raise ValueError(f"a path holds a NUL character: {next(n for n in names if chr(0) in n)!r}")
         if "://" in folder or "://" in joined:
-            paths = "\0".join([storage.join(folder, name) for name in names])
+            paths = b"\0".join([storage.encoded(storage.join(folder, name)) for name in names])
         elif os.name != "posix" or "\0/" in joined:
-            paths = "\0".join([name if name[:1] == os.sep else os.path.join(folder, name) for name in names])
+            paths = os.fsencode(
+                "\0".join([name if name[:1] == os.sep else os.path.join(folder, name) for name in names])
+            )
         else:
-            paths = joined.replace("\0", "\0" + prefix)[1:]
-        self._names += os.fsencode(paths + "\0")
+            paths = os.fsencode(joined.replace("\0", "\0" + prefix)[1:])
+        self._names += paths + b"\0"
         self.count += len(names)
 
     def finish(self, labels: Labels) -> FileTable:

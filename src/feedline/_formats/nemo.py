@@ -27,7 +27,7 @@ class _Locator:
 
     def __init__(self, manifest: str) -> None:
         self._folder, self._root = os.path.dirname(storage.absolute(manifest)), ""
-        self._speller = Speller("")
+        self._speller = self._here = Speller("")
 
     def path(self, entry: dict[str, Any], key: str) -> str:
         name = entry.get(key)
@@ -38,9 +38,9 @@ class _Locator:
         if storage.is_url(name):
             return name
         if os.path.isabs(name := os.path.expanduser(name)):
-            return name
+            return self._here.name(name)
         if not self._root:
-            self._root = os.getcwd() if self._speller.find(name) else self._folder
+            self._root = os.getcwd() if self._here.find(name) else self._folder
             self._speller = Speller(self._root)
         return storage.join(self._root, self._speller.name(name))
 

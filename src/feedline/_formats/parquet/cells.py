@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline._core.errors import DataError
 from feedline._formats import storage
+from feedline._formats.list_text import Speller
 
 IS_NULL, IS_RAGGED = 1, 2
 
@@ -43,6 +44,6 @@ class Cells:
                 f"column {self.name!r} holds only the path {name!r:.200}; pass file_root to read that"
             )
         try:
-            return storage.read(storage.join(root, name), limit=limit)
+            return storage.read(storage.join(root, Speller(root).name(name)), limit=limit)
         except DataError as error:
             raise DataError(f"column {self.name!r}: {error}") from None

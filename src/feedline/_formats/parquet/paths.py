@@ -77,7 +77,8 @@ def partitions(paths: Sequence[str]) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = [{} for _ in paths]
     for key in dict.fromkeys(key for each in texts for key in each):
         cells = (each.get(key, _HIVE_NULL) for each in texts)
-        values = pa.array([None if cell == _HIVE_NULL else os.fsencode(cell) for cell in cells], pa.binary())
+        spelled = [None if cell == _HIVE_NULL else cell.encode(errors="surrogateescape") for cell in cells]
+        values = pa.array(spelled, pa.binary())
         with contextlib.suppress(pa.ArrowInvalid):
             values = values.cast(pa.int64())
             values = values.cast(pa.int32())

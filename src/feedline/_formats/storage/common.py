@@ -42,6 +42,17 @@ def is_url(path: str) -> bool:
     return _URL.match(path) is not None
 
 
+def encoded(path: str) -> bytes:
+    """As `os.fsencode`, but a URL is UTF-8 whatever the locale."""
+    return path.encode(errors="surrogateescape") if is_url(path) else os.fsencode(path)
+
+
+def decoded(path: bytes) -> str:
+    return (
+        url if b"://" in path and is_url(url := path.decode(errors="surrogateescape")) else os.fsdecode(path)
+    )
+
+
 def is_web(path: str) -> bool:
     return path[:8].lower().startswith(("http://", "https://"))
 

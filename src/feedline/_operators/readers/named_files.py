@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 
 from feedline._core.batch import Ragged, Stored
@@ -16,7 +14,7 @@ from feedline._schema.operator import operator
 def read(context: Context, filepaths: Stored) -> Stored:
     """The bytes of the file or URL that each sample names, as 1-D uint8 text."""
     filepaths = as_bytes(filepaths, "paths, as from np.frombuffer(path.encode(), np.uint8)")
-    paths = [os.fsdecode(sample.tobytes().rstrip(b"\0")) for sample in filepaths.samples()]
+    paths = [storage.decoded(sample.tobytes().rstrip(b"\0")) for sample in filepaths.samples()]
     is_no_path = np.array([not path or "\0" in path for path in paths])
     refuse(is_no_path, lambda sample: f"{paths[sample]!r:.200} is not a path", DataError)
     context.sources = paths.__getitem__

@@ -1,7 +1,6 @@
 """Files of records as a reader's table."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -95,7 +94,7 @@ class RecordTable(Table):
         self._starts = np.concatenate([shard.starts for shard in shards])
         self._sizes = np.concatenate([shard.sizes for shard in shards])
         self._least_limits = np.concatenate([self._least_limit(shard) for shard in shards])
-        paths = [os.fsencode(shard.file.path) + b"\0" for shard in shards]
+        paths = [storage.encoded(shard.file.path) + b"\0" for shard in shards]
         self._paths = np.frombuffer(b"".join(paths), np.uint8)
         self._path_addresses = np.cumsum([0, *map(len, paths)]) + address_of(self._paths)
         self._is_remote = any(storage.is_url(shard.file.path) for shard in shards)

@@ -1,5 +1,4 @@
 import logging
-import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -91,7 +90,8 @@ def webdataset(
         raise ValueError(
             f"missing_component_behavior must be one of {_IF_MISSING}, not {missing_component_behavior!r}"
         )
-    spelled = (os.fsencode(each) if case_sensitive_extensions else os.fsencode(each).lower() for each in ext)
+    spelled = [each.encode(errors="surrogateescape") for each in ext]
+    spelled = spelled if case_sensitive_extensions else [each.lower() for each in spelled]
     extensions = tuple(frozenset(each.split(b";")) for each in spelled)
     selection = Selection(
         extensions, tuple(each.itemsize for each in dtypes), case_sensitive_extensions, if_missing
