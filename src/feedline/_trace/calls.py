@@ -10,12 +10,13 @@ from feedline._core.enums import DALIDataType
 from feedline._core.errors import explained
 from feedline._schema.aliases import OLD_ARGUMENTS
 from feedline._trace.constants import ScalarConstant, constant_array
-from feedline._trace.data_node import DataNode
+from feedline._trace.data_node import DataNode, why_a_node
 from feedline._trace.flow.stand_ins import usable
 from feedline._trace.scope import current_recorder, stack, users_line, warn
 
 if TYPE_CHECKING:
     from feedline._graph.nodes import Branch, Edge, Node
+    from feedline._schema.arguments import Argument
     from feedline._schema.operator import Operator
 
 COMMON_ARGUMENTS: dict[str, Any] = {"device": None, "name": None, "seed": None, "preserve": False}
@@ -78,20 +79,11 @@ def check_arguments(operator: Operator, given: Mapping[str, Any]) -> dict[str, A
                 raise TypeError(f"{name} is the old name of {new_name}; give only the latter")
             name = new_name
         if argument := operator.arguments.get(name):
-            if isinstance(value, DataNode):
-                if not argument.per_sample:
-                    raise TypeError(
-                        f"{name} cannot differ from sample to sample; give {argument.wanted}, not a node"
-                    )
-                checked[name] = value
-            elif value is not None and value is not DALIDataType.NO_TYPE:
-                checked[name] = argument.convert(value.value if isinstance(value, ScalarConstant) else value)
+            if value is not None and value is not DALIDataType.NO_TYPE:
+                checked[name] = _converted(argument, value)
         elif name in COMMON_ARGUMENTS:
             if isinstance(value, DataNode):
-                raise TypeError(
-                    f"{name} cannot be a node. If it has become one since a branch assigns to it, do that in a "
-                    "function that the branch calls"
-                )
+                raise TypeError(f"{name} cannot be a node{why_a_node(value)}")
             if value is not None:
                 checked[name] = value
         elif name not in operator.hints:
@@ -100,6 +92,19 @@ def check_arguments(operator: Operator, given: Mapping[str, Any]) -> dict[str, A
     if checked.get("device", "cpu") not in ("cpu", "gpu", "mixed"):
         raise ValueError(f"device must be 'cpu', 'gpu' or 'mixed', not {checked['device']!r}")
     return checked
+
+
+def _converted(argument: Argument, value: Any) -> Any:
+    try:
+        if not isinstance(value, DataNode):
+            return argument.convert(value.value if isinstance(value, ScalarConstant) else value)
+        if argument.per_sample:
+            return value
+        raise TypeError(
+            f"{argument.name} cannot differ from sample to sample; give {argument.wanted}, not a node"
+        )
+    except TypeError as error:
+        raise TypeError(f"{error}{why_a_node(value)}") from None
 
 
 def _input_sets(inputs: Sequence[Any]) -> list[list[Any]]:
@@ -188,6 +193,8 @@ def _add_node(
         else innermost_branch([*edges, *argument_edges.values()]),
     )
     outputs = add_node(node)
+    for output in outputs:
+        output._why_a_node = why_a_node([each for each in inputs if isinstance(each, DataNode)])
     if names:
         return node, dict(zip(names, outputs, strict=True))
     return node, outputs[0] if count == 1 else outputs or None

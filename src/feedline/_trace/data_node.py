@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from feedline._core.nested import leaves
 from feedline._trace.constants import constant_array
 
 if TYPE_CHECKING:
@@ -25,6 +26,11 @@ def _call(name: str, /, *inputs: Any, **arguments: Any) -> DataNode:
 def arithmetic(function: str, *operands: Any) -> DataNode:
     """An element-wise function of nodes, numbers and arrays."""
     return _call("_arithmetic", *operands, function=function)
+
+
+def why_a_node(value: Any) -> str:
+    """For the end of an error, if all nodes in the value are Python's own values that branches have changed."""
+    return min((leaf._why_a_node for leaf in leaves(value) if isinstance(leaf, DataNode)), default="")
 
 
 def _unary(function: str) -> Callable[[DataNode], DataNode]:
@@ -60,6 +66,7 @@ class DataNode(metaclass=_NotIterable):
 
     __module__ = "feedline.data_node"
     __array_ufunc__ = None  # makes NumPy's arrays and scalars leave `array * node` to the node
+    _why_a_node = ""
 
     def __init__(self, edge: Edge, device: str) -> None:
         self._edge, self.device = edge, device
@@ -129,10 +136,16 @@ class DataNode(metaclass=_NotIterable):
     def __repr__(self) -> str:
         return f"DataNode(name={self.name!r}, device={self.device!r})"
 
+    def __index__(self) -> int:
+        raise TypeError(
+            "a DataNode has a value only when the pipeline runs, so it cannot be used as a Python number"
+            + self._why_a_node
+        )
+
     def __bool__(self) -> bool:
         raise TypeError(
             "a DataNode has a value only when the pipeline runs, so it cannot be used as a bool. For `if`, "
             "`and`, `or` and `not`, pass enable_conditionals=True to pipeline_def. That covers the functions "
             "that it calls, except generators, constructors, those with @do_not_convert and those whose source "
-            "Python cannot find. A node can never decide a loop or an `assert`"
+            "Python cannot find. A node can never decide a loop or an `assert`" + self._why_a_node
         )

@@ -5,7 +5,7 @@ import functools
 import importlib.util
 import random
 import traceback
-from collections import namedtuple
+from collections import defaultdict, namedtuple
 from types import SimpleNamespace
 
 import numpy as np
@@ -347,10 +347,49 @@ def assigns_after_a_return(x):
     return x + late + __private
 
 
+def continues(x):
+    for limit in range(4):
+        if limit == 1:
+            continue
+        if x > limit:
+            if x % 2 == 0:
+                continue
+            x = x * 3
+        step = x + 10
+        if step < 7:
+            continue
+        x = step
+    return x
+
+
+def keeps_its_kind_of_dict(x):
+    if x > 0:  # noqa: SIM108
+        table = defaultdict(int, a=x)
+    else:
+        table = defaultdict(int, a=-x)
+    return table["a"] + table["b"]
+
+
+def fills_a_dict(x):
+    steps = {}
+    for limit in (3, -2):
+        if x > limit:
+            if steps.get("up") is None:
+                steps["up"] = lambda value: value + 1
+            x = steps["up"](x)
+    return x
+
+
 FUNCTIONS = [chain, nested, early_returns, partial_returns, returns_in_a_loop, logic, choices, structures]
 FUNCTIONS += [outer_variables, set_and_return, callables, python_only, changes_in_place, captures]
 FUNCTIONS += [through_other_names, through_helpers, fills_a_cache, appends, changes_an_array, makes_its_own]
-FUNCTIONS += [returns_what_changes_later, assigns_after_a_return]
+FUNCTIONS += [
+    returns_what_changes_later,
+    assigns_after_a_return,
+    continues,
+    keeps_its_kind_of_dict,
+    fills_a_dict,
+]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -361,7 +400,7 @@ def test_each_sample_gets_what_python_gives(function):
 
 
 @pytest.mark.dali
-@pytest.mark.parametrize("function", [nested, logic, early_returns])
+@pytest.mark.parametrize("function", [nested, logic, early_returns, continues, keeps_its_kind_of_dict])
 def test_dali_agrees(function):
     assert traced(function) == traced(function, dali())
 
@@ -377,7 +416,7 @@ def random_block(rng, depth):
             for head in [f"if {test()}:", f"elif {test()}:", "else:"][: rng.randint(1, 3)]:
                 lines += [head, *(f"  {line}" for line in random_block(rng, depth - 1))]
         elif depth < 3 and rng.random() < 0.25:
-            lines.append(f"return a + {rng.randint(0, 99)}, b")
+            lines.append(rng.choice([f"return a + {rng.randint(0, 99)}, b", "continue"]))
         else:
             target = rng.choice(["a = {}", "b = {}", "box.c = {}", "row[0] = {}", "put(box, {})"])
             lines.append(target.format(f"{rng.choice([*'xab', 'box.c', 'row[0]'])} + {rng.randint(1, 9)}"))
@@ -402,7 +441,8 @@ def f(x):
 
 def test_random_programs(tmp_path):
     for seed in range(20):
-        lines = ["def inner(x, box, row):", "a = b = x", *random_block(random.Random(seed), 3), "return a, b"]
+        loop = ["for _ in range(2):", *(f"  {line}" for line in random_block(random.Random(seed), 3))]
+        lines = ["def inner(x, box, row):", "a = b = x", *loop, "return a, b"]
         function = module_of(AROUND + "\n  ".join(lines), tmp_path / f"program{seed}.py").f
         assert traced(function) == by_python(function), seed
 
@@ -497,6 +537,14 @@ def assigns_a_seed(x):
     return fn.random.coin_flip(seed=seed)
 
 
+def counts(x):
+    counters = [SimpleNamespace(n=1)]
+    if x > 0:
+        for counter in counters:
+            counter.n += 1
+    return counters[0].n
+
+
 def appends_unevenly(x):
     views = []
     if x > 0:
@@ -529,7 +577,7 @@ def breaks(x):
         (defines, TypeError, "'step' differs between the branches"),
         (escapes, ValueError, "exists only for the samples that take one branch"),
         (appends_unevenly, ValueError, r"list that is changed at .*statements.py.* of 2 and a list of 1"),
-        (sets_a_word, TypeError, "the attribute 'mode' differs between the branches"),
+        (sets_a_word, TypeError, "the attribute 'mode' that is set at .* differs between the branches"),
         (adds_a_key, RuntimeError, "item 'dtype' of the dict that .* no value in the `else` branch"),
         (adds_to_a_set, TypeError, "the set that is changed at .* differs between the branches"),
         (changes_bytes, TypeError, "the bytearray that is changed at .* would change for all samples"),
@@ -549,6 +597,27 @@ def breaks(x):
 def test_mistakes_are_explained(function, kind, message):
     with pytest.raises(kind, match=message):
         traced(function)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda n: fn.random.coin_flip(seed=n),
+        lambda n: fn.random.coin_flip(seed=2 * n + 1),
+        lambda n: fn.zeros(shape=[n, 2]),
+        lambda n: fn.one_hot(n, num_classes=n),
+        lambda n: range(n),
+        lambda n: float(n),
+        do_not_convert(lambda n: n > 1 or n),
+    ],
+)
+def test_the_assignment_that_made_a_node_is_named(use):
+    line = counts.__code__.co_firstlineno + 4
+    with pytest.raises(TypeError, match=rf"attribute 'n' that is set at .*py:{line} has become a node"):
+        traced(lambda x: use(counts(x)))
+    with pytest.raises(TypeError) as caught:
+        traced(lambda x: use(counts(x) + x))
+    assert "become a node" not in str(caught.value)
 
 
 def test_a_pipeline_cannot_be_left_unconverted():

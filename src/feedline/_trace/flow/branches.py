@@ -11,13 +11,16 @@ from feedline._core.errors import OperatorTypeError, OperatorValueError
 from feedline._core.nested import leaves
 from feedline._trace.calls import add_node, as_node, call, innermost_branch, operators
 from feedline._trace.constants import constant_array
-from feedline._trace.data_node import DataNode
+from feedline._trace.data_node import DataNode, why_a_node
 from feedline._trace.scope import stack, users_line, within
 
 if TYPE_CHECKING:
     from feedline._graph.nodes import Branch, Node
 
 YES, NO = 0, 1  # the cases of a condition
+FOR_ALL_SAMPLES = (
+    "If it is for all samples, set it before the condition, or in a function that the branch calls"
+)
 
 
 def choose(condition: DataNode) -> Node:
@@ -72,9 +75,15 @@ def merge(choice: Node, results: Mapping[int, Any], what: str) -> Any:
         except TypeError:
             raise OperatorTypeError(
                 f"{what} differs between the branches of the condition at {choice.origin}, so it must be a "
-                f"node, a number or an array in each, not {value!r:.80}"
+                f"node, a number or an array in each, not {value!r:.80}. {FOR_ALL_SAMPLES}"
             ) from None
-    return merge_nodes(choice, results)
+    merged = merge_nodes(choice, results)
+    if all(why_a_node(value) for value in values if isinstance(value, DataNode)):
+        merged._why_a_node = (
+            f". Note that {what} has become a node, since it differs between the branches of the condition at "
+            f"{choice.origin}. {FOR_ALL_SAMPLES}."
+        )
+    return merged
 
 
 def _is_visible(value: Any, branch: Branch | None) -> bool:
@@ -112,9 +121,17 @@ def _merge_structures(choice: Node, results: Mapping[int, Any], what: str) -> An
     ]
     if all(part is value[key] for value in values for key, part in zip(keys, parts, strict=True)):
         return first
-    if isinstance(first, dict):
-        return dict(zip(keys, parts, strict=True))
-    return type(first)(*parts) if hasattr(first, "_fields") else type(first)(parts)
+    return refilled(first, parts)
+
+
+def refilled(like: list[Any] | tuple[Any, ...] | dict[Any, Any], parts: list[Any]) -> Any:
+    """A collection of the same kind, with these parts in place of its own."""
+    if not isinstance(like, dict):
+        return type(like)(*parts) if hasattr(like, "_fields") else type(like)(parts)
+    new = like.copy()
+    for key, part in zip(like, parts, strict=True):
+        new[key] = part
+    return new
 
 
 def split_batch(data: Any, /, *, predicate: Any, name: str | None = None, **common: Any) -> list[DataNode]:

@@ -15,11 +15,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from feedline._core.errors import OperatorTypeError
-from feedline._core.nested import rebuilt
 from feedline._trace.calls import call, is_constant
 from feedline._trace.data_node import DataNode
 from feedline._trace.flow import stand_ins
-from feedline._trace.flow.branches import NO, YES, branch_of, merge
+from feedline._trace.flow.branches import FOR_ALL_SAMPLES, NO, YES, branch_of, merge, refilled
 from feedline._trace.flow.places import MISSING, Attribute, Container, Place, Variable
 from feedline._trace.flow.stand_ins import Unusable, stand_in, usable
 from feedline._trace.flow.users import reachable
@@ -153,9 +152,7 @@ class Fork:
             return value
         old = list(value.values() if isinstance(value, dict) else value)
         new = [self._as_left(part, case) for part in old]
-        if list(map(id, old)) == list(map(id, new)):
-            return value
-        return dict(zip(value, new, strict=True)) if isinstance(value, dict) else rebuilt(value, new)
+        return value if list(map(id, old)) == list(map(id, new)) else refilled(value, new)
 
     def merge(self, values: Mapping[int, Any], what: str) -> Any:
         first, *others = values.values()
@@ -168,7 +165,7 @@ class Fork:
             side = (
                 {YES: "the `if` branch", NO: "the `else` branch"}[unset[0]] if len(values) < 3 else "a branch"
             )
-            advice = "Set it in every branch, or before them"
+            advice = f"Set it in every branch. {FOR_ALL_SAMPLES}"
             return Unusable(
                 RuntimeError(
                     f"{what} gets no value in {side} of the condition at {self.choice.origin}. {advice}"

@@ -66,6 +66,7 @@ class Variable(Place):
 class Attribute(Place):
     def __init__(self, owner: Any, name: str) -> None:
         self._owner, self._name, self.key = owner, name, (id(owner), name)
+        self._what = f"the attribute {name!r} that is set at {users_line()}"
 
     def read(self) -> Any:
         try:
@@ -80,7 +81,7 @@ class Attribute(Place):
             setattr(self._owner, self._name, value)
 
     def merge(self, sides: Mapping[int, Any], merger: Merger) -> Any:
-        return merger(sides, f"the attribute {self._name!r}")
+        return merger(sides, self._what)
 
 
 class Contents(NamedTuple):

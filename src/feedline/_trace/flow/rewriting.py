@@ -35,6 +35,10 @@ def _name(name: str) -> ast.Name:
     return ast.Name(name, ast.Load())
 
 
+def _assign(name: str, value: ast.expr) -> ast.Assign:
+    return ast.Assign([ast.Name(name, ast.Store())], value)
+
+
 def _helper(name: str, *arguments: ast.expr) -> ast.Call:
     return ast.Call(_name(f"<{name}>"), list(arguments), [])
 
@@ -85,9 +89,32 @@ def _assigned(*statements: ast.stmt) -> Iterator[str]:
             yield node.name
 
 
+def _with_flag(block: list[ast.stmt], flag: str) -> list[ast.stmt]:
+    """A loop's body in which `continue` sets the flag, and what it would skip is a branch. A node can decide that."""
+    for at, statement in enumerate(block):
+        if isinstance(statement, ast.Continue):
+            return [*block[:at], _placed(_assign(flag, ast.Constant(True)), statement)]
+        if isinstance(statement, ast.If) and _has(ast.Continue, statement):
+            statement.body = _with_flag(statement.body, flag)
+            statement.orelse = _with_flag(statement.orelse, flag)
+            if (rest := block[at + 1 :]) and flag in _assigned(statement):
+                guard = ast.If(ast.UnaryOp(ast.Not(), _name(flag)), _with_flag(rest, flag), [])
+                return [*block[: at + 1], _placed(guard, statement)]
+    return block
+
+
+def _replace_continues(body: list[ast.stmt]) -> None:
+    for number, loop in enumerate([node for node in _walk(body) if isinstance(node, ast.For | ast.While)]):
+        if _has(ast.Continue, loop):
+            flag = f"<continues {number}>"
+            loop.body = [_placed(_assign(flag, ast.Constant(False)), loop), *_with_flag(loop.body, flag)]
+
+
 def _cache_slot(test: ast.expr) -> str | None:
     """The source of the attribute or item that a test finds empty, as one does before filling a cache."""
     match test:
+        case ast.Compare(ast.Call(ast.Attribute(owner, "get"), [key]), [ast.Is()], [ast.Constant(None)]):
+            return ast.unparse(ast.Subscript(owner, key, ast.Load()))
         case ast.Compare(ast.Attribute() | ast.Subscript() as slot, [ast.Is()], [ast.Constant(None)]):
             return ast.unparse(slot)
         case ast.Compare(key, [ast.NotIn()], [owner]):
@@ -101,6 +128,7 @@ class Rewriter(ast.NodeTransformer):
     """`class_name` is that of the enclosing class, and `receiver` the parameter that a bare `super()` means."""
 
     def __init__(self, body: list[ast.stmt], class_name: str, receiver: str | None) -> None:
+        _replace_continues(body)
         self._body, self._prefix, self._receiver = body, class_name.lstrip("_"), receiver
         self._count, self._all_assigned = 0, list(_assigned(*body))
         self._in_loop: list[str] = []  # the conditionals between here and the innermost loop
@@ -140,7 +168,7 @@ class Rewriter(ast.NodeTransformer):
         # After a `return`, the rest of the function is a branch too.
         assigned = self._all_assigned if _has(ast.Return, node) else _assigned(node)
         names = ast.Tuple([ast.Constant(self._mangled(each)) for each in dict.fromkeys(assigned)], ast.Load())
-        start = ast.Assign([ast.Name(name, ast.Store())], _helper("Conditional", _name(_FRAME), names))
+        start = _assign(name, _helper("Conditional", _name(_FRAME), names))
         cases: list[tuple[ast.expr, list[ast.stmt]]] = []
         rest: list[ast.stmt] = [node]
         while len(rest) == 1 and isinstance(rest[0], ast.If):
@@ -203,7 +231,7 @@ class Rewriter(ast.NodeTransformer):
         old.ctx = ast.Load()
         before: list[ast.AST] = [ast.Expr(_helper("changing_in_place", self.visit(old)))]
         if isinstance(old, ast.Name):  # it goes on from its stand-in, if it has one
-            before.append(ast.Assign([ast.Name(old.id, ast.Store())], self.visit(old)))
+            before.append(_assign(old.id, self.visit(old)))
         return [*(_placed(each, node) for each in before), self.generic_visit(node)]
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
