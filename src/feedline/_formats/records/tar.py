@@ -21,6 +21,7 @@ _SPARSE, _LONG_NAME, _LONG_LINK, _GLOBAL = b"SLKg"
 _PREFACES = frozenset(b"xXLKg")  # headers that tell about what follows
 _PAX_KEYS = re.compile(rb" (?:path=|size=|GNU\.sparse\.)")  # most pax headers hold only times
 _LONGEST_PREFACE = 1 << 20
+_AHEAD = 8 * BLOCK
 _LONGEST_PADDING = 1 << 20
 _ADLER_MODULUS = 65521
 
@@ -83,14 +84,18 @@ def _follow(file: File, read: storage.ReadAt, found: Members, most: int) -> int:
     """Adds the members from `found.end` on, up to a block that starts none. Returns the number of links."""
     names, offsets, sizes, at, links = found.names, found.offsets, found.sizes, found.end, 0
     told: dict[bytes, bytes] = {}
+    ahead, origin = b"", at  # a label or a preface is so short that one read brings the next header too
     try:
         while len(names) != most:
-            name, digits, checksum, kind, has_prefix = _HEADER.unpack(header := read(BLOCK, at))
+            if not (header := ahead[at - origin : at - origin + BLOCK]):
+                ahead, origin = read(_AHEAD, at), at
+                header = ahead[:BLOCK]
+            name, digits, checksum, kind, has_prefix = _HEADER.unpack(header)
             if adler32(header, 0) & 0xFFFF != _announced_sum(checksum) and not starts_here(header):
                 break
             if kind == _SPARSE or (told and (b"GNU.sparse.name" in told or b"GNU.sparse.size" in told)):
                 raise file.error(f"holds a sparse file at offset {at}; write it again without --sparse")
-            size = int(told[b"size"]) if told.get(b"size") and kind in _REGULAR else _number(digits)
+            size = int(told[b"size"]) if told and told.get(b"size") and kind in _REGULAR else _number(digits)
             data, size = at + BLOCK, 0 if kind in _WITHOUT_DATA else size
             if size < 0 or (size > _LONGEST_PREFACE and kind in _PREFACES):
                 break
@@ -106,7 +111,11 @@ def _follow(file: File, read: storage.ReadAt, found: Members, most: int) -> int:
                     sizes.append(size)
             elif kind in _LINKS:
                 links += 1
-            told = told | _overrides(kind, read(size, data)) if kind in _PREFACES else {}
+            if kind in _PREFACES:
+                text = ahead[data - origin : data - origin + size]
+                told |= _overrides(kind, text if len(text) == size else read(size, data))
+            elif told:
+                told = {}
             at = data + size + -size % BLOCK
     except (ValueError, struct.error):  # a number that is none, or less than a block
         pass
