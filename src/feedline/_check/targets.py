@@ -32,7 +32,6 @@ _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 # There may be one of these for each image, so they are not opened to see whether they hold records.
 _NEVER_RECORDS = (*_LIST_SUFFIXES, ".json", ".xml", ".npz", ".mat", ".idx", ".cls")
 _ANNOTATION_SUFFIXES = (".json", ".json.gz", ".jsonl")
-_FITS_SUFFIXES = (".fits", ".fit", ".fits.gz", ".fz")
 
 
 @dataclass
@@ -69,8 +68,6 @@ def find(
             yield Target(_list(path, root, list_options))
         elif path.lower().endswith(_ANNOTATION_SUFFIXES):
             yield Target(_annotated(path, root))
-        elif path.lower().endswith(_FITS_SUFFIXES):
-            raise ValueError(f"{path}: the check does not cover FITS files")
         elif is_media(path):
             singles.append(path)
         elif kind := record_kind(path):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._check.media import is_array, is_audio_or_video
+from feedline._check.media import is_array, is_audio_or_video, is_fits
 from feedline._check.records import Record
 from feedline._check.rows import Row
 from feedline._codecs import images
@@ -18,8 +18,9 @@ from feedline._codecs.video.cursor import Cursor
 from feedline._codecs.video.index import build_index
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
+from feedline._core.extras import require
 from feedline._core.settings import Settings
-from feedline._formats import npy, storage
+from feedline._formats import fits, npy, storage
 
 Item = str | Record | Row  # a file's path, or a part of a file
 _Content = np.ndarray | str  # bytes, or the path of a video, which is streamed
@@ -52,9 +53,7 @@ class _Contents:
     def _fetch(self, item: str | Record) -> Future[np.ndarray]:
         if isinstance(item, Record):
             return storage.fetch(item.request, self._limit)
-        if is_array(
-            item
-        ):  # nothing can be wrong with its data but the length, and a region of any size is fine
+        if is_array(item):  # only the length of its data can be wrong, and a region of any size is fine
             return storage.fetch(storage.Request(item, 0, npy.LONGEST_HEADER))
         return storage.fetch(storage.Request(item), self._limit)
 
@@ -75,6 +74,12 @@ def _array(index: int, item: Item, data: np.ndarray) -> Verdict:
     size = storage.stat(item).size if isinstance(item, str) and len(data) == npy.LONGEST_HEADER else len(data)
     header = npy.parse_header(data[: npy.LONGEST_HEADER].tobytes(), size)
     return Verdict(index, "", f"{len(header.shape)}-D {header.dtype} arrays", size)
+
+
+def _fits(index: int, data: np.ndarray, limit: int) -> Verdict:
+    require("astropy.io.fits", "fits")
+    fits.verify(data.tobytes(), limit)
+    return Verdict(index, "", "FITS", len(data))
 
 
 class Judge:
@@ -111,6 +116,10 @@ class Judge:
                     yield done
                     done = []
                     done.append((yield from self._played(index, name, source)))
+                elif is_fits(name):
+                    yield done
+                    done = []
+                    done.append(_fits(index, source, self._settings.max_record_bytes))
                 elif is_array(name):
                     done.append(_array(index, item, source))
                 else:

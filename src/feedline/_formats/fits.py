@@ -5,7 +5,7 @@ import io
 import math
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -21,22 +21,40 @@ _GROUPS = re.compile(rb"GROUPS *= *T")
 
 def read_images(file: bytes, indices: Sequence[int], limit: int) -> list[np.ndarray]:
     """The data of these HDUs, which count from 1."""
-    from astropy.io import fits
+    file, end = _plain(file, limit), 0
+    for index in range(1, max(indices) + 1):
+        end = _end_of_unit(file, end, index, limit if index in indices else math.inf)
+    return list(map(_native, list(_images(file, end, indices)), indices))
 
+
+def verify(file: bytes, limit: int) -> None:
+    """Decodes every image, one at a time."""
+    file, end, count = _plain(file, limit), 0, 0
+    while not end or file.startswith(b"XTENSION", end):
+        end = _end_of_unit(file, end, count := count + 1, limit)
+    if not sum(image is not None for image in _images(file, end, range(1, count + 1))):
+        raise DataError("the FITS file holds no image")
+
+
+def _plain(file: bytes, limit: int) -> bytes:
     file = _gunzipped(file, limit) if file.startswith(b"\x1f\x8b") else file
     if not file.startswith(b"SIMPLE"):
         raise DataError("not a FITS file: " + (f"it starts with {file[:8]!r}" if file else "it is empty"))
-    end = 0
-    for index in range(1, max(indices) + 1):
-        end = _end_of_unit(file, end, index, limit if index in indices else math.inf)
+    return file
+
+
+def _images(file: bytes, end: int, indices: Sequence[int]) -> Iterator[np.ndarray | None]:
+    from astropy.io import fits
+
     try:
         with fits.open(io.BytesIO(file[:end].ljust(end, b"\0")), memmap=False) as units:
-            images = [units[index - 1].data if units[index - 1].is_image else None for index in indices]
+            for unit in (units[index - 1] for index in indices):
+                yield unit.data if unit.is_image else None
+                vars(unit).pop("data", None)  # or Astropy keeps them all
     except MemoryError:
         raise
     except Exception as error:  # Astropy and its codecs raise all kinds
         raise DataError(f"the FITS file is damaged: {error}") from None
-    return list(map(_native, images, indices))
 
 
 def _native(image: np.ndarray | None, index: int) -> np.ndarray:
@@ -47,9 +65,7 @@ def _native(image: np.ndarray | None, index: int) -> np.ndarray:
 
 def _gunzipped(file: bytes, limit: int) -> bytes:
     try:
-        with gzip.GzipFile(
-            fileobj=io.BytesIO(file)
-        ) as stream:  # in pieces: `read` takes all that it may need
+        with gzip.open(io.BytesIO(file)) as stream:  # in pieces: `read` takes all that it may need
             pieces = list(islice(iter(lambda: stream.read(_PIECE), b""), limit // _PIECE + 1))
     except (zlib.error, gzip.BadGzipFile, EOFError) as error:
         raise DataError(f"the gzip data is damaged or cut short: {error}") from None
@@ -67,10 +83,8 @@ def _end_of_unit(file: bytes, at: int, index: int, limit: float) -> int:
             raise DataError(f"the FITS file is cut short or damaged: the header of HDU {index} has no end")
         if found := _INTEGER.match(card):
             cards.setdefault(found[1].decode(), int(found[2]))
-        elif (
-            _GROUPS.match(card) and cards.get("NAXIS1") == 0
-        ):  # random groups, whose first axis does not count
-            cards["NAXIS1"] = 1
+        elif _GROUPS.match(card) and cards.get("NAXIS1") == 0:
+            cards["NAXIS1"] = 1  # random groups, whose first axis does not count
         at += _CARD
     start = (at // _BLOCK + 1) * _BLOCK
     size = cards.get("GCOUNT", 1) * _bytes(cards, "", cards.get("PCOUNT", 0), index)

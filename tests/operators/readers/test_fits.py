@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+import feedline
 from feedline import DataError, types
 from feedline._formats.fits import read_images
 from tests.support.reading import assert_equal, epoch, mutants
@@ -28,6 +29,22 @@ def test_images_as_astropy_wrote_them(tmp_path, name):
     path = write(tmp_path / name)
     assert_equal(read(files=[path], hdu_indices=[4, 3, 2, 1]), [[image] for image in IMAGES[::-1]])
     assert_equal(read(file_root=tmp_path, file_filter="a.*", dtypes=[types.FLOAT]), [[IMAGES[0]]])
+
+
+def test_a_check_decodes_every_image(tmp_path):
+    from astropy.io import fits
+
+    whole = write(tmp_path / "good.fits").read_bytes()
+    write(tmp_path / "good.fits.gz")
+    with fits.open(tmp_path / "good.fits") as units:
+        tiles = units.fileinfo(3)["datLoc"]
+    (tmp_path / "cut.fits").write_bytes(whole[: tiles + 8])
+    (tmp_path / "tiles.fits").write_bytes(whole[:tiles] + b"\x7f" * 16 + whole[tiles + 16 :])
+    fits.PrimaryHDU().writeto(tmp_path / "none.fits")
+    report = feedline.check(tmp_path)
+    assert report.summary["formats"] == {"FITS": 2}
+    for bad, cause in zip(report.bad, ["cut short", "no image", "damaged"], strict=True):
+        assert cause in bad.cause
 
 
 def test_scaled_and_blank_pixels_behind_random_groups_in_two_gzip_members(tmp_path):

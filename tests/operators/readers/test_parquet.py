@@ -193,6 +193,29 @@ def test_a_group_over_the_limit_is_refused(many):
         read(path=many[0], columns="data", settings={"max_record_bytes": 1000})
 
 
+def test_the_limit_counts_each_repetition_of_a_value(tmp_path):
+    path = write(tmp_path / "a.parquet", 20_000, x=[bytes(1000)] * 20_000)
+    assert pq.read_metadata(path).row_group(0).total_byte_size < 10_000
+    with pytest.raises(DataError, match=r"unpacks to \d,\d{3},\d{3} bytes or more.*max_record_bytes"):
+        read(path=path, columns="x", settings={"max_record_bytes": 1_000_000})
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array(list(map(str, range(2500)))).dictionary_encode(),
+        pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(5000).reshape(-1, 2)),
+        pa.array([[n] * (n % 3) for n in range(2500)]),
+    ],
+    ids=range(3),
+)
+def test_a_group_that_is_unpacked_in_parts(tmp_path, values):
+    path = write(tmp_path / "a.parquet", 2500, x=values)
+    (got,) = pull(build(lambda: fn.readers.parquet(path=path, columns="x"), 2500))
+    want = [list(row.encode()) if isinstance(row, str) else row for row in values.to_pylist()]
+    assert [row.tolist() for row in got] == want
+
+
 @pytest.mark.slow
 def test_damaged_files_give_a_result_or_a_data_error(tmp_path):
     path = write(

@@ -20,7 +20,7 @@ class RowGroup(NamedTuple):
     number: int
     first_row: int
     rows: int
-    size: int  # of all columns, uncompressed
+    size: int  # of all columns, uncompressed but still encoded
     constants: Mapping[str, Any] = {}  # the columns that the file's folders give
 
 
@@ -81,19 +81,26 @@ def _groups(path: str, footer: Any) -> Iterator[RowGroup]:
         raise DataError(f"is damaged: it claims {footer.num_rows} rows, but its row groups hold {first}")
 
 
-def read_table(group: RowGroup, roots: list[str] | None, limit: int) -> Any:
-    """These columns of the file, or all, as an Arrow table that is known to be sound."""
-    if group.size > limit:
+def _refuse_over(limit: int, size: int) -> None:
+    if size > limit:
         raise DataError(
-            f"its row group has {group.size:,} bytes, over the limit of {limit:,}; "
+            f"its row group unpacks to {size:,} bytes or more, over the limit of {limit:,}; "
             "write smaller row groups, or raise max_record_bytes"
         )
+
+
+def read_table(group: RowGroup, roots: list[str] | None, limit: int) -> Any:
+    """These columns of the file, or all, as an Arrow table that is known to be sound."""
+    _refuse_over(limit, group.size)
     with _opened(group.path, group.footer) as file:
-        table = file.read_row_group(group.number, roots, use_threads=False)
-        if table.num_rows != group.rows:
-            raise DataError(
-                f"is damaged: row group {group.number} has {table.num_rows} rows, not {group.rows}"
-            )
+        # The footer counts a repeated value once, so the true size shows only as the rows are unpacked.
+        parts, size, step = [], 0, min(max(group.rows // 16, 1 << 10), 1 << 16)
+        for part in file.iter_batches(step, [group.number], roots, use_threads=False):
+            _refuse_over(limit, size := size + part.get_total_buffer_size())
+            parts.append(part)
+        if (rows := sum(map(len, parts))) != group.rows:
+            raise DataError(f"is damaged: row group {group.number} has {rows} rows, not {group.rows}")
+        table = pa.Table.from_batches(parts)
         table.validate(full=True)
         return table
 
