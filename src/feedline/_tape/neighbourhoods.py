@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._core.batch import Batch, Strided
+from feedline._core.batch import Batch, Strided, packed_strides
 from feedline._kernels.borders import border_number
 from feedline._kernels.elements import name_of
 from feedline._kernels.fourier_filter import correlate_spectra
@@ -18,7 +18,7 @@ from feedline._tape.tape import Tape
 from feedline._tape.views import place_packed
 
 Addresses = np.ndarray | int
-_MOST_DIRECT_TAPS = 1000  # about where Fourier transforms become faster
+_MOST_DIRECT_TAPS = 500  # about where Fourier transforms become faster
 
 
 class Weights(NamedTuple):
@@ -71,7 +71,9 @@ class _Pass(NamedTuple):
         extents = _as_volume(shapes[:, axes], 1)
         return cls(planes, extents, channels, extents, _as_volume(windows, 1), _as_volume(anchors, 0), border)
 
-    def add(self, tape: Tape, form: Form, source: Addresses, target: Addresses, addend: int = 0) -> None:
+    def add(
+        self, tape: Tape, form: Form, source: Addresses, target: Addresses, addend: Addresses = 0
+    ) -> None:
         work = tape.scratch(work_size(form, self.results, self.channels, self.windows))
         fills = self.fills if np.any(self.fills) else tape.table(np.zeros(1, np.int64))
         addresses = source, target, work, addend, self.weights, self.row_weights, fills
@@ -84,6 +86,13 @@ def _as_volume(rows: np.ndarray, missing: int) -> np.ndarray:
     volume = np.full((len(rows), 3), missing, np.int64)
     volume[:, 3 - rows.shape[1] :] = rows
     return volume
+
+
+def _scratch_sums(shapes: np.ndarray, real: np.dtype, tape: Tape) -> Strided:
+    """Packed samples with the room past them that an `addend` needs."""
+    address = tape.scratch((shapes.prod(axis=1).max() + LANES) * real.itemsize)
+    strides = packed_strides(shapes, real.itemsize)
+    return Strided(np.full(len(shapes), address), shapes, strides, real, "", None, has_slack=True)
 
 
 def _frame_step(batch: Strided, rank: int) -> np.ndarray | int:
@@ -121,16 +130,23 @@ def correlated(
             name_of(source.dtype), name_of(dtype), "sum", is_separable=False, ties_to_even=dtype.kind != "f"
         )
         is_large = step.windows.prod(axis=1) > _MOST_DIRECT_TAPS
-        windows = np.where(is_large[:, None], 1, step.windows)
-        direct = step._replace(planes=step.planes * ~is_large, windows=windows)
-        direct.add(tape, form, source.addresses, target.addresses)
+        if not is_large.any():
+            step.add(tape, form, source.addresses, target.addresses)
+            return
 
         def correlate_large(sample: int, image: np.ndarray, result: np.ndarray, *others: np.ndarray) -> None:
             if is_large[sample] and result.size:
                 correlate_spectra(image, result, axes, anchors[sample].tolist(), border, *others)
 
-        if is_large.any():
-            tape.add_python(correlate_large, source, target, weights, *placed)
+        # For large filters, the kernel only rounds the sums: it adds them to those of one weight of 0.
+        sums = _scratch_sums(shapes, form.working, tape)
+        tape.add_python(correlate_large, source, sums, weights, *placed)
+        step._replace(
+            windows=np.where(is_large[:, None], 1, step.windows),
+            anchors=step.anchors * ~is_large[:, None],
+            weights=np.where(is_large, tape.table(np.zeros(1)), step.weights),
+            weights_step=step.weights_step * ~is_large,
+        ).add(tape, form, source.addresses, target.addresses, sums.addresses * is_large)
 
     return Computed(data, shapes, plan, dtype)
 
@@ -145,7 +161,7 @@ def separable_sum(data: Batch, axes: slice, terms: Sequence[Sequence[Weights]], 
 
     def plan(tape: Tape, source: Strided, target: Strided) -> None:
         def sums() -> int:
-            return tape.scratch((source.shapes.prod(axis=1).max() + LANES) * real.itemsize)
+            return _scratch_sums(source.shapes, real, tape).addresses.item(0)
 
         def add(
             form: Form, start: Addresses, to: Addresses, addend: int, pair: Sequence[Weights], last: int
