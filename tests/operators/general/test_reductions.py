@@ -86,6 +86,31 @@ def test_long_sums_stay_accurate():
     np.testing.assert_allclose(total, 1e5, rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float64", "int8", "bool"])
+@pytest.mark.parametrize("axes", [(0,), (1,), (2,), (0, 1), (0, 2), (0, 1, 2)])
+def test_short_and_long_runs_are_numpys(dtype, axes):
+    shapes = [(2, 3, 4), (33, 31, 3), (70, 2, 32), (40, 1, 257), (1, 100, 65)]
+    samples = [(noise(shape, np.int8, seed) // 32).astype(dtype) for seed, shape in enumerate(shapes)]
+
+    def graph(library, x):
+        reductions = library.fn.reductions
+        low, high, mean = (getattr(reductions, name)(x, axes=axes) for name in ("min", "max", "mean"))
+        return low, high, mean, reductions.variance(x, mean, axes=axes)
+
+    for batch, function in zip(apply(graph, samples), (np.min, np.max, np.mean, np.var), strict=True):
+        for got, sample in zip(arrays(batch), samples, strict=True):
+            np.testing.assert_allclose(got, function(sample.astype(float), axes), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("axes", [[0], [1]])
+def test_a_sum_has_the_same_bits_in_any_batch(dtype, axes):
+    sample = np.random.default_rng(0).random((16, 16)).astype(dtype)
+    others = [[], [sample] * 7, [noise((50, 9), dtype)], [noise((50, 300), dtype)]]
+    sums = [apply(lambda lib, x: lib.fn.reductions.sum(x, axes=axes), [sample, *each]) for each in others]
+    assert len({arrays(batch)[0].tobytes() for batch in sums}) == 1
+
+
 def test_a_mean_of_the_wrong_size_is_refused():
     with pytest.raises(ValueError, match=r"reductions\.variance.*each of the 4 results, not 2"):
         apply(lambda lib, x: lib.fn.reductions.variance(x, [1.0, 2.0], axes=0), [noise((3, 4))])

@@ -1,0 +1,135 @@
+"""Sums, extremes and moments down the rows of matrices."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from feedline._kernels.elements import decode, encode, held_as
+from feedline._kernels.jit import Kernel
+from feedline._kernels.variants import variant
+from feedline._kernels.vectors import (
+    Value,
+    Variable,
+    constant,
+    elementwise,
+    float64,
+    load,
+    loop,
+    maximum,
+    minimum,
+    repeat,
+    select,
+    store,
+)
+
+LANES = 32
+_LONG_ROW = 8 * LANES
+
+Statistic = Literal["min", "max", "sum", "mean", "variance", "std_dev"]
+
+
+class Form(NamedTuple):
+    source: str  # NumPy's names of the types
+    target: str
+    statistic: Statistic
+
+    @property
+    def working(self) -> np.dtype:
+        source = np.dtype(self.source)
+        if self.statistic in ("min", "max"):
+            return np.dtype({"bool": "uint8", "float16": "float32"}.get(self.source, source))
+        if self.statistic == "sum" and "f" not in (source.kind, np.dtype(self.target).kind):
+            return np.dtype(np.int64)
+        return np.dtype(np.float64)
+
+    @property
+    def start(self) -> Any:
+        """For an extreme, the type's far end."""
+        if self.statistic not in ("min", "max"):
+            return 0
+        if self.source == "bool":
+            return int(self.statistic == "min")
+        if self.working.kind == "f":
+            return float(getattr(np.finfo(self.source), "max" if self.statistic == "min" else "min"))
+        return getattr(np.iinfo(self.source), "max" if self.statistic == "min" else "min")
+
+
+def reducer(form: Form) -> Kernel:
+    return variant(_reduce_rows, form, 4)
+
+
+def work_size(columns: int) -> int:
+    return 16 * max(columns, LANES * min(columns, _LONG_ROW))
+
+
+def _for_each(count: Value, body: Callable[[Value, int], None]) -> None:
+    """Calls `body(index, lanes)` for whole vectors, and then with 0 lanes for what is left."""
+    with loop(0, count & -LANES, LANES) as at:
+        body(at, LANES)
+    with loop(count & -LANES, count) as at:
+        body(at, 0)
+
+
+def _reduce_rows(
+    form: Form,
+    source: Value,
+    target: Value,
+    work: Value,
+    centres: Value,
+    matrices: Value,
+    rows: Value,
+    columns: Value,
+    centre_step: Value,
+    divisor: Value,
+) -> None:
+    """Gives a result for each column of each matrix. An extreme passes over NaN, and integer sums wrap.
+
+    Fewer than `LANES` rows are taken strictly in order, whatever their length. A variance is around the
+    float64 `centres`, which are `centre_step` bytes apart, one for each result.
+    """
+    working, size = held_as(form.working.name), form.working.itemsize
+    source_size, target_size = np.dtype(form.source).itemsize, np.dtype(form.target).itemsize
+    is_spread = form.statistic in ("variance", "std_dev")
+    # Short rows are taken `LANES` at a time, as one long row, which is folded up in the end.
+    width, count = columns * select((rows >= LANES) & (columns < _LONG_ROW), LANES, 1), rows * columns
+    repeated = work + width * size
+
+    def total(at: Value, lanes: int) -> Value:
+        return load(work + at * size, working, lanes)
+
+    def take_in(at: Value, value: Value) -> None:
+        combine = {"min": minimum, "max": maximum}.get(form.statistic, Value.__add__)
+        store(work + at * size, combine(value, total(at, value.lanes)))
+
+    def term(row: Value, at: Value, lanes: int) -> Value:
+        value = decode(load(row + at * source_size, held_as(form.source), lanes), form.source).to(working)
+        if not is_spread:
+            return value
+        deviation = value - load(repeated + 8 * at, float64, lanes)
+        return deviation * deviation
+
+    def result(value: Value) -> Value:
+        if is_spread or form.statistic == "mean":
+            value = value / divisor
+        if form.statistic == "std_dev":
+            value = elementwise("sqrt", value)
+        if value.is_real or form.target == "bool":
+            return encode(value, form.target)
+        return value.to(held_as(form.target))
+
+    with loop(0, matrices) as matrix:
+        first = matrix * columns
+        _for_each(width, lambda at, lanes: store(work + at * size, constant(form.start, working, lanes)))
+        if is_spread:
+            with loop(0, width, columns) as start, loop(0, columns) as at:
+                store(repeated + 8 * (start + at), load(centres + (first + at) * centre_step, float64))
+        with loop(0, count, width) as done:
+            row = source + (matrix * count + done) * source_size
+            _for_each(minimum(width, count - done), lambda at, lanes: take_in(at, term(row, at, lanes)))
+        left = Variable(width)
+        with repeat(lambda: left.value > columns):
+            left.value >>= 1
+            _for_each(left.value, lambda at, lanes: take_in(at, total(left.value + at, lanes)))
+        to = target + first * target_size
+        _for_each(columns, lambda at, lanes: store(to + at * target_size, result(total(at, lanes))))
