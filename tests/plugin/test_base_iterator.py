@@ -203,6 +203,45 @@ def test_a_subclass_may_count_and_step_by_the_private_names():
     assert flat(batch) == [0, 1] and (loader._size_no_pad, loader._is_stick_to_shard) == (10, False)
 
 
+@pytest.mark.dali
+@pytest.mark.parametrize("policy", ["FILL", "DROP", "PARTIAL"])
+@pytest.mark.parametrize("padded", [False, True])
+def test_an_iterator_may_be_built_on_the_base_class(policy, padded):
+    def transcript(library):
+        base = __import__(f"{library.__name__}.plugin.base_iterator", fromlist=["_"])
+
+        class Own(base._DaliBaseIterator):
+            def __init__(self, checkpoints=(None, None)):
+                shards = [{"num_shards": 2, "shard_id": rank, "pad_last_batch": padded} for rank in (0, 1)]
+                options = {"num_threads": 1, "enable_checkpointing": True}
+                pipes = [
+                    numbered(11, 4, shard, library, checkpoint=checkpoint, **options)
+                    for shard, checkpoint in zip(shards, checkpoints, strict=True)
+                ]
+                super().__init__(pipes, -1, "Reader", True, last_batch_policy=base.LastBatchPolicy[policy])
+                self._stride = self._results = self._first_batch = None
+                self._first_batch = self.__next__()
+                self._ever_consumed = False
+
+            def __next__(self):
+                self._ever_consumed = True
+                step, self._first_batch = self._first_batch, None
+                if step is None:
+                    step = [flat(outputs[0].as_array()) for outputs in self._get_outputs()]
+                    self._schedule_runs()
+                    self._advance_and_check_drop_last()
+                    cuts, counts = self._remove_padded()
+                    if np.any(cuts):
+                        step = [batch[:count] for batch, count in zip(step, counts, strict=True)]
+                return step
+
+        loader = Own()
+        resumed = Own(loader.checkpoints())
+        return [list(each) for each in (loader, loader, loader, resumed)]
+
+    assert transcript(feedline) == transcript(dali())
+
+
 def calls(loader, count):
     return [next(loader, None) for _ in range(count)]
 

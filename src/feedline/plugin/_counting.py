@@ -63,24 +63,29 @@ class Counting:
             self._size = _round_up(int(sizes.max()), 1 if self._last_batch_padded else self.batch_size)
 
     @property
-    def _stride(self) -> int:
+    def _samples_per_step(self) -> int:
         return self.batch_size * (1 if self._reader_name else self._num_gpus)
 
     def _epoch_steps(self) -> int:
         drops = self._last_batch_policy is LastBatchPolicy.DROP
-        return (self._size if drops else _round_up(self._size, self._stride)) // self._stride
+        return (
+            self._size if drops else _round_up(self._size, self._samples_per_step)
+        ) // self._samples_per_step
 
     def _is_counted_out(self) -> bool:
         return 0 < self._size <= self._counter
 
     def _drops_next_batch(self) -> bool:
-        return self._last_batch_policy is LastBatchPolicy.DROP and self._counter + self._stride > self._size
+        return (
+            self._last_batch_policy is LastBatchPolicy.DROP
+            and self._counter + self._samples_per_step > self._size
+        )
 
     def _samples_due(self) -> Sequence[int]:
         """How many samples of the step just counted belong to the epoch, for each pipeline that is shown."""
         if self._last_batch_policy is not LastBatchPolicy.PARTIAL:
             return [self.batch_size] * self._num_gpus
-        before = self._counter - self._stride
+        before = self._counter - self._samples_per_step
         if self._reader_name:
             return (
                 (self._shard_sizes_per_gpu_initial[self._shards_id] - before)
@@ -116,7 +121,7 @@ class Counting:
         if self._reader_name:
             count, step = self._size_no_pad, batch * self._shards_num
         else:
-            count, step = self._size, self._stride
+            count, step = self._size, self._samples_per_step
         if count < 0 or count % step == 0:
             return ""
         uneven = f"{count:,} samples are no whole number of steps of {step}, so {policy}"

@@ -37,7 +37,7 @@ class NamedIterator(_DaliBaseIterator):
             prepare_first_batch,
         )
         self._name_outputs(output_map)
-        self._prepare()
+        self._prepare_first_step()
 
     def _name_outputs(self, output_map: Sequence[Any] | None) -> None:
         self.output_map = self._output_categories = output_names(output_map, self._pipes)

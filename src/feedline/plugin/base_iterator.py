@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
+import numpy as np
+
 from feedline._core.enums import PipelineAPIType
 from feedline._pipeline.pipeline import Pipeline, internals
 from feedline._tensors.frameworks import lend_again
@@ -50,7 +52,10 @@ def _check_size(size: int, reader_name: str | None, padded: bool, pipelines: int
 
 
 class _DaliBaseIterator(Counting):
-    """Steps through epochs of one or more pipelines. A subclass turns their outputs into a step."""
+    """Steps through epochs of one or more pipelines. A subclass turns their outputs into a step.
+
+    Programs subclass this too, so what DALI's class lacks has a name that they are unlikely to use.
+    """
 
     def __init__(
         self,
@@ -75,7 +80,7 @@ class _DaliBaseIterator(Counting):
         self._first_batch: Any = None
         self._ever_consumed = False  # in this epoch
         self._arrived: list[Result | Exception] = []  # of the step that is being waited for
-        self._latest: list[Result] = []
+        self._latest_results: list[Result] = []
         self._in_hand: list[Any] | None = None  # their outputs, until they have become a step
         self._before_step: list[Callable[[], bytes]] = []  # checkpoints from before the latest one
         for pipe in self._pipes:
@@ -89,11 +94,11 @@ class _DaliBaseIterator(Counting):
             self._last_batch_policy, self._last_batch_padded = LastBatchPolicy.FILL, False
         if inexactness := self._inexactness():
             warn(f"{inexactness}. feedline.Loader gives every sample once per epoch.")
-        self._settings = [reader_name, self._size, self._last_batch_policy.name, self._num_gpus]
+        self._counting_settings = [reader_name, self._size, self._last_batch_policy.name, self._num_gpus]
         self._is_checkpointed = all(
             internals(pipe).configuration.enable_checkpointing for pipe in self._pipes
         )
-        self._is_restored = self._restore()
+        self._is_restored = self._restore_counting()
 
     # Steps
 
@@ -101,7 +106,7 @@ class _DaliBaseIterator(Counting):
         """What the user gets for each pipeline's outputs, of which the first `counts` samples are wanted."""
         raise NotImplementedError
 
-    def _prepare(self) -> None:
+    def _prepare_first_step(self) -> None:
         """Ends a subclass's constructor. It avoids `__next__`, whose override may not be ready to run."""
         if self._is_restored:  # it may stand at the end of an epoch, with no batch to prepare
             self._schedule_runs()
@@ -109,7 +114,7 @@ class _DaliBaseIterator(Counting):
             return
         auto_reset, self._auto_reset = self._auto_reset, "no"
         try:
-            self._first_batch = self._fetch()
+            self._first_batch = self._fetch_step()
         except StopIteration:
             raise RuntimeError(
                 "there is no data in the pipeline: its source ended at once, or last_batch_policy is DROP "
@@ -120,7 +125,7 @@ class _DaliBaseIterator(Counting):
     def __next__(self) -> Any:
         self._ever_consumed = True
         if self._first_batch is None:
-            return self._fetch()
+            return self._fetch_step()
         lend_again(self._first_batch)
         step, self._first_batch = self._first_batch, None
         return step
@@ -132,24 +137,24 @@ class _DaliBaseIterator(Counting):
     def _holds_a_step(self) -> bool:
         return self._first_batch is not None or self._in_hand is not None
 
-    def _fetch(self) -> Any:
+    def _fetch_step(self) -> Any:
         """An error costs the step. After a timeout or an interrupt, this goes on where it was."""
         if self._in_hand is None:
-            if self._is_checkpointed and not self._arrived:
-                self._before_step = self._snapshots()
             self._in_hand = self._get_outputs()
         self._schedule_runs()
         outputs, counter, self._in_hand = self._in_hand, self._counter, None
         try:
             self._advance_and_check_drop_last()
             counts = list(self._samples_due())
-            for number, result in enumerate(self._latest[: len(counts)]):  # bad samples may be missing
+            for number, result in enumerate(
+                self._latest_results[: len(counts)]
+            ):  # bad samples may be missing
                 counts[number] = int(result.slots.searchsorted(counts[number]))
             step = self._make_step(outputs[: len(counts)], counts)
         except KeyboardInterrupt:
             self._in_hand, self._counter = outputs, counter
             raise
-        self._latest = []
+        self._latest_results = []
         return step
 
     def _schedule_runs(self, release_outputs: bool = True) -> None:
@@ -158,18 +163,21 @@ class _DaliBaseIterator(Counting):
 
     def _get_outputs(self) -> list[Any]:
         """One batch of each pipeline, as `run` gives it."""
+        if self._is_checkpointed and not self._arrived:
+            self._before_step = self._snapshots()
         if self._is_counted_out():
             self._end_iteration()
         for pipe in self._pipes:
             if pipe.empty():
                 internals(pipe).fill()
         for pipe in self._pipes[len(self._arrived) :]:
-            self._arrived.append(self._outcome(pipe))
+            self._arrived.append(self._next_outcome(pipe))
         try:
-            self._latest = self._results()
+            self._latest_results = self._arrived_results()
             self._check_batch_sizes()
             outputs = [
-                internals(pipe).deliver(each) for pipe, each in zip(self._pipes, self._latest, strict=True)
+                internals(pipe).deliver(each)
+                for pipe, each in zip(self._pipes, self._latest_results, strict=True)
             ]
         except Exception:
             self._arrived = []
@@ -177,7 +185,7 @@ class _DaliBaseIterator(Counting):
         self._arrived = []
         return outputs
 
-    def _outcome(self, pipe: Pipeline) -> "Result | Exception":
+    def _next_outcome(self, pipe: Pipeline) -> "Result | Exception":
         """An error that has cost a batch is returned, so that the other pipelines give up theirs too."""
         runner = internals(pipe).build()
         taken = runner.taken
@@ -188,7 +196,7 @@ class _DaliBaseIterator(Counting):
                 raise
             return error
 
-    def _results(self) -> "list[Result]":
+    def _arrived_results(self) -> "list[Result]":
         """What has arrived, unless a pipeline has failed or ended."""
         errors = [each for each in self._arrived if isinstance(each, Exception)]
         if not errors:
@@ -197,14 +205,14 @@ class _DaliBaseIterator(Counting):
         if any(isinstance(error, StopIteration) for error in errors):
             self._counter = self._counter if self._size < 0 else self._size  # so that it can be reset
             self._end_iteration()
-        self._counter += self._stride  # the readers have moved on, so the lost step counts
+        self._counter += self._samples_per_step  # the readers have moved on, so the lost step counts
         try:
             raise errors[0]
         finally:
             del errors  # or this frame and the traceback keep each other alive
 
     def _check_batch_sizes(self) -> None:
-        for result in self._latest:
+        for result in self._latest_results:
             if self._size > 0 and len(result.tickets) != self.batch_size:
                 raise IteratorError(
                     f"a batch has {len(result.tickets)} samples, not {self.batch_size}. A variable batch size "
@@ -215,10 +223,15 @@ class _DaliBaseIterator(Counting):
         """Counts a step, and tells whether it is one to drop."""
         drops = self._drops_next_batch()
         if not dry_run:
-            self._counter += self._stride
+            self._counter += self._samples_per_step
             if drops and end_iteration:
                 self._end_iteration()
         return drops
+
+    def _remove_padded(self) -> tuple[np.ndarray, np.ndarray]:
+        """For subclasses with a `__next__` of their own: which batches of the step to cut, and to what size."""
+        counts = np.array(self._samples_due())
+        return counts < self.batch_size, counts
 
     # Epochs
 
@@ -273,10 +286,10 @@ class _DaliBaseIterator(Counting):
         return [make() for make in (self._before_step if is_ahead else self._snapshots())]
 
     def _snapshots(self) -> list[Callable[[], bytes]]:
-        own = {"settings": self._settings, "consumed": self._ever_consumed, **self._saved_counts()}
+        own = {"settings": self._counting_settings, "consumed": self._ever_consumed, **self._saved_counts()}
         return [functools.partial(internals(pipe).snapshot(), {"iterator": own}) for pipe in self._pipes]
 
-    def _restore(self) -> bool:
+    def _restore_counting(self) -> bool:
         saved, *others = [
             (internals(pipe).configuration.checkpoint or {}).get("iterator") for pipe in self._pipes
         ]
@@ -286,10 +299,10 @@ class _DaliBaseIterator(Counting):
             if any(pipe.is_restored_from_checkpoint for pipe in self._pipes):
                 warn("this is a pipeline's checkpoint, not an iterator's, so the epoch is counted from here")
             return False
-        if saved["settings"] != self._settings:
+        if saved["settings"] != self._counting_settings:
             raise IteratorError(
                 "the checkpoint is of another iterator: its reader_name, size, last_batch_policy and number "
-                f"of pipelines were {saved['settings']}, not {self._settings}"
+                f"of pipelines were {saved['settings']}, not {self._counting_settings}"
             )
         self._restore_counts(saved)
         self._ever_consumed = saved["consumed"]

@@ -59,7 +59,7 @@ class DALIGenericIterator(_DaliBaseIterator):
                 f"the sharding gives this process {len(self._split.local)} shards of each batch, so it needs "
                 f"that many pipelines, not {self._num_gpus}"
             )
-        self._prepare()
+        self._prepare_first_step()
 
     def _make_step(self, outputs: list[Any], counts: list[int]) -> dict[str, Any]:
         named = [by_name(self._output_categories, each) for each in outputs]
