@@ -4,10 +4,12 @@ import numpy as np
 
 from feedline._core.memory import address_of
 from feedline._kernels.jit import Kernel, inline
-from feedline._kernels.memory import i64, put_i64, u8
+from feedline._kernels.memory import i64, put_i64, put_u8, u8
+from feedline._kernels.vectors import Value, Variable, emitted, load, loop, store, uint64
 
 # The fields of a run. It counts elements from the start of the array, and its parent is an earlier run's address.
 _START, _END, _PARENT, _BLOB, _RUN = 0, 8, 16, 24, 32
+_DIGEST_LANES = 32
 
 
 @inline
@@ -93,29 +95,28 @@ def _bound_blobs(shape: int, ndim: int, runs: int, count: int, boxes: int, first
     return 0
 
 
-@inline
-def _stir(lane: int, word: int) -> int:
-    lane = (lane ^ word) * 0x2545F4914F6CDD1D
-    return lane ^ (lane >> 32 & 0xFFFFFFFF)
+@emitted
+def _stir(lanes: Value, data: Value, size: Value) -> None:
+    """`size` is a multiple of the lanes' bytes."""
+    state = Variable(load(lanes, uint64, _DIGEST_LANES))
+    with loop(data, data + size, 8 * _DIGEST_LANES) as at:
+        product = (state.value ^ load(at, uint64, _DIGEST_LANES)) * 0x2545F4914F6CDD1D
+        state.value = product ^ product >> 32
+    store(lanes, state.value)
 
 
 @Kernel
-def _digest(data: int, size: int, out: int) -> int:
-    a, b, c, d, whole = 1, 2, 3, 4, data + (size & -32)
-    for at in range(data, whole, 32):
-        a, b, c, d = _stir(a, i64(at)), _stir(b, i64(at + 8)), _stir(c, i64(at + 16)), _stir(d, i64(at + 24))
-    for at in range(whole, data + size):
-        a = _stir(a, u8(at))
-    put_i64(out, a)
-    put_i64(out + 8, b)
-    put_i64(out + 16, c)
-    put_i64(out + 24, d)
+def _digest(data: int, size: int, lanes: int) -> int:
+    whole = size & -8 * _DIGEST_LANES
+    _stir(lanes, data, whole)
+    for at in range(size - whole):
+        put_u8(lanes + at, u8(lanes + at) ^ u8(data + whole + at))
     return 0
 
 
 def digest(mask: np.ndarray) -> bytes:
     """Tells masks apart. hashlib's functions take as long as finding the blobs does."""
-    mask, lanes = np.ascontiguousarray(mask), np.empty(4, np.int64)
+    mask, lanes = np.ascontiguousarray(mask), np.arange(1, 1 + _DIGEST_LANES)
     _digest.without_gil(address_of(mask), mask.nbytes, address_of(lanes))
     return lanes.tobytes()
 

@@ -82,9 +82,9 @@ def test_boxes_that_leave_no_choice_are_dalis(dtype):
 
 
 def test_the_cache_tells_masks_apart_by_any_one_element():
-    masks = list(np.eye(75, dtype=np.uint8).reshape(-1, 5, 15)) * 2
+    masks = list(np.eye(525, dtype=np.uint8).reshape(-1, 5, 105)) * 2
     got = apply(lambda _, x: fn.segmentation.random_object_bbox(x, cache_objects=True)[0], masks)
-    assert got.as_array().tolist() == list(map(list, np.ndindex(5, 15))) * 2
+    assert got.as_array().tolist() == list(map(list, np.ndindex(5, 105))) * 2
 
 
 @pytest.mark.parametrize("padding", [0, 3000], ids=["guessed", "searched"])

@@ -14,7 +14,7 @@ from feedline._schema.operator import operator
 
 _GUESSES = 128  # pixels that are tried before the whole mask is searched
 _CACHE_BYTES = 64 << 20
-_ENTRY_BYTES = 600  # beside its boxes
+_ENTRY_BYTES = 850  # beside its boxes
 
 
 def _own(argument: Any, sample: int) -> Any:
