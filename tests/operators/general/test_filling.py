@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.batches import noise
-from tests.support.pipelines import apply, assert_same_as_dali
+from tests.support.pipelines import apply, arrays, assert_same_as_dali
 
 
 @pytest.mark.dali
@@ -30,6 +30,14 @@ def test_filled_tensors_equal_dalis(shapes):
         )
 
     assert_same_as_dali(graph, [noise(shape) for shape in shapes], "HWC")
+
+
+def test_a_fill_is_reshaped_whatever_the_other_samples_need():
+    def graph(library, shape):
+        return library.fn.full(library.types.Constant(np.int32([2, 1]))[::-1], shape=shape)
+
+    got = arrays(apply(graph, [np.int32([2, 1]), np.int32([2, 2])]))
+    assert [each.tolist() for each in got] == [[[1], [2]], [[1, 2], [1, 2]]]
 
 
 def test_a_fill_that_does_not_broadcast_is_refused():

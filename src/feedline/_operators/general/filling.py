@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from feedline._core.batch import Batch, Dense, Stored, Strided, are_equal
+from feedline._core.batch import Batch, Dense, Stored, Strided, are_equal, packed_strides
 from feedline._core.errors import refuse
 from feedline._kernels.filling import fill_words
 from feedline._operators.common.axes import checked_layout
 from feedline._operators.common.dtypes import INT
+from feedline._operators.common.rows import divided, flattened
 from feedline._operators.general.random import asked_shapes
 from feedline._schema.arguments import Column
 from feedline._schema.context import Context
@@ -20,8 +21,10 @@ _SMALL_SAMPLE = 4096  # elements; NumPy has filled a batch of these before a tap
 
 
 def _broadcast(fill: Stored, shapes: np.ndarray, layout: str) -> Batch:
-    """A view in which `fill` repeats. Where `shapes` has a 1, the fill's first element is taken."""
+    """A view in which `fill` repeats. A fill of as many elements is reshaped; else a length of 1 takes its first."""
     source, (count, ndim) = fill.strided(), shapes.shape
+    if not source.is_packed:
+        source = divided(flattened(fill), fill.shapes).strided()
     lengths = np.ones((count, max(ndim, fill.ndim)), np.int64)
     wanted, strides = np.ones_like(lengths), np.zeros_like(lengths)
     first_given, first_wanted = lengths.shape[1] - fill.ndim, lengths.shape[1] - ndim
@@ -34,9 +37,12 @@ def _broadcast(fill: Stored, shapes: np.ndarray, layout: str) -> Batch:
             f"cannot be repeated to {shapes[sample].tolist()}"
         ),
     )
-    if np.array_equal(lengths.prod(axis=1), wanted.prod(axis=1)):
+    is_whole = lengths.prod(axis=1) == wanted.prod(axis=1)
+    if is_whole.all():
         return reshape(fill, shapes, fill.dtype, layout)
-    return source.view(source.addresses, shapes, (strides * (lengths != 1))[:, first_wanted:], layout)
+    strides = (strides * (lengths != 1))[:, first_wanted:]
+    strides[is_whole] = packed_strides(shapes, fill.dtype.itemsize)[is_whole]
+    return source.view(source.addresses, shapes, strides, layout)
 
 
 class _Filled(Deferred):
