@@ -11,6 +11,7 @@ KINDS = {
     "full.mp4": {"codec": "libx264", "colour": {"dst_colorspace": "ITU601", "dst_color_range": "JPEG"}},
     "jpeg.avi": {"codec": "mjpeg", "pixels": "yuvj422p"},
     "ten_bits.mp4": {"codec": "libx264", "pixels": "yuv420p10le"},
+    "interlaced.mp4": {"codec": "libx264", "x264-params": "interlaced=1:threads=1"},
     "odd.webm": {"codec": "libvpx", "size": (33, 47)},
 }
 

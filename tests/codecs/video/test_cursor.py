@@ -95,6 +95,15 @@ def test_a_decoder_forgets_the_headers_of_a_later_part(tmp_path):
         )
 
 
+def test_a_key_frame_without_the_headers_of_its_part_is_no_start(tmp_path):
+    data = Path(record(tmp_path / "a.h264", **H264)).read_bytes()
+    with av.open(record(tmp_path / "b.h264", **OPEN_GOP, size=(48, 64))) as file:
+        first, *others = map(bytes, file.demux(video=0))
+    data += first + b"".join(re.sub(rb"(?s)\0\0\x01[\x67\x68].*?(?=\0\0\x01)", b"", each) for each in others)
+    (path := tmp_path / "c.h264").write_bytes(data)
+    assert len(assert_exact(str(path))) == 44
+
+
 def copies(packets):
     made = [av.Packet(bytes(packet)) for packet in packets]
     for old, new in zip(packets, made, strict=True):
@@ -167,7 +176,9 @@ def test_intra_refresh_starts_one_key_frame_earlier(tmp_path):
         assert [*dict(cursor.read({49}))] == [49] and cursor.decoded <= 16
 
 
-@pytest.mark.parametrize("name, codec", [("a.wmv", "wmv2"), ("a.ts", "mpeg2video")])
+@pytest.mark.parametrize(
+    "name, codec", [("a.wmv", "wmv2"), ("a.ts", "mpeg2video"), ("a.h264", "libx264"), ("a.m2v", "mpeg2video")]
+)
 def test_formats_without_a_place_for_each_packet_are_sought_too(tmp_path, monkeypatch, name, codec):
     path = record(tmp_path / name, range(60), codec, size=(96, 128))
     with closing(Cursor(path, None, LIMIT)) as cursor:

@@ -46,6 +46,22 @@ def test_an_honest_file_is_not_decoded(tmp_path, monkeypatch, options):
         assert len(build_index(record(tmp_path / name, **options), LIMIT)) == 22
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.h264", "counted.mp4"])
+@pytest.mark.parametrize("options", [H264, OPEN_GOP, REFRESH], ids=["closed", "open", "intra refresh"])
+def test_h264_without_times_is_put_in_order_by_its_headers(tmp_path, monkeypatch, name, options):
+    monkeypatch.delattr("feedline._codecs.video.order._by_decoding")
+    if name == "counted.mp4":
+        path = remux(record(tmp_path / "a.mp4", **options), tmp_path / name, counted)
+    else:
+        path = record(tmp_path / name, **options)
+    assert_exact(path)
+
+
+def test_h264_whose_slice_headers_are_too_long_for_that_is_decoded(tmp_path, monkeypatch):
+    monkeypatch.setattr("feedline._codecs.video.bitstream.H264._SLICE_HEAD", 3)
+    assert not assert_exact(record(tmp_path / "a.avi", **H264)).is_regular
+
+
 def test_a_broadcast_that_was_joined_late_is_decoded_only_at_its_start(tmp_path, monkeypatch):
     monkeypatch.delattr("feedline._codecs.video.order._by_decoding")
     path = Path(record(tmp_path / "a.ts", range(60), **H264))

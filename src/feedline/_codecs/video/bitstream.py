@@ -32,8 +32,11 @@ class Bitstream:
     def may_be_reordered(self, packet: Any) -> bool:
         return not self.is_in_order
 
+    def has_headers(self, packet: Any) -> bool:
+        return False
+
     def changes_decoder(self, packet: Any) -> bool:
-        """Whether it has headers of its own, which outlast a seek."""
+        """Whether it has other headers than the file's, which outlast a seek."""
         return False
 
     def primes_decoder(self, packet: Any) -> bool:
@@ -66,9 +69,11 @@ class _Mpeg4(Bitstream):
     def may_be_reordered(self, packet: Any) -> bool:
         return mpeg4.is_bidirectional(bytes(packet))
 
+    def has_headers(self, packet: Any) -> bool:
+        return memoryview(packet)[:4] not in mpeg4.PICTURE_STARTS
+
     def changes_decoder(self, packet: Any) -> bool:
-        data = memoryview(packet)
-        return data[:4] not in mpeg4.PICTURE_STARTS and data[: len(self.headers)] != self.headers
+        return self.has_headers(packet) and memoryview(packet)[: len(self.headers)] != self.headers
 
 
 class _Units(Bitstream):
@@ -92,6 +97,9 @@ class _Units(Bitstream):
 
     def _is_header(self, first_byte: int) -> bool:
         raise NotImplementedError
+
+    def has_headers(self, packet: Any) -> bool:
+        return any(self._is_header(unit[0]) for unit in self._units(packet))
 
     def changes_decoder(self, packet: Any) -> bool:
         return any(self._is_header(unit[0]) and unit not in self.headers for unit in self._units(packet))
@@ -131,9 +139,10 @@ def _has_only_frames(sequence: bytes) -> bool:
     return sequence[0] & 31 == 7 and flag()
 
 
-class _H264(_Units):
+class H264(_Units):
     _WIDTH_AT = 4
     _SLICE, _IDR_SLICE, _HEADERS = 1, 5, (7, 8)
+    _SLICE_HEAD = 32  # bytes; a longer header is rare, and loses its frame
 
     def __init__(self, codec: Any) -> None:
         super().__init__(codec)
@@ -152,6 +161,12 @@ class _H264(_Units):
         heads = [unit[1] for unit in self._units(packet) if len(unit) > 1 and unit[0] & 31 == self._SLICE]
         return any(head >> 4 == 0b1_010 or head >> 2 == 0b1_00111 for head in heads)  # macroblock 0, type B
 
+    def without_pixels(self, packet: Any) -> bytes:
+        """Each slice cut to about its header, which is all that decides when its frame is shown."""
+        slices, width = (self._SLICE, self._IDR_SLICE), self._width
+        units = [unit[: self._SLICE_HEAD] if unit[0] & 31 in slices else unit for unit in self._units(packet)]
+        return b"".join((len(unit).to_bytes(width) if width else b"\0\0\1") + unit for unit in units)
+
     def primes_decoder(self, packet: Any) -> bool:
         # x264 wrote 4:4:4 wrongly before version 151. FFmpeg makes up for that once it has read the version.
         version = self.headers[1:2] == b"\xf4" and re.search(rb"x264 - core (\d{1,4})", memoryview(packet))
@@ -167,5 +182,5 @@ class _Hevc(_Units):
 
 def bitstream_of(codec: Any) -> Bitstream:
     """Call it before anything is decoded, which changes what the codec says."""
-    kinds = {"vp8": _Vp8, "vp9": _Vp9, "mpeg4": _Mpeg4, "h264": _H264, "hevc": _Hevc}
+    kinds = {"vp8": _Vp8, "vp9": _Vp9, "mpeg4": _Mpeg4, "h264": H264, "hevc": _Hevc}
     return kinds.get(codec.name, Bitstream)(codec)

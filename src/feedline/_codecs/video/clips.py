@@ -109,7 +109,7 @@ class Clip:
         if name in ("yuv420p", "yuvj420p") and shares and (frame.height, frame.width) == self._size:
             planes, is_full = frame.planes, name == "yuvj420p" or frame.color_range == _FULL_RANGE
             pitches = [plane.line_size for plane in planes]
-            if not (height | width) & 1 and pitches[1] == pitches[2] > 0:
+            if not ((height | width) & 1 or frame.interlaced_frame) and pitches[1] == pitches[2] > 0:
                 matrix = address_of(_matrix(shares, is_full, self._look.to_ycbcr))
                 if self._is_as_stored and pitches[0] >= -(-width // kernels.LANES) * kernels.LANES:
                     return *[plane.buffer_ptr for plane in planes], *pitches[:2], 1, matrix

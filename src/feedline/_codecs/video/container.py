@@ -80,6 +80,16 @@ def refuse_oversized(height: int, width: int, max_pixels: int) -> None:
         raise DataError(f"its frames have {width} x {height} pixels, which is over max_pixels={max_pixels}")
 
 
+def packet_of(data: bytes | memoryview) -> Any:
+    import av
+
+    packet: Any = av.Packet(
+        len(data)
+    )  # which, unlike one made from the bytes, has the padding that decoders need
+    packet.update(data)
+    return packet
+
+
 def decode(codec: Any, packets: Iterable[Any], starts_cleanly: bool) -> Iterator[Any]:
     """As in players, a stream that was cut anywhere may be undecodable until its first frame."""
     import av

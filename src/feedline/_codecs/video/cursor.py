@@ -23,6 +23,7 @@ from feedline._codecs.video.packets import UNKNOWN
 from feedline._core.errors import DataError
 
 _CAN_SKIP = ("h264", "mpeg4", "mpeg2video")  # no frame depends on those that these call non-reference
+_BY_BYTE = ("mpegts", "h264", "hevc", "m4v", "mpegvideo")  # formats that can be read from any packet's place
 
 
 class Cursor:
@@ -140,9 +141,12 @@ class Cursor:
         container = self._container or self._open()
         stamps = [key.dts, key.pts] if container.is_avi else [key.pts, key.dts]
         second = int(1 / container.video.time_base)  # formats without a table tend to land late
-        for stamp in [*stamps, max(stamps) - second] if max(stamps) != UNKNOWN else ():
+        stamps = [*stamps, max(stamps) - second] if max(stamps) != UNKNOWN else []
+        by_byte = container.file.format.name in _BY_BYTE
+        for place in [key.position] if by_byte else stamps:
             with contextlib.suppress(av.FFmpegError):
-                container.file.seek(max(stamp, -(1 << 31)), stream=container.video)
+                place = max(place, -(1 << 31))
+                container.file.seek(place, stream=container.video, unsupported_byte_offset=by_byte)
                 packets = container.packets()
                 found = next(filter(is_reached, packets), None)
                 if found is not None and found.pos == key.position:

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from feedline._codecs.video.container import Container
+from feedline._codecs.video.container import Container, packet_of
 from feedline._codecs.video.packets import Packets
 from feedline._core.errors import DataError
 
@@ -39,8 +39,6 @@ class Places(NamedTuple):
         return cls(kind, container.size, positions, packets.sizes.astype(np.uint32))
 
     def packets(self, file: BinaryIO, first: int) -> Iterator[Any]:
-        import av
-
         for number in range(first, len(self.sizes), _MOST_AT_ONCE):
             run = slice(number, number + _MOST_AT_ONCE)
             positions, sizes = self.positions[run].tolist(), self.sizes[run].tolist()
@@ -51,6 +49,4 @@ class Places(NamedTuple):
                     start, data = file.seek(position), memoryview(file.read(max(size, ahead)))
                     if len(data) < size:
                         raise DataError("it has been cut short since it was first opened")
-                packet: Any = av.Packet(size)  # which has the padding that decoders need
-                packet.update(data[position - start : position - start + size])
-                yield packet
+                yield packet_of(data[position - start : position - start + size])

@@ -38,6 +38,7 @@ class Index:
     summary: Summary
     times: np.ndarray  # of each frame, in seconds from the first
     origin: float  # the first frame's time on the file's clock
+    has_clock: bool  # or else it is missing or starts anew, and `times` follow the stated rate
     shown: np.ndarray | None  # each packet's frame or -1; None if frames can only be counted from the start
     keys: np.ndarray  # the fields of a `Key` for each place where decoding can start
     firsts: np.ndarray  # the first frame that is right when decoding starts there
@@ -112,14 +113,14 @@ def _index(container: Container, table: Table | None) -> Index:
         raise DataError("its video stream has no frames")
     if order.max() >= len(packets.sizes):
         raise DataError(f"it is damaged: its table lists {len(packets.sizes)} frames, but there are more")
-    times = _times(container, packets, order)
+    times, has_clock = _times(container, packets, order)
     origin, times = float(times[0]), times - times[0]
     seconds = _seconds(container, count, float(times[-1]))
     summary = Summary(count, seconds, container.codec.height, container.codec.width)
     rate, is_clean = _rate(container), bool(packets.is_key[0])
     if not is_regular and (order.min() < 0 or len(np.unique(order)) < count):
         start = np.zeros((1, len(Key._fields)), np.int64)
-        return Index(summary, times, origin, None, start, start[0, :1], 0, False, rate, is_clean)
+        return Index(summary, times, origin, has_clock, None, start, start[0, :1], 0, False, rate, is_clean)
     shown = np.full(len(packets.sizes), -1, np.int32)
     shown[order] = np.arange(count)
     keys, firsts = _keys(packets, shown, count)
@@ -127,16 +128,29 @@ def _index(container: Container, table: Table | None) -> Index:
     primer = packets.head[0] if container.bitstream.primes_decoder(packets.head[0]) else None
     places = Places.of(container, packets) if is_regular and primer is None else None
     return Index(
-        summary, times, origin, shown, keys, firsts, delay, is_regular, rate, is_clean, primer, places
+        summary,
+        times,
+        origin,
+        has_clock,
+        shown,
+        keys,
+        firsts,
+        delay,
+        is_regular,
+        rate,
+        is_clean,
+        primer,
+        places,
     )
 
 
-def _times(container: Container, packets: Packets, order: np.ndarray) -> np.ndarray:
+def _times(container: Container, packets: Packets, order: np.ndarray) -> tuple[np.ndarray, bool]:
+    """With `Index.has_clock`."""
     stamps = (packets.dts if container.is_avi else packets.pts)[np.sort(order)]
     if keeps_time(stamps):
-        return np.sort(stamps) * float(container.video.time_base)
+        return np.sort(stamps) * float(container.video.time_base), True
     origin = 0 if stamps[0] == UNKNOWN else stamps[0] * float(container.video.time_base)
-    return origin + np.arange(len(order)) / _rate(container)
+    return origin + np.arange(len(order)) / _rate(container), False
 
 
 def _keys(packets: Packets, shown: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -41,6 +41,7 @@ def scan(container: Container) -> Packets:
     rows, head, bitstream = list[tuple[int, ...]](), list[Any](), container.bitstream
     # MPEG-TS also flags the packet at which two recordings were joined, so there the decoder judges.
     trusts_flags = container.file.format.name != "mpegts"
+    has_changed = False  # once the headers have, a decoder can start only where they are repeated
     for packet in container.packets():
         if packet.is_corrupt and trusts_flags:
             raise DataError(f"it is cut short or damaged after {len(rows)} frames")
@@ -48,6 +49,9 @@ def scan(container: Container) -> Packets:
             head.append(packet)
         position, pts, dts = packet.pos, packet.pts, packet.dts
         is_key = packet.is_keyframe and (bitstream.is_key if rows else bitstream.starts_cleanly)(packet)
+        if is_key and rows:
+            has_changed = has_changed or bitstream.changes_decoder(packet)
+            is_key = not has_changed or bitstream.has_headers(packet)
         rows.append(
             (
                 UNKNOWN if position is None else position,

@@ -189,5 +189,5 @@ class ClipTable(Table):
         first, ticks = (
             (part.frames.start, part.ticks) if sampling.spread else (first, sampling.length * sampling.stride)
         )
-        start = index.origin + index.times[first]
-        return read_sound(self._library.paths[part.video], start, round(ticks * tick * rate), rate, limit)
+        count = round(ticks * tick * rate)
+        return read_sound(self._library.paths[part.video], index, first, count, rate, limit)
