@@ -38,6 +38,8 @@ SAME = {
     "dos end": PLAIN + "\x1a",
     "padding": f"\n\n  {A}    3 \n \t\n{B}\t14\n{C}\u00a0−1\n\n",
     "comments": f"# made by hand\n{A} 3\n#old.jpg 9\n{B} 14\n{C} -1\n# the end",
+    "many comments": "#old.jpg 9\n" * 3000 + PLAIN,
+    "many indented comments": "  # made by hand\n" * 30 + TABLE,
     "quotes": f'"{A}" 3\n\'{B}\' 14\n"{C}" "-1"\n',
     "header": "path label\n" + PLAIN,
     "header of several words": "File name Class number\n" + PLAIN,
@@ -131,6 +133,19 @@ def test_kinds_of_label(read, text, options, want, files):
     np.testing.assert_array_equal(labels, want, strict=True)
 
 
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        ('{} she said "hi"\n{} "yes" or "no"', ['"yes" or "no"', 'she said "hi"']),
+        ('{} "a 5"" nail"\n{} b', ['a 5" nail', "b"]),
+        ('{},"one, two\nthree, as in a.jpg"\n{},z', ["one, two\nthree, as in a.jpg", "z"]),
+    ],
+)
+def test_captions_keep_their_quotation_marks_and_lines(read, tmp_path, text, words):
+    read(text.format(A, B), label_type="text")
+    assert list(read_file_list(tmp_path / "train.txt", label_type="text").words) == words
+
+
 def test_files_on_disk_tell_a_number_in_a_name_from_a_label(read):
     assert read("img 2 7\n", ["img 2"])[1].tolist() == [[7]]
     assert read("pic 2 7\n", ["pic"])[1].tolist() == [[2, 7]]
@@ -163,6 +178,8 @@ def test_a_missing_first_file_is_not_taken_for_a_header(read, first):
         ("{},0\n{},1\nTotal,1", "line 3"),
         ("{},0\n,1\n{},1", "line 2"),
         ('{},0\n"{},1\na.jpg,2\n', "line 2"),
+        ('{},"cat\n{},dog\n', "line 1: a quotation mark"),
+        ('file,label,note\n{},1,"big\n{},2,5" wide\n', "line 2: a quotation mark"),
         ("{};1,234\n{};2", "line 1: .*thousands"),
         ("{}\t1,2\n{}\t2", "line 1: .*two labels"),
         ("{} 1_0\n{} 2_0", "line 1: .*not a number"),

@@ -13,6 +13,7 @@ from feedline._formats.list_text import Speller, has_stray_bytes, is_plain, line
 from feedline._formats.listing import FileTable, PathLike, TableBuilder, blocks, by_position
 
 _SAMPLE = 24  # lines from which the layout is worked out
+_MOST_COMMENTS = 200  # among them, besides: a name may start with # too
 
 
 class NoLabels(DataError):
@@ -55,14 +56,15 @@ def _checked(columns: object) -> LabelColumns:
     )
 
 
-def _head(lines: Iterator[str]) -> list[str]:
-    head, used = [], 0.0
-    for line in lines:
+def _head(lines: Iterator[str]) -> tuple[list[str], list[str]]:
+    """The first lines, and the same with any surplus of comments left blank."""
+    head, sample, entries, comments = [], [], 0, 0
+    while entries < _SAMPLE and (line := next(lines, None)) is not None:
+        comments += (has_hash := line.lstrip().startswith("#"))
+        entries += not has_hash and bool(line.strip(" \t,;"))
         head.append(line)
-        used += 0 if not line.strip(" \t,;") else 0.02 if line.startswith("#") else 1  # perhaps a comment
-        if used >= _SAMPLE:
-            break
-    return head
+        sample.append("" if has_hash and comments > _MOST_COMMENTS else line)
+    return head, sample
 
 
 def _read(
@@ -73,9 +75,9 @@ def _read(
     label_columns: LabelColumns,
     classes: Sequence[str] | None,
 ) -> FileTable:
-    speller, head = Speller(root), _head(lines)
+    speller, (head, sample) = Speller(root), _head(lines)
     as_words = label_type in ("class", "text") or classes is not None
-    layout = detect(head, speller.find, label_columns, as_words)
+    layout = detect(sample, speller.find, label_columns, as_words)
     if layout.width and not layout.label_columns and label_columns is None:
         cause = "there is no label after the name. Pass label_columns=0 to label files by their position"
         raise NoLabels(f"line {layout.first_line}: {cause}", path)
@@ -138,7 +140,8 @@ def _are_regular(rows: list[Row], layout: Layout) -> bool:
     if {len(cells) for _, cells in rows} != {layout.width} or any(cells[0][:1] == "#" for _, cells in rows):
         return False
     names = [cells[layout.name_column] for _, cells in rows]
-    return all(names) and "\n" not in "".join(names) and _are_names(names, layout)
+    has_line_breaks = "\n" in "".join(["".join(cells) for _, cells in rows])
+    return all(names) and not has_line_breaks and _are_names(names, layout)
 
 
 def _are_names(names: list[str], layout: Layout) -> bool:
@@ -151,12 +154,22 @@ def _are_names(names: list[str], layout: Layout) -> bool:
     return set(names).isdisjoint(layout.header)
 
 
+def _swallows_sample(cells: list[str], layout: Layout, speller: Speller) -> bool:
+    """A quoted caption may have several lines, but none that names a file where a sample would."""
+    place = slice(layout.name_column, layout.name_column + 1)
+    if any("\n" in name and not speller.find(name) for name in cells[place]):
+        return True
+    later = (line.split(layout.delimiter) for cell in cells for line in cell.split("\n")[1:])
+    names = (name.strip(' "') for parts in later if len(parts) > 1 for name in parts[place])
+    return any(looks_like_file(name) or speller.find(name) for name in names)
+
+
 def _is_sample(row: Row, layout: Layout, speller: Speller, as_words: bool) -> bool:
     """False for titles and comments. Raises for a line that is none of the three."""
     line, cells = row
-    if tuple(cells) == layout.header:
-        return False
-    if is_comment(cells, speller.find):
+    if _swallows_sample(cells, layout, speller):
+        raise LineError(line, "a quotation mark is not closed on this line")
+    if tuple(cells) == layout.header or is_comment(cells, speller.find):
         return False
     shown = (layout.delimiter or " ").join(cells)[:200]
     if len(cells) > layout.width:
@@ -165,8 +178,6 @@ def _is_sample(row: Row, layout: Layout, speller: Speller, as_words: bool) -> bo
         raise LineError(line, f"{shown!r} is not a name and {layout.width - 1} label(s), as other lines are")
     cells += [""] * (layout.width - len(cells))
     name = cells[layout.name_column]
-    if "\n" in name and not speller.find(name):
-        raise LineError(line, "a quotation mark is not closed on this line")
     if not name or (layout.has_suffixes and not looks_like_file(name) and not speller.find(name)):
         raise LineError(
             line, f"{shown!r} is not laid out as the other lines are: {name[:200]!r} is not a file"

@@ -67,12 +67,18 @@ class Layout:
                 yield number, line.split(None, 1)
             elif line[0] in "\"'" and (found := _QUOTED_NAME(line)):
                 rest = [found[3]] if words < 0 and found[3] else (found[3] or "").split()
-                yield number, [found[2].replace('""', '"'), *(cell.strip(found[1]) for cell in rest)]
+                yield number, [found[2].replace('""', '"'), *(_unquoted(cell, found[1]) for cell in rest)]
             elif words >= 0:
                 yield number, line.rsplit(None, words)
             else:
                 found = _NAME_THEN_REST(line)
-                yield number, [found[1], found[2].strip('"')] if found else [line]
+                yield number, [found[1], _unquoted(found[2], '"')] if found else [line]
+
+
+def _unquoted(cell: str, mark: str) -> str:
+    """Quotation marks that do not enclose all of it are part of the text."""
+    is_quoted = len(cell) > 1 and cell[0] == cell[-1] == mark and mark not in cell[1:-1].replace(2 * mark, "")
+    return cell[1:-1].replace(2 * mark, mark) if is_quoted else cell
 
 
 def _candidates(lines: list[str], label_columns: LabelColumns) -> Iterator[Layout]:
@@ -84,9 +90,7 @@ def _candidates(lines: list[str], label_columns: LabelColumns) -> Iterator[Layou
             yield Layout(delimiter, name_column=column)
     if isinstance(label_columns, int):
         yield Layout("", label_columns)
-    if (
-        not isinstance(label_columns, int) or label_columns == 0
-    ):  # labels that are not wanted may still be there
+    if not isinstance(label_columns, int) or label_columns == 0:  # unwanted labels may still be there
         counts = {1, 0}
         for line in used:
             words = line.split()
@@ -132,12 +136,7 @@ def detect(
     best = max(scores, key=scores.__getitem__)
     if not best.delimiter and not best.name_column and best.words > 0 and label_columns is None:
         for rival in scores:
-            if (
-                not rival.delimiter
-                and rival.words > 0
-                and rival != best
-                and scores[rival][0] == scores[best][0]
-            ):
+            if not rival.delimiter and rival.words > 0 and scores[rival][0] == scores[best][0]:
                 _refuse_rival(best, rival, lines, exists)
         phrases = replace(best, words=-1)
         if scores[phrases][:2] >= scores[best][:2] > (0, 0) and (as_words or not scores[best][2]):

@@ -132,6 +132,13 @@ def test_hive_partitions_are_columns_as_pyarrow_reads_them(tmp_path, pattern):
     assert ints(read(path=tmp_path / pattern, columns=["x", "label"])[0]) == want["x"].to_pylist()
 
 
+def test_links_that_lead_in_a_circle_are_passed_over(tmp_path):
+    write(tmp_path / "a.parquet", x=[1, 2])
+    (tmp_path / "latest").symlink_to(".")
+    (tmp_path / "knot").symlink_to("knot")
+    assert ints(read(path=tmp_path, columns="x")[0]) == [1, 2]
+
+
 def test_a_null_partition_is_a_null(tmp_path):
     pq.write_to_dataset(pa.table({"x": [0, 1], "label": [4, None]}), tmp_path, partition_cols=["label"])
     assert ints(read(path=tmp_path, columns="label", fill_value=-1)[0]) == [4, -1]

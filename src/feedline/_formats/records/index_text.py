@@ -30,7 +30,7 @@ def contents(path: str) -> bytes:
 def lines(data: bytes, path: str) -> Iterator[tuple[int, str]]:
     """With their numbers, and without those that are blank or comments."""
     for number, line in enumerate(lines_of(io.BytesIO(data), path), 1):
-        if _SEPARATORS.sub("", line[:80]).strip("\x1a") and not _COMMENT.match(line):
+        if line and not _SEPARATORS.fullmatch(line) and not _COMMENT.match(line):
             yield number, line.strip()
 
 

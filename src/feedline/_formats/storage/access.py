@@ -127,13 +127,18 @@ def entries(folder: str) -> list[Entry]:
 
 
 def walk(folder: str, depth: int = _DEEPEST) -> list[str]:
-    """The sorted relative paths of the files in a folder, and up to `depth` levels below it."""
-    files, level = [], [""]
+    """The sorted relative paths of the files in a folder, and up to `depth` levels below it.
+
+    Links are followed, but not in a circle.
+    """
+    files, level = [], {"": tuple[str, ...]()}  # each folder, with the real paths of those above it
     for _ in range(depth + 1):
-        listings = zip(level, entries_of([join(folder, below) for below in level]), strict=True)
-        level = []
-        for below, found in listings:
-            level += [f"{below}{entry.name}/" for entry in found if entry.is_folder]
+        listings = zip(level.items(), entries_of([join(folder, below) for below in level]), strict=True)
+        level = {}
+        for (below, above), found in listings:
+            if (real := below if is_url(folder) else os.path.realpath(join(folder, below))) in above:
+                continue
+            level |= {f"{below}{entry.name}/": (*above, real) for entry in found if entry.is_folder}
             files += [below + entry.name for entry in found if not entry.is_folder]
     return sorted(files)
 

@@ -65,9 +65,13 @@ def read(request: Request, limit: int) -> np.ndarray:
     raise DataError("keeps changing its size while it is read")
 
 
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # which raises for a link to itself
+
+
 def entries(folder: str) -> list[Entry]:
     with _as_data_errors("listed"), os.scandir(folder or os.curdir) as found:
-        return sorted(Entry(entry.name, entry.is_dir()) for entry in found)
+        return sorted(Entry(entry.name, _is_folder(entry)) for entry in found)
 
 
 def advise(requests: Iterable[Request]) -> None:
