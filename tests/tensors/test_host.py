@@ -84,6 +84,8 @@ def test_reinterpreting_and_wrong_input():
         TensorListCPU(DATA, "HW")
     with pytest.raises(IndexError):
         batch.at(2)
+    with pytest.raises(TypeError, match="one sample at a time"):
+        batch[:1]
 
 
 @pytest.mark.parametrize("samples", [[DATA, DATA + 1], [DATA, DATA[:1] + 1], [DATA] * 2])
