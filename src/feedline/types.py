@@ -6,6 +6,7 @@ import typing as _typing
 import numpy as _np
 
 from feedline._core import enums as _enums
+from feedline._core.cuda import raw_stream as _raw_stream
 from feedline._core.enums import DALIDataType, DALIImageType, DALIInterpType, PipelineAPIType  # noqa: F401
 from feedline._core.source_info import BatchInfo, SampleInfo  # noqa: F401
 from feedline._trace import calls as _calls
@@ -50,6 +51,11 @@ ANY_DATA = DALIImageType.ANY_DATA
 TensorLayout = str
 NCHW, NHWC, NFCHW, NFHWC, SAME = "CHW", "HWC", "FCHW", "FHWC", ""
 CPU_ONLY_DEVICE_ID = _enums.CPU_ONLY_DEVICE_ID
+
+
+def _raw_cuda_stream(stream: _typing.Any) -> int | None:
+    """Programs that have copied DALI's `feed_ndarray` call this."""
+    return None if stream is None else _raw_stream(stream)
 
 
 def to_numpy_type(dali_type: DALIDataType) -> type:

@@ -3,7 +3,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from feedline import Pipeline, fn, ops, types
+from feedline import Pipeline, fn, ops, tensors, types
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
 
@@ -171,3 +171,8 @@ def test_lanes_move_with_their_image(scenes):
 
 def arrays_of(steps, name):
     return [sample for step in steps for sample in step[name].cpu().numpy()]
+
+
+def test_what_copies_of_dalis_iterator_call():
+    assert np.dtype(tensors.TensorCPU(np.zeros(2, np.int16)).dtype()) == np.int16
+    assert [types._raw_cuda_stream(each) for each in (None, 5, ctypes.c_void_p(7))] == [None, 5, 7]

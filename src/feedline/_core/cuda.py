@@ -26,7 +26,7 @@ def why_no_cuda() -> str:
     return "" if torch.cuda.is_available() else "PyTorch finds no CUDA device"
 
 
-def _handle(stream: Any) -> int:
+def raw_stream(stream: Any) -> int:
     if hasattr(stream, "__cuda_stream__"):
         return stream.__cuda_stream__()[1]
     return raw_address(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
@@ -44,7 +44,7 @@ def torch_stream(given: Any, device: Any) -> Any:
         return torch.cuda.current_stream(device)
     if isinstance(given, torch.cuda.Stream):
         return given
-    if (handle := _handle(given)) <= _LAST_DEFAULT_STREAM:
+    if (handle := raw_stream(given)) <= _LAST_DEFAULT_STREAM:
         return torch.cuda.default_stream(device)
     return torch.cuda.ExternalStream(handle, device)
 

@@ -38,6 +38,10 @@ class DALIDataType(_Named):
     TENSOR_LAYOUT = 23
     PYTHON_OBJECT = 24
 
+    def __call__(self) -> str:
+        """A tensor's `dtype` was once a method, and programs still write `np.dtype(tensor.dtype())`."""
+        return numpy_dtype(self).str
+
 
 class DALIInterpType(_Named):
     """A resampling filter."""
