@@ -1,5 +1,7 @@
+import copy
 import functools
 import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -87,6 +89,34 @@ def test_scheduled_runs_and_their_mixing_with_run(numbered_files):
     assert seen == [0, 1, 2, 3, 4, 0]
     with pytest.raises(RuntimeError, match=r"already driven by schedule_run"):
         pipe.run()
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_draining_gives_what_was_scheduled_and_ends(numbered_files, depth):
+    pipe, seen = build(lambda: numbered(numbered_files, 9)[1], 1, prefetch_queue_depth=depth), []
+    for rounds in (1, 2):
+        pipe.schedule_run()
+        while not pipe.empty() and len(seen) < 9:
+            seen += ints(arrays(pipe.share_outputs()[0]))
+            pipe.release_outputs()
+        assert seen == list(range(rounds * depth))
+
+
+class Shifted(Pipeline):
+    def define_graph(self):
+        return fn.random.uniform() + self.shift
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda pipe: pickle.loads(pickle.dumps(pipe))])
+def test_a_subclass_can_be_copied_until_it_has_a_graph(clone):
+    pipe = Shifted(4, 1, seed=3)
+    pipe.shift = 10
+    other = clone(pipe)
+    other.shift = 20
+    np.testing.assert_allclose(other.run()[0].as_array(), pipe.run()[0].as_array() + 10, rtol=1e-6)
+    for holder in (pipe, feedline.Loader(build(lambda: fn.readers.dataset([1, 2])))):
+        with pytest.raises(TypeError, match=r"cannot be pickled.*state_dict"):
+            clone(holder)
 
 
 def test_declared_outputs_are_checked():

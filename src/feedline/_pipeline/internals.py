@@ -52,6 +52,16 @@ class Internals:
         self._building = threading.RLock()  # another thread may be the first to feed an input
         self._is_closed = False
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As in DALI, a subclass can be sent to another process until its `define_graph` has run."""
+        if type(self) is not Internals or self._outputs or self._sinks or self._graph:
+            raise TypeError(
+                "a pipeline that has a graph cannot be pickled or copied, nor can what holds one. Make it in "
+                "the process that uses it, or use serialize(); to save its place, use checkpoint() or a "
+                "Loader's state_dict()"
+            )
+        return Internals, (self.pipeline, self.configuration)
+
     @property
     def pipeline(self) -> Any:
         return self._pipeline()

@@ -41,7 +41,8 @@ class Runner(ABC):
 
     @property
     @abstractmethod
-    def in_flight(self) -> int: ...
+    def in_flight(self) -> int:
+        """The batches that were asked for, and have not been taken."""
 
     @abstractmethod
     def fill(self, setup: Setup) -> None:

@@ -53,13 +53,14 @@ class Scheduler(Runner):
         self._program = Program(plan, self.readers, options.settings, options.card)
         self._depth = options.depth
         self._jobs: deque[Job] = deque()
+        self._unasked = 0  # jobs that were started since the last `fill`, ahead of the next
         self._delivered = self.supply.state()
         self._empty_outputs: list[Stored | Nested] | None = None
         self._renew_crew()
 
     @property
     def in_flight(self) -> int:
-        return len(self._jobs)
+        return max(len(self._jobs) - self._unasked, 0)
 
     @property
     def is_dictated(self) -> bool:
@@ -68,6 +69,7 @@ class Scheduler(Runner):
     # Starting batches
 
     def fill(self, setup: Setup) -> None:
+        self._unasked = 0
         self._fill(self._depth, setup, needed=False)
 
     def _fill(self, depth: int, setup: Setup, needed: bool) -> None:
@@ -182,7 +184,9 @@ class Scheduler(Runner):
             job.wait(self.crew, self.options.patience())
             self.tally.waited += self.crew.engine.meter.note("waiting for a batch", start)
         if self._depth > 1 and not self.feeds and not setup and not self.pace.is_better_alone:
+            before = len(self._jobs)
             self._fill(self._depth + 1, None, needed=False)  # nobody can tell, so it stays full meanwhile
+            self._unasked += len(self._jobs) - before
         return job
 
     def _account(self, job: Job, result: Result) -> None:
