@@ -127,6 +127,15 @@ def test_arrays_are_judged_as_their_reader_judges_them(tmp_path):
     assert [array.shape for array in arrays] == [(200, 200), (3,), (200, 200)]
 
 
+def test_a_clean_list_keeps_captions(photos):
+    captions = ['a 5" nail, rusty', "lost", "two\nlines\t7"]
+    with open(photos / "all.csv", "w", newline="") as file:
+        csv.writer(file).writerows(zip(["bee/a 1.jpg", "bee/b.jpg", "bee/c.jpg"], captions, strict=True))
+    feedline.check(photos / "all.csv", label_type="text").write_clean_list(photos / "clean.txt")
+    kept = samples(file_list=photos / "clean.txt", label_type="text")
+    assert [bytes(label).decode() for _, label in kept] == captions[::2]
+
+
 def test_files_on_a_server_are_checked(photos, tmp_path):
     class Quiet(http.server.SimpleHTTPRequestHandler):
         def log_message(self, *_):

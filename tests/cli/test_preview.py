@@ -91,3 +91,7 @@ def test_captions_name_the_parts_of_nested_outputs(preview, tmp_path):
 
 def test_another_format_is_refused(preview):
     assert ".png or .html" in preview("-o", "sheet.pdf", status=2).stderr
+
+
+def test_a_missing_folder_is_named_before_the_run(preview):
+    assert "no folder 'gone'" in preview("-o", "gone/sheet.png", status=2).stderr

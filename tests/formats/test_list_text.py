@@ -11,16 +11,17 @@ import pytest
 
 from tests.support import sounds
 from tests.support.encoded import picture, save
-from tests.support.programs import ROOT, run_code
+from tests.support.programs import ROOT, python, run_code
 from tests.support.records import write_tar
 
 JPEG = save(picture())
+ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 STEMS = ["été", "猫"]
 
 
 @pytest.fixture(params=["ascii", "iso8859-1"])
 def run(request, tmp_path, tmp_path_factory):
-    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    locale = dict(ASCII)
     if request.param != "ascii":
         folder = tmp_path_factory.mktemp("locales")
         locale |= {"LC_ALL": "latin", "LOCPATH": str(folder)}
@@ -100,3 +101,9 @@ def test_a_check_and_its_outputs(run, tmp_path):
     assert (tmp_path / "clean.txt").read_text("utf-8") == "é猫.jpg 0\n"
     assert [bad["path"] for bad in json.loads((tmp_path / "report.json").read_bytes())["bad"]] == ["犬.jpg"]
     assert '"犬.jpg"' in (tmp_path / "report.csv").read_text("utf-8")
+
+
+def test_the_workers_of_a_check_spell_names_as_their_parent_does(tmp_path):
+    (tmp_path / "猫.jpg").write_bytes(JPEG)
+    code = "import sys, feedline; assert feedline.check(sys.argv[1]).ok"
+    python("-X", "utf8", "-c", code, tmp_path, **ASCII)

@@ -175,7 +175,11 @@ class Report:
                     warnings.warn(f"{name!r} is left out, since a list cannot hold its name", stacklevel=3)
                     continue
                 name = name if name[0].isalnum() or os.path.isabs(name) else os.path.join(os.curdir, name)
-                yield " ".join([name, *map(str, labels)]) + "\n"
+                if target.has_text and target.table.words:
+                    cells = [name, *(target.table.words[label] for label in labels)]
+                    yield "\t".join('"{}"'.format(cell.replace('"', '""')) for cell in cells) + "\n"
+                else:
+                    yield " ".join([name, *map(str, labels)]) + "\n"
 
 
 def refuse_overwriting(output: PathLike, inputs: Sequence[str]) -> None:

@@ -40,6 +40,7 @@ class Target:
     is_read: np.ndarray | None = None  # false where `readers.file` would not look; None if it reads all
     passed_over: Counter[str] = field(default_factory=Counter)  # by suffix
     is_unfiltered: bool = False  # a folder, from which every kind of medium was taken
+    has_text: bool = False  # for labels, which numbers could not stand for
 
     def item(self, index: int) -> Item:
         return self.table.path(index) if isinstance(self.table, FileTable) else self.table.item(index)
@@ -60,12 +61,12 @@ def find(
 ) -> Iterator[Target]:
     """A record file is opened only when its turn comes, since a compressed one takes room on disk."""
     wanted = matcher(file_filters, case_sensitive=False) if file_filters else None
-    singles = []
+    singles, has_text = [], list_options["label_type"] == "text"
     for path in paths:
         if os.path.isdir(path) or (storage.is_url(path) and path.endswith("/")):
             yield from _folder(path, wanted, root)
         elif path.lower().endswith(_LIST_SUFFIXES):
-            yield Target(_list(path, root, list_options))
+            yield Target(_list(path, root, list_options), has_text=has_text)
         elif path.lower().endswith(_ANNOTATION_SUFFIXES):
             yield Target(_annotated(path, root))
         elif is_media(path):
@@ -73,7 +74,7 @@ def find(
         elif kind := record_kind(path):
             yield _records(path, kind, root)
         elif table := _possible_list(path, root, list_options):
-            yield Target(table)
+            yield Target(table, has_text=has_text)
         else:
             singles.append(path)
     if singles:

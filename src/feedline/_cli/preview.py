@@ -140,6 +140,8 @@ def preview(
     """
     if (suffix := output.suffix.lower()) not in (".png", ".html", ".htm"):
         raise click.UsageError(f"the output must be a .png or .html file, not {str(output)!r}")
+    if not output.parent.is_dir():
+        raise click.UsageError(f"there is no folder {str(output.parent)!r} for the output")
     with users_errors():
         pipeline = load_pipeline(target, keywords)
         sections = _sections(pipeline, samples, boxes, steps)
