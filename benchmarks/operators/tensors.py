@@ -19,6 +19,8 @@ def cases(dali):
         "rms": reducing("rms", "image", axes=[0, 1]),
         "variance": ("floats", lambda x: reductions.variance(x, 0.5)),
         "std_dev": ("image", lambda x: reductions.std_dev(x, [99.0, 110.0, 120.0], axes=[0, 1])),
+        "normalize": ("image", lambda x: fn.normalize(x, axis_names="HW")),
+        "normalize a batch": ("floats", lambda x: fn.normalize(x, axis_names="HW", batch=True)),
         "cat": ("image", lambda x: fn.cat(x, x)),
         "cat channels": ("image", lambda x: fn.cat(x, x, axis=2)),
         "cat boxes": ("boxes", lambda x: fn.cat(x, x)),

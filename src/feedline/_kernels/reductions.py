@@ -1,6 +1,7 @@
-"""Sums, extremes and moments down the rows of matrices."""
+"""Sums, extremes and moments down the rows of matrices, and standardising by them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from feedline._kernels.vectors import (
     Variable,
     constant,
     elementwise,
+    float32,
     float64,
     load,
     loop,
@@ -59,6 +61,10 @@ def reducer(form: Form) -> Kernel:
     return variant(_reduce_rows, form, 4)
 
 
+def standardiser(source: str) -> Kernel:
+    return variant(_standardise, source, 5)
+
+
 def work_size(columns: int) -> int:
     return 16 * max(columns, LANES * min(columns, _LONG_ROW))
 
@@ -69,6 +75,11 @@ def _for_each(count: Value, body: Callable[[Value, int], None]) -> None:
         body(at, LANES)
     with loop(count & -LANES, count) as at:
         body(at, 0)
+
+
+def _joined_width(rows: Value, columns: Value) -> Value:
+    """Short rows are taken `LANES` at a time, as one long row."""
+    return columns * select((rows >= LANES) & (columns < _LONG_ROW), LANES, 1)
 
 
 def _reduce_rows(
@@ -91,8 +102,7 @@ def _reduce_rows(
     working, size = held_as(form.working.name), form.working.itemsize
     source_size, target_size = np.dtype(form.source).itemsize, np.dtype(form.target).itemsize
     is_spread = form.statistic in ("variance", "std_dev")
-    # Short rows are taken `LANES` at a time, as one long row, which is folded up in the end.
-    width, count = columns * select((rows >= LANES) & (columns < _LONG_ROW), LANES, 1), rows * columns
+    width, count = _joined_width(rows, columns), rows * columns
     repeated = work + width * size
 
     def total(at: Value, lanes: int) -> Value:
@@ -133,3 +143,43 @@ def _reduce_rows(
             _for_each(left.value, lambda at, lanes: take_in(at, total(left.value + at, lanes)))
         to = target + first * target_size
         _for_each(columns, lambda at, lanes: store(to + at * target_size, result(total(at, lanes))))
+
+
+def _standardise(
+    dtype: str,
+    source: Value,
+    target: Value,
+    work: Value,
+    means: Value,
+    squares: Value,
+    matrices: Value,
+    rows: Value,
+    columns: Value,
+    divisor: Value,
+    terms: Value,
+) -> None:
+    """Gives float32. Each column has a mean, and a variance of `squares / divisor`, or 0 without a divisor.
+
+    These are float64, as are the `terms`: epsilon, scale and shift.
+    """
+    epsilon, scale, shift = (load(terms + 8 * index, float64) for index in range(3))
+    size, width, count = np.dtype(dtype).itemsize, _joined_width(rows, columns), rows * columns
+    centres, gains = work, work + 4 * width
+
+    def prepare(first: Value, at: Value, lanes: int) -> None:
+        mean, total = (load(each + 8 * (first + at), float64, lanes) for each in (means, squares))
+        variance = select(divisor > 0, total / divisor, 0.0) + epsilon
+        gain = select(variance == 0.0, 0.0, scale.spread(lanes) / elementwise("sqrt", variance))
+        with loop(at, width, columns) as place:
+            store(centres + 4 * place, mean.to(float32))
+            store(gains + 4 * place, gain.to(float32))
+
+    def convert(first: Value, at: Value, lanes: int) -> None:
+        value = decode(load(source + (first + at) * size, held_as(dtype), lanes), dtype).to(float32)
+        centre, gain = (load(each + 4 * at, float32, lanes) for each in (centres, gains))
+        store(target + 4 * (first + at), elementwise("fmuladd", value - centre, gain, value.like(shift)))
+
+    with loop(0, matrices) as matrix:
+        _for_each(columns, partial(prepare, matrix * columns))
+        with loop(0, count, width) as done:
+            _for_each(minimum(width, count - done), partial(convert, matrix * count + done))

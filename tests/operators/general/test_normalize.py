@@ -39,6 +39,19 @@ def test_integer_results_are_as_in_dali(axes):
     assert_same_as_dali(normalize, IMAGES, atol=1)
 
 
+@pytest.mark.parametrize("axes", [(0, 1), (1,), (2,), (0, 2)])
+def test_a_sample_has_numpys_result_and_the_same_bits_in_any_batch(axes):
+    image = RNG.normal(1000, 9, (40, 35, 3)).astype(np.float32)
+    alone, beside = (
+        arrays(apply(lambda _, x: fn.normalize(x, axes=axes), [image, *others]))[0]
+        for others in ([], [np.ones((3, 50, 40), np.float32)])
+    )
+    wide = image.astype(float)
+    centred = wide - wide.mean(axes, keepdims=True)
+    np.testing.assert_allclose(alone, centred / wide.std(axes, keepdims=True), atol=1e-3)
+    assert alone.tobytes() == beside.tobytes()
+
+
 def test_statistics_may_differ_from_sample_to_sample():
     means = [image.mean(axis=(0, 2), keepdims=True, dtype=np.float32) for image in IMAGES]
     got = apply(
