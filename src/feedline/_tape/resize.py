@@ -6,13 +6,14 @@ import numpy as np
 
 from feedline._core.batch import Batch, Strided
 from feedline._core.memory import address_of
+from feedline._kernels import resize_nearest
 from feedline._kernels import resize_plan as plan
 from feedline._kernels.elements import name_of
 from feedline._kernels.resize import WIDEST_READ, Form, resizer
-from feedline._kernels.resize_filters import SAMPLING_SIZE, TABLES, identity_samplings
+from feedline._kernels.resize_filters import NEAREST, SAMPLING_SIZE, TABLES, identity_samplings
 from feedline._tape.copy import copy
 from feedline._tape.deferred import Deferred, place, scratch_like
-from feedline._tape.tables import side_by_side
+from feedline._tape.tables import row_addresses, side_by_side
 from feedline._tape.tape import Tape
 
 _BYTE, _FLOAT = np.dtype(np.uint8), np.dtype(np.float32)
@@ -66,6 +67,12 @@ class Resized(Deferred):
         self.input, self.axes, self.shapes, self.requests = source, axes, shapes, requests
         self.antialias, self.dtype, self.layout = antialias, dtype, layout
 
+    @property
+    def _only_picks(self) -> bool:
+        if self.requests.item(plan.SHRINK_FILTER) != NEAREST or self.dtype != self.input.dtype:
+            return False
+        return bool((self.requests[..., plan.SHRINK_FILTER :] == NEAREST).all())
+
     def _crop(self, starts: np.ndarray, shapes: np.ndarray) -> Batch:
         source, axes = self.input, self.axes
         kept = shapes.copy()
@@ -79,10 +86,17 @@ class Resized(Deferred):
         return Resized(source, axes, shapes.copy(), requests, self.antialias, self.dtype, self.layout)
 
     def _write(self, tape: Tape, target: Strided) -> None:
-        for result in self._results(tape):
-            copy(tape, result, target)
+        if not self._only_picks:
+            for result in self._results(tape):
+                copy(tape, result, target)
+        elif target.is_packed:
+            self._pick(tape, target)
+        else:
+            copy(tape, self._place(tape), target)
 
     def _place(self, tape: Tape) -> Strided:
+        if self._only_picks:
+            return super()._place(tape)
         results = self._results(tape)
         if len(results) == 1 and results[0].dtype == self.dtype:
             return results[0]
@@ -112,6 +126,22 @@ class Resized(Deferred):
             (source,) = self._pass(tape, source, shapes, first, axis, _FLOAT)
             samplings = samplings[:, 1:].copy()
         return self._pass(tape, source, self.shapes, samplings, self.axes.stop - 2, self.dtype)
+
+    def _pick(self, tape: Tape, target: Strided) -> None:
+        touched, samplings = self.sampled()
+        source, axes = place(touched, tape), self.axes
+        tape.add(
+            resize_nearest.picker(self.dtype.itemsize, samplings.shape[1]),
+            source.addresses,
+            target.addresses,
+            tape.scratch(resize_nearest.work_size(self.shapes, axes)),
+            _TABLES,
+            row_addresses(side_by_side(self.shapes, source.strides, target.strides), tape),
+            row_addresses(samplings, tape),
+            self.ndim,
+            axes.start,
+            axes.stop if axes.stop < self.ndim else -1,
+        )
 
     def _pass(
         self, tape: Tape, source: Strided, shapes: np.ndarray, samplings: np.ndarray, y: int, wanted: np.dtype

@@ -199,6 +199,24 @@ def test_a_random_crop_of_everything_is_dalis(layout):
     assert_same_as_dali(operation, samples(layout, extents=square), layout, atol=1)
 
 
+@pytest.mark.parametrize("layout", ["HWC", "CHW", "HW", "FHWC", "DHWC", "CDHW"])
+@pytest.mark.parametrize("size", [7, -50.5])
+def test_the_nearest_pixels_are_the_same_beside_a_sample_with_another_filter(layout, size):
+    nearest, linear = int(types.INTERP_NN), int(types.INTERP_LINEAR)
+    alike, mixed = (
+        arrays(
+            apply(
+                call("resize", size=size, interp_type=np.int32([nearest] * 2 + [last])),
+                samples(layout),
+                layout,
+            )
+        )
+        for last in (nearest, linear)
+    )
+    for got, want in zip(alike[:2], mixed[:2], strict=True):
+        assert_array_equal(got, want, strict=True)
+
+
 def test_a_random_crop_shows_one_window_in_all_frames():
     ruler = np.stack(np.indices((100, 120), np.float32), axis=-1)
     operation = call("random_resized_crop", size=50, random_area=[0.2, 0.2], interp_type=types.INTERP_NN)
