@@ -93,6 +93,13 @@ def test_normalised_types_are_dalis(source, target):
         {"pad_output": True, "output_layout": "HWC", "dtype": "types.FLOAT16", "mirror": 1, **NORMALISED},
         {"pad_output": True, "out_of_bounds_policy": "pad", "fill_values": 5.0},
         {"pad_output": True, "out_of_bounds_policy": "pad", "fill_values": [1, 2, 3, 4], "crop": (30, 31)},
+        {
+            "pad_output": True,
+            "out_of_bounds_policy": "pad",
+            "fill_values": [1, 2, 3],
+            "crop": (99, 99),
+            **NORMALISED,
+        },
     ],
     ids=describe,
 )

@@ -127,6 +127,8 @@ def crop_mirror_normalize(
     flips = flip_flags(images, {"W": mirror})
     padding = _power_of_two(max(channels)) - min(channels) if pad_output else 0
     fill = fill_values if policy == "pad" else (0.0,)
+    if len(fill) > 1 and channels == {len(fill)}:
+        fill += (0.0,) * padding
 
     fills_window = policy == "pad" and window is not None and not window.is_inside
     fills_channels = padding and (any(fill) or len(channels) > 1 or max(channels) > LARGEST_GROUP)
