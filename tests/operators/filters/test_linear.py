@@ -216,6 +216,17 @@ def test_large_filters_are_dalis():
         assert_same_as_dali(filtering([weights(31, 33)] * 2, **arguments), batch, "HWC", 1)
 
 
+def test_a_blur_has_the_same_bits_beside_a_wider_one():
+    batch = [noise((30, 30, 1), np.float64)] * 2
+    results = [
+        run(
+            lambda _, node, other=other: fn.gaussian_blur(node, sigma=feed(np.float32([2.016, other]))), batch
+        )
+        for other in (1, 4, 9)
+    ]
+    assert len({first.tobytes() for first, _ in results}) == 1
+
+
 @pytest.mark.parametrize("size", [9, 75, 8191])
 def test_a_window_wider_than_the_image_is_scipys_at_the_cost_of_the_images_width(size):
     batch = [noise(shape, np.float32) for shape in [(1, 40, 2), (2, 3, 1), (37, 5, 3), (38, 39, 1)]]

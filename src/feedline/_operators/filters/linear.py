@@ -127,7 +127,7 @@ def gaussian_blur(
     offsets = np.arange(sizes.max()) - radii
     bells = np.exp(-0.5 * (offsets / spreads) ** 2) * (offsets <= radii)
     bells[bells < 1e-30] = 0  # denormal numbers are slow
-    bells /= bells.sum(axis=2, keepdims=True)
+    bells /= bells.cumsum(axis=2)[..., -1:]  # how `sum` rounds would depend on the widest window of the batch
     return separable_sum(
         input, axes, [[Weights(sizes[:, axis], bells[:, axis]) for axis in range(rank)]], dtype
     )
