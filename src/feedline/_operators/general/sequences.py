@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from feedline._core.batch import Batch, Sample, Stored
+from feedline._core.batch import Batch, Stored
 from feedline._core.errors import refuse
-from feedline._schema.arguments import PerSample
+from feedline._schema.arguments import RaggedColumn
 from feedline._schema.operator import operator
+from feedline._tape.steps import Computed
 from feedline._tape.views import with_axes
 
 
@@ -16,14 +17,24 @@ def _require_sequence(layout: str, ndim: int) -> None:
 
 
 @operator("sequence_rearrange")
-def sequence_rearrange(input: Sample, *, new_order: PerSample[tuple[int, ...]]) -> Sample:
+def sequence_rearrange(input: Batch, *, new_order: RaggedColumn[tuple[int, ...]]) -> Batch:
     """Reorders, repeats or drops frames: frame `i` of the result is frame `new_order[i]` of the input."""
-    _require_sequence(input.layout, input.data.ndim)
-    if not new_order or not 0 <= min(new_order) <= max(new_order) < len(input.data):
-        raise ValueError(
-            f"new_order must name some of the {len(input.data)} frames, not {list(new_order)!r:.80}"
-        )
-    return input.with_data(input.data[list(new_order)])
+    _require_sequence(input.layout, input.ndim)
+    orders = new_order if isinstance(new_order, np.ndarray) else [np.array(new_order, np.int64)] * len(input)
+    frames, shapes = input.shapes[:, 0].tolist(), input.shapes.copy()
+    lists = [order.tolist() for order in orders]
+    refuse(
+        np.array(
+            [not 0 <= min(each, default=-1) <= max(each) < n for each, n in zip(lists, frames, strict=True)]
+        ),
+        lambda sample: f"new_order must name some of the {frames[sample]} frames, not {lists[sample]!r:.80}",
+    )
+    shapes[:, 0] = list(map(len, lists))
+
+    def rearrange(sample: int, source: np.ndarray, target: np.ndarray) -> None:
+        source.take(orders[sample], 0, target, "clip")  # checking the indices would take a buffer
+
+    return Computed(input, shapes, lambda tape, source, target: tape.add_python(rearrange, source, target))
 
 
 @operator("element_extract", outputs=lambda arguments: len(arguments["element_map"]))
