@@ -102,3 +102,13 @@ def test_a_batch_too_large_for_the_cache_is_written_whole(width):
     images = noise((16, 224, width, 3), np.uint8)
     result = convert(Dense(images, "HWC"), dtype=np.float32, scale=[1, 2, 4], shift=1, axes=(2, 0, 1))
     assert_array_equal(compute(result), (images * np.float32([1, 2, 4]) + 1).transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 0, 1)])
+@pytest.mark.parametrize("shift", [None, 1])
+def test_reversed_channels_and_repeated_pixels_equal_numpys(axes, shift):
+    images = np.random.default_rng(0).integers(0, 255, (2, 5, 37, 3), np.uint8)
+    repeated = (np.broadcast_to(part, images.shape) for part in (images[:, :, :1], images[:, :1, :1, :1]))
+    for view in (images[..., ::-1], images[:, :, ::-1, ::-1], *repeated):
+        got = compute(convert(Dense(view), shift=shift, axes=axes))
+        assert_array_equal(got, (view + (shift or 0)).transpose(0, *np.add(axes, 1)))

@@ -51,6 +51,8 @@ class Form(NamedTuple):
     padding: int = 0  # channels of zeros that follow them in the target
     source_interleaved: bool = False
     target_interleaved: bool = False
+    source_reversed: bool = False  # its interleaved channels run backwards
+    source_repeats: bool = False  # one pixel stands for a whole row
 
 
 def converter(form: Form) -> Kernel:
@@ -114,16 +116,17 @@ class _PlaneCopier:
         self.channels = form.group + form.padding
         self.source_size, self.target_size = np.dtype(form.source).itemsize, np.dtype(form.target).itemsize
         self.source_pixel = self.source_size * (form.group if form.source_interleaved else 1)
+        self.source_pixel *= not form.source_repeats
         self.target_pixel = self.target_size * (self.channels if form.target_interleaved else 1)
         fits = (x.size >= BLOCK) & (group.size == form.group) & (x.target == self.target_pixel)
         if form.source_interleaved:
-            fits &= group.source == self.source_size
+            fits &= group.source == (-self.source_size if form.source_reversed else self.source_size)
         if form.target_interleaved:
             fits &= group.target == self.target_size
         elif self.channels > 1:
             target_bits |= group.target
         self.forward = fits & (x.source == self.source_pixel)
-        self.backward = fits & (x.source == -self.source_pixel)
+        self.backward = fits & (x.source == -self.source_pixel) & ~self.forward
         self.streams = (target_bits | x.size * self.target_pixel) & 15 == 0
 
     def copy(self, source: Value, target: Value, terms_of: Callable[[Value | int], list[Value]]) -> None:
@@ -163,9 +166,11 @@ class _PlaneCopier:
         return encode(value, form.target, form.truncate)
 
     def _block(self, source: Value, target: Value, terms: list[list[Value]], mirrored: bool) -> None:
-        form = self.form
+        form, lanes = self.form, 0 if self.form.source_repeats else BLOCK
+        source -= (form.group - 1) * self.source_size * form.source_reversed
         step = BLOCK * self.source_size if form.source_interleaved else self.group.source
-        loaded = [load(source + part * step, held_as(form.source), BLOCK) for part in range(form.group)]
+        loaded = [load(source + part * step, held_as(form.source), lanes) for part in range(form.group)]
+        loaded = [each.spread(BLOCK) for each in loaded] if form.source_repeats else loaded
 
         def pick(lanes: list[int]) -> Value:
             if form.source == "uint8" and form.source_interleaved and form.affine:
@@ -192,7 +197,8 @@ class _PlaneCopier:
         if all(padded):
             return constant(0, held_as(form.target), BLOCK)
         cells = [(BLOCK - 1 - x if mirrored else x, min(channel, form.group - 1)) for x, channel in cells]
-        lanes = [x * form.group + c if form.source_interleaved else c * BLOCK + x for x, c in cells]
+        places = range(form.group)[:: -1 if form.source_reversed else 1]
+        lanes = [x * form.group + places[c] if form.source_interleaved else c * BLOCK + x for x, c in cells]
         patterns = [vector_of([terms[c][term] for _, c in cells]) for term in range(len(terms[0]))]
         result = self._element(pick(lanes), patterns)
         if not any(padded):

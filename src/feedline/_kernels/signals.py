@@ -113,37 +113,6 @@ def decibels(_: None, source: Value, target: Value, count: Value, terms: Value) 
         store(target + 4 * index, _logarithm(maximum(ratio, least)) * factor)
 
 
-def standardise(
-    is_last_axis: bool, source: Value, target: Value, outer: Value, length: Value, inner: Value, terms: Value
-) -> None:
-    """Along the middle axis. `terms` holds ddof, epsilon, scale and shift as doubles."""
-    ddof, epsilon, scale, shift = (load(terms + 8 * index, float64) for index in range(4))
-
-    def run(first: Value, width: int) -> None:
-        def places() -> Iterator[tuple[Value, int]]:
-            for index, lanes in _sweep(length, (LANES, 0) if is_last_axis else (0,)):
-                yield first + 4 * index * inner, lanes or width
-
-        def total(term: Callable[[Value], Value]) -> Value:
-            sums = {lanes: Variable(constant(0.0, float64, lanes)) for lanes in (LANES, 0)}
-            for at, lanes in places():
-                sums[lanes].value += term(load(source + at, float32, lanes).to(float64))
-            return _fold(sums[LANES].value) + sums[0].value if is_last_axis else sums[width].value
-
-        mean = total(lambda value: value) / length
-        freedom = length.to(float64) - ddof
-        squares = total(lambda value: (value - mean) * (value - mean))
-        variance = squares * select(freedom > 0.0, 1.0 / freedom, 0.0) + epsilon
-        gain = select(variance == 0.0, 0.0, variance.like(scale) / elementwise("sqrt", variance))
-        for at, lanes in places():
-            value = load(source + at, float32, lanes).to(float64)
-            store(target + at, ((value - mean) * gain + shift).to(float32))
-
-    with loop(0, outer) as block:
-        for column, width in _sweep(inner, (0,) if is_last_axis else (LANES, 0)):
-            run(4 * (block * length * inner + column), width)
-
-
 def interpolate(
     _: None, source: Value, target: Value, stride: Value, count: Value, step: Value, table: Value, taps: Value
 ) -> None:

@@ -76,7 +76,8 @@ def _suit(geometry: bytes, lasting: int, options: _Options) -> tuple[Kernel, np.
     sizes, source, target = np.frombuffer(geometry, np.int64).reshape(3, -1).tolist()
     stream = lasting * math.prod(sizes) * options.target.itemsize >= _STREAMED_BYTES
     orders = _fastest_first(sizes, source), _fastest_first(sizes, target)
-    choice = _choose_kernel(tuple(min(size, BLOCK) for size in sizes), *orders, stream, options)
+    signs = tuple((stride > 0) - (stride < 0) for stride in source)
+    choice = _choose_kernel(tuple(min(size, BLOCK) for size in sizes), *orders, signs, stream, options)
     return *choice, 0 not in sizes and max(sizes) >= BLOCK
 
 
@@ -92,6 +93,7 @@ def _choose_kernel(
     sizes: tuple[int, ...],
     source_order: tuple[int, ...],
     target_order: tuple[int, ...],
+    source_signs: tuple[int, ...],
     stream: bool,
     options: _Options,
 ) -> tuple[Kernel, np.ndarray]:
@@ -105,13 +107,18 @@ def _choose_kernel(
     x, row, *_ = *(axis for axis in target_order if axis not in (group, channel_axis)), -1, -1
     if source == target and affine is None:
         source = target = np.dtype(f"u{source.itemsize}")  # a plain copy only cares about the size
-    form = Form(source.name, target.name, "" if affine is None else affine.name, truncate)
+    repeats = x >= 0 and sizes[x] >= BLOCK and not source_signs[x]
+    form = Form(
+        source.name, target.name, "" if affine is None else affine.name, truncate, source_repeats=repeats
+    )
     if group >= 0:
+        is_interleaved = source_order[0] == group and not repeats
         assert sizes[group] + padding <= LARGEST_GROUP
         form = form._replace(
             group=max(sizes[group], 1),
             padding=padding,
-            source_interleaved=source_order[0] == group,
+            source_interleaved=is_interleaved,
+            source_reversed=is_interleaved and source_signs[group] < 0,
             target_interleaved=target_order[0] == group,
         )
     return converter(form), np.array([[len(sizes), group, x, row, channel_axis, has_flips, stream]], np.int64)
