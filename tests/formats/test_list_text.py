@@ -78,6 +78,18 @@ def test_every_reader_finds_its_files(run, tmp_path):
     assert json.loads(run(code).stdout) == [[len(JPEG)] * 2] * 5 + [[3, 3], [3, 3], [100, 100]]
 
 
+def test_a_members_name_is_a_property(run, tmp_path):
+    write_tar(tmp_path / "a.tar", [("猫.jpg", JPEG)])
+    code = r"""
+        from feedline import fn
+        from tests.support.pipelines import build
+
+        pipe = build(lambda: fn.get_property(fn.readers.webdataset(paths="a.tar", ext="jpg"), key="source_info"))
+        print(ascii(pipe.run()[0].at(0).tobytes().decode()))
+    """
+    assert r"\u732b.jpg" in run(code).stdout
+
+
 def test_names_in_the_locales_encoding_and_urls(run, tmp_path):
     (tmp_path / os.fsdecode(b"\xe9.jpg")).touch()
     (tmp_path / "list").write_text("é.jpg 0\n猫.jpg 1\nmemory://b/é猫.jpg 2\n", "utf-8")

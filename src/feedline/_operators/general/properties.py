@@ -1,6 +1,5 @@
 """What is known about samples without their data."""
 
-import os
 from typing import Literal
 
 import numpy as np
@@ -23,4 +22,4 @@ def get_property(data: Outline, *, key: Literal["source_info", "layout"]) -> Rag
     texts = [data.layout if key == "layout" else ""] * len(data)
     if key == "source_info" and data.sources:
         texts = [data.sources(sample) for sample in range(len(data))]
-    return Ragged([np.frombuffer(os.fsencode(text), np.uint8) for text in texts])
+    return Ragged([np.frombuffer(text.encode(errors="surrogateescape"), np.uint8) for text in texts])
