@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageFile
 
 from feedline._codecs import images
+from feedline._codecs.stills.inks import from_inks
 from feedline._core.enums import DALIImageType
 from feedline._core.errors import DataError
 from tests.support.encoded import by_pillow, cut, exif, picture, save, zero_tail
@@ -261,13 +262,15 @@ FLAWS = {
     "bytes between segments": lambda data: inserted(data, b"\xff\xdb", b"junk"),
     "fill bytes": lambda data: inserted(data, b"\xff\xda", b"\xff\xff"),
     "unknown version": lambda data: data.replace(b"JFIF\0\1", b"JFIF\0\7"),
+    "unknown transform": lambda data: data[:2] + b"\xff\xee\0\x0eAdobe\0d\0\0\0\0\2" + data[20:],
     "zeros in the scan header": lambda data: data.replace(b"\x03\x11\0\x3f\0", b"\x03\x11\0\0\0"),
 }
 
 
 @pytest.mark.parametrize("progressive", [False, True])
 @pytest.mark.parametrize("flaw", FLAWS)
-def test_a_harmless_flaw_changes_nothing_and_hides_nothing(flaw, progressive):
+def test_a_harmless_flaw_changes_nothing_and_hides_nothing(flaw, progressive, monkeypatch):
+    monkeypatch.setattr(np, "empty", np.zeros)  # or an earlier case's pixels might pass for this one's
     clean = save(RGB, progressive=progressive)
     assert error(decode(FLAWS[flaw](clean)), by_pillow(clean)) == 0
     with pytest.raises(DataError, match=r"truncated|damaged"):
@@ -361,8 +364,19 @@ def test_a_jpeg_far_too_small_for_its_size_is_refused_unread():
 @pytest.mark.parametrize("progressive", [False, True])
 def test_a_jpeg_of_endless_scans_is_refused(progressive):
     data = save(RGB, progressive=progressive)
-    with pytest.raises(DataError, match="scans, and the limit"):
+    with pytest.raises(DataError, match="scans, and the limit" if progressive else "more than one scan"):
         decode(data[:-2] + data[data.rindex(b"\xff\xda") : -2] * 600 + data[-2:])
+
+
+def test_four_inks_with_an_unknown_transform(monkeypatch):
+    monkeypatch.setattr(np, "empty", np.zeros)
+    assert error(decode(four_inks(1)), by_pillow(four_inks(1))) <= 1
+
+
+def test_every_ink_under_every_black():
+    inks = np.stack(np.mgrid[:257, :257].astype(np.uint8)[[0, 1, 0, 1]], axis=2)
+    inks[..., 1] = ~inks[..., 0]
+    np.testing.assert_array_equal(from_inks(inks), np.rint(inks[..., :3] * (inks[..., 3:] / 255)))
 
 
 def test_what_the_standard_allows_but_the_library_lacks_is_not_called_damage():

@@ -34,7 +34,8 @@ _SEQUENTIAL, _PROGRESSIVE, _HUFFMAN_DCT = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA), (0xC
 _DIFFERENTIAL = 4  # a bit of a frame's marker
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 _MOST_SCANS = 500  # encoders write about ten, and each costs a pass over the whole image
-_HARMLESS = re.compile(r"extraneous bytes before marker|Inconsistent progression|Unknown Adobe color")
+# None may come from the header of a tidied file, for after a warning there no pixels are decoded.
+_HARMLESS = re.compile(r"extraneous bytes before marker|Inconsistent progression")
 
 
 def _segments(data: memoryview) -> Iterator[tuple[int, int, int]]:
@@ -95,19 +96,26 @@ def peculiarity(data: memoryview) -> str:
     return next((words for words, applies in findings.items() if applies), "")
 
 
-def _refuse_excess(data: memoryview, info: ImageInfo, kind: int) -> None:
-    """The library would take far more time or memory than the file is worth."""
-    if kind in _HUFFMAN_DCT and len(data) * 8 < info.height * info.width // 64:  # a block takes a bit
-        raise truncated(NAME, f"{len(data)} bytes cannot hold {info.width} x {info.height} pixels")
-    if bytes(data).count(b"\xff\xda") > _MOST_SCANS:
-        scans = sum(marker == _SOS for marker, _, _ in _segments(data))
-        if scans > _MOST_SCANS:
-            raise unsupported(NAME, f"it has {scans} scans, and the limit is {_MOST_SCANS}")
+def _lacks_a_component(data: memoryview, kind: int, frame: memoryview) -> bool:
+    """The library leaves one that has no scan flat, without a word. Too many scans are refused here too."""
+    missing = set(frame[6::3])
+    scans = (data[start:end] for marker, start, end in _segments(data) if marker == _SOS)
+    for count, scan in enumerate(scans, 1):
+        if count > _MOST_SCANS:
+            raise unsupported(
+                NAME, f"it has {count + sum(1 for _ in scans)} scans, and the limit is {_MOST_SCANS}"
+            )
+        missing.difference_update(scan[1:-3:2])
+        if count == 1 and not missing and kind not in _PROGRESSIVE:  # the library takes no other after it
+            break
+    return bool(missing)
 
 
 def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.ndarray:
     kind, frame, _ = _frame(data)
-    _refuse_excess(data, info, kind)
+    if kind in _HUFFMAN_DCT and len(data) * 8 < info.height * info.width // 64:  # a block takes a bit
+        raise truncated(NAME, f"{len(data)} bytes cannot hold {info.width} x {info.height} pixels")
+    lacks_a_component = _lacks_a_component(data, kind, frame)
     is_plain = info.bits == 8 and kind in _SEQUENTIAL + _PROGRESSIVE
     is_grey = output_type == DALIImageType.GRAY and is_plain
     is_grey |= info.channels == 1 and (output_type != DALIImageType.RGB or not is_plain)
@@ -115,22 +123,15 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
     pixels = np.empty((info.height, info.width, {"CMYK": 4, "GRAY": 1, "RGB": 3}[space]), np.uint8)
     if not is_plain or data[-2:] != b"\xff\xd9" or _complaint(data, space, pixels):
         pixels = _decode_with_care(data, kind, is_plain, space, pixels)
-    _require_components(data, set(frame[6::3]))
+    if lacks_a_component:
+        raise truncated(NAME, "it ends before one of its colour components begins")
     if space != "CMYK":
         return pixels
     if info.bits != 8:
         raise unsupported(NAME, f"four components of {info.bits} bits")
-    return ~pixels if output_type == DALIImageType.ANY_DATA else _from_inks(pixels)
+    from feedline._codecs.stills.inks import from_inks  # Numba is slow to import
 
-
-def _require_components(data: memoryview, missing: set[int]) -> None:
-    """The library leaves one that has no scan flat, without a word. Most files have all in their first."""
-    for marker, start, end in _segments(data):
-        if marker == _SOS:
-            missing = missing.difference(data[start + 1 : end - 3 : 2])
-        if not missing:
-            return
-    raise truncated(NAME, "it ends before one of its colour components begins")
+    return ~pixels if output_type == DALIImageType.ANY_DATA else from_inks(pixels)
 
 
 def _complaint(data: bytes | memoryview, space: str, pixels: np.ndarray) -> str:
@@ -145,7 +146,7 @@ def _complaint(data: bytes | memoryview, space: str, pixels: np.ndarray) -> str:
 def _decode_with_care(
     data: memoryview, kind: int, is_plain: bool, space: str, pixels: np.ndarray
 ) -> np.ndarray:
-    tidy, has_end = _tidied(data, kind)
+    tidy, has_end = _tidied(data, kind, space)
     cut = zero_filled(NAME, zeros) if (zeros := trailing_zeros(data)) > 16 else truncated(NAME)
     if not has_end and not _has_all_scans(data, kind):
         raise cut
@@ -164,7 +165,7 @@ def _decode_with_care(
     return pixels
 
 
-def _tidied(data: memoryview, kind: int) -> tuple[bytes, bool]:
+def _tidied(data: memoryview, kind: int, space: str) -> tuple[bytes, bool]:
     """The file without stray bytes and metadata, with an end marker; and whether it had one."""
     tidy, scan = bytearray(b"\xff\xd8"), None
     for marker, start, end in _segments(data):
@@ -176,6 +177,8 @@ def _tidied(data: memoryview, kind: int) -> tuple[bytes, bool]:
         content = bytearray(data[start:end])
         if marker == _JFIF and content.startswith(b"JFIF\0") and len(content) > 5:
             content[5] = 1  # the major version
+        elif marker == _ADOBE and len(content) > 11 and content[11]:
+            content[11] = 2 if space == "CMYK" else 1  # the one transform that suits the components
         elif marker == _SOS and kind in _SEQUENTIAL and len(content) > 3:
             content[-3:] = 0, 63, 0  # these mean nothing here, and some phones write zeros
         elif _JFIF <= marker <= _COMMENT and marker != _ADOBE:
@@ -204,12 +207,3 @@ def _has_all_scans(data: memoryview, kind: int) -> bool:
                     (component, index) for component in components for index in range(first, last + 1)
                 }
     return not missing
-
-
-def _from_inks(inverted: np.ndarray) -> np.ndarray:
-    """RGB from CMYK, which JPEG files store inverted."""
-    rgb, black = np.empty((*inverted.shape[:2], 3), np.uint8), inverted[..., 3].astype(np.uint16)
-    for channel in range(3):
-        product = inverted[..., channel] * black + np.uint16(128)
-        rgb[..., channel] = (product + (product >> 8)) >> 8
-    return rgb
