@@ -22,7 +22,7 @@ def written(samples, format="WAV", subtype=None, rate=16000, **options):
     return file.getvalue()
 
 
-def muxed(samples, format, codec, rate=16000, format_name=None, **options):
+def muxed(samples, format, codec, rate=16000, format_name=None, start=0, **options):
     """As FFmpeg writes it."""
     file, layout = io.BytesIO(), ("mono", "stereo")[samples.shape[1] - 1]
     with av.open(file, "w", format=format) as container:
@@ -30,7 +30,7 @@ def muxed(samples, format, codec, rate=16000, format_name=None, **options):
         if format_name:
             stream.codec_context.format = format_name
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.T), "fltp", layout)
-        frame.sample_rate, frame.pts = rate, 0
+        frame.sample_rate, frame.pts = rate, start
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return file.getvalue()
 

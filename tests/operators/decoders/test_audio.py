@@ -45,6 +45,10 @@ FILES = {  # with the largest mean error
     "opus": (written(WAVE, "OGG", "OPUS"), 2e-2),
     "mp3": (MP3, 2e-2),
     "mp3 with tags": (ID3 + MP3 + b"TAG" + bytes(125), 2e-2),
+    "mp3 with padded tags": (MP3 + bytes(100), 2e-2),
+    "mp3 with lyrics in a tag": (MP3 + b"LYRICSBEGININD0000211000021LYRICS200TAG" + bytes(125), 2e-2),
+    "caf": (written(WAVE, "CAF"), 1e-4),
+    "flac in wav": (muxed(WAVE, "wav", "flac"), 1e-4),
     "m4a": (muxed(WAVE, "ipod", "aac"), 2e-2),
     "alac": (muxed(WAVE, "ipod", "alac"), 1e-4),
 }
@@ -63,6 +67,19 @@ def test_a_file_gives_its_signal(name, capfd):
 def test_chained_ogg_streams_all_come():
     (wave,), _ = decoded(written(WAVE[:25000], "OGG") + written(WAVE[25000:], "OGG"))
     assert abs(len(wave) - len(WAVE)) <= 2048 and np.abs(wave[:25000] - WAVE[:25000]).mean() < 2e-2
+
+
+def test_an_mp3_file_may_end_in_a_large_tag_but_not_be_interrupted():
+    (wave,), _ = decoded(MP3 + b"APETAGEX" + b"cover" * 4000)
+    assert np.abs(wave[: len(WAVE)] - WAVE).mean() < 2e-2
+    with pytest.raises(DataError, match="damaged"):
+        decoded(MP3[:3000] + b"x" * 900 + MP3[3900:])
+
+
+def test_an_opus_stream_that_starts_late_is_not_shifted():
+    wave = voice(96000)
+    (found,), _ = decoded(muxed(wave, "ogg", "libopus", 48000, start=480000))
+    assert np.abs(found - wave).mean() < 2e-2
 
 
 def test_a_rate_that_changes_is_refused():
@@ -92,7 +109,7 @@ def test_a_cut_file_is_refused(name, capfd):
 
 
 @pytest.mark.parametrize(
-    "name", ["wav 8", "rf64", "wave64", "au", "sphere", "aiff", "flac", "vorbis", "opus", "mp3", "m4a"]
+    "name", ["wav 8", "rf64", "wave64", "au", "sphere", "aiff", "caf", "flac", "vorbis", "opus", "mp3", "m4a"]
 )
 @pytest.mark.filterwarnings("error")
 def test_damage_is_a_data_error_or_harmless_and_always_quiet(name, capfd):

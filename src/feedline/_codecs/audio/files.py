@@ -1,6 +1,7 @@
 """Decodes an audio file, or a part of it, with libsndfile or FFmpeg. Damage is never passed over."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
@@ -13,6 +14,8 @@ from feedline._core.extras import require
 
 SUFFIXES = (".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".sph", ".wav")
 _PLAIN = {"PCM_16": "<i2", "FLOAT": "<f4"}  # which need no library
+# FFmpeg's demuxers for formats that can hold more than libsndfile knows. Their headers tell a cut file.
+_SECOND_TRY = {"WAV": "wav", "AIFF": "aiff", "Ogg": "ogg"}
 _LONGEST_PADDING = 3 * 1152  # samples by which a lossy stream may be shorter than its header says
 
 
@@ -80,7 +83,8 @@ def decode(file: BinaryIO, wanted: Wanted) -> Sound:
         return Sound(np.frombuffer(data, dtype).reshape(count, raw.channels), raw.rate, stream.name)
     window = _Window(file, stream)
     try:
-        return (_with_ffmpeg if stream.demuxer else _with_libsndfile)(window, stream, wanted)
+        sound = None if stream.demuxer else _with_libsndfile(window, stream, wanted)
+        return sound or _with_ffmpeg(window, stream, wanted)
     finally:
         if window.error:
             raise window.error
@@ -90,19 +94,22 @@ def _damaged(stream: Stream, reason: object) -> DataError:
     return DataError(f"the {stream.name} file is damaged or cut short ({reason})")
 
 
-def _with_libsndfile(window: _Window, stream: Stream, wanted: Wanted) -> Sound:
+def _with_libsndfile(window: _Window, stream: Stream, wanted: Wanted) -> Sound | None:
+    """None if it cannot even open a file that FFmpeg might."""
     soundfile, raw = require("soundfile", "audio"), stream.raw
-    form = (raw.rate, raw.channels, raw.subtype, raw.endian, "RAW") if raw else ()
+    form, sound = (raw.rate, raw.channels, raw.subtype, raw.endian, "RAW") if raw else (), None
     try:
         with soundfile.SoundFile(window, "r", *form) as sound:
             start, count = wanted.span(sound.frames, sound.samplerate)
             wanted.allow(count * sound.channels)
-            if start:
+            if start or sound.subtype == "OPUS":  # or else a stream that starts late keeps its run-in
                 sound.seek(start)
             is_integer = wanted.integers and sound.subtype.startswith("PCM")
             samples = sound.read(count, "int32" if is_integer else "float32", always_2d=True)
             rate = sound.samplerate
     except soundfile.LibsndfileError as error:
+        if sound is None and not raw and stream.name in _SECOND_TRY:
+            return None
         raise _damaged(stream, error.error_string.removeprefix("Error : ").rstrip(".")) from None
     if len(samples) < count:
         raise _damaged(stream, f"only {len(samples):,} of {count:,} samples can be decoded")
@@ -111,15 +118,16 @@ def _with_libsndfile(window: _Window, stream: Stream, wanted: Wanted) -> Sound:
 
 def _with_ffmpeg(window: _Window, stream: Stream, wanted: Wanted) -> Sound:
     av = require("av", "audio")
+    window.seek(0)
     try:
-        with open_container(av, window, format=stream.demuxer) as container:
+        with open_container(av, window, format=stream.demuxer or _SECOND_TRY[stream.name]) as container:
             if not container.streams.audio or (track := container.streams.audio[0]).codec_context is None:
                 raise DataError(f"the {stream.name} file has no sound that can be decoded")
             is_flac = track.codec_context.name == "flac"
             track.codec_context.thread_count = 1
             track.codec_context.options = {"err_detect": "crccheck+explode"} if is_flac else {}
             seconds = float((track.duration or 0) * track.time_base) if stream.states_length else 0.0
-            samples, rate, is_whole = _samples(av, container.decode(track), wanted)
+            samples, rate, is_whole = _samples(av, _frames(av, container, track), wanted)
     except (av.FFmpegError, ValueError) as error:
         raise _damaged(stream, getattr(error, "strerror", error)) from None
     length, stated = len(samples), round(seconds * rate)
@@ -130,7 +138,22 @@ def _with_ffmpeg(window: _Window, stream: Stream, wanted: Wanted) -> Sound:
     return Sound(samples[start : start + count], rate, stream.name)
 
 
-def _samples(av: Any, frames: Any, wanted: Wanted) -> tuple[np.ndarray, int, bool]:
+def _frames(av: Any, container: Any, track: Any) -> Iterator[Any]:
+    """MP3 files often end in padding or in tags of many kinds. Only what has sound after it is damage."""
+    failure = None
+    for packet in container.demux(track):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError as error:
+            if container.format.name != "mp3":
+                raise
+            failure, frames = error, []
+        if failure and frames:
+            raise failure
+        yield from frames
+
+
+def _samples(av: Any, frames: Iterator[Any], wanted: Wanted) -> tuple[np.ndarray, int, bool]:
     """With their rate, and whether they are all that there are."""
     parts, count, rate, planar, is_whole = list[list[np.ndarray]](), 0, 0, None, True
     for frame in frames:

@@ -146,7 +146,10 @@ def _webm(_: BinaryIO, head: bytes, stream: Stream) -> Stream:
 
 
 def _mp3(_: BinaryIO, head: bytes, stream: Stream) -> Stream:
-    return stream._replace(states_length=re.search(b"Xing|Info|VBRI", head[:64]) is not None)
+    if not (found := re.search(rb"(?:(?:Xing|Info).{8}|VBRI.{6})(.{4})", head[:80], re.DOTALL)):
+        return stream
+    # In a file that has a sixteenth more bytes than this header counts, FFmpeg only guesses the length.
+    return stream._replace(states_length=16 * (stream.stop - stream.start) <= 17 * int.from_bytes(found[1]))
 
 
 _FORMATS = (
