@@ -104,6 +104,15 @@ def test_a_key_frame_without_the_headers_of_its_part_is_no_start(tmp_path):
     assert len(assert_exact(str(path))) == 44
 
 
+def test_streams_that_begin_in_the_middle_are_ignored(tmp_path):
+    part = Path(record(tmp_path / "a.ts", range(150), "mpeg2video")).read_bytes()
+    start = b"\0\0\1\xc0\0\xb2\x80\0\0".ljust(184, b"\0")  # of a packet of sound
+    others = b"".join(bytes([0x47, 0x45, number, 0x10]) + start for number in range(64))
+    filling = b"\x47\x1f\xff\x10".ljust(188, b"\xff") * 3000  # FFmpeg looks at the end of the file too
+    data = part + others + part + filling + part + filling + part
+    assert len(build_index(data, LIMIT)) == 600
+
+
 def copies(packets):
     made = [av.Packet(bytes(packet)) for packet in packets]
     for old, new in zip(packets, made, strict=True):

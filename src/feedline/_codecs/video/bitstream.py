@@ -142,7 +142,7 @@ def _has_only_frames(sequence: bytes) -> bool:
 class H264(_Units):
     _WIDTH_AT = 4
     _SLICE, _IDR_SLICE, _HEADERS = 1, 5, (7, 8)
-    _SLICE_HEAD = 32  # bytes; a longer header is rare, and loses its frame
+    _SLICE_HEAD = 48  # bytes; a longer header is rare, and loses its frame
 
     def __init__(self, codec: Any) -> None:
         super().__init__(codec)

@@ -4,7 +4,7 @@ import errno
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
@@ -78,6 +78,11 @@ def _declared_size(file: BinaryIO, head: bytes, size: int) -> int:
 def refuse_oversized(height: int, width: int, max_pixels: int) -> None:
     if height * width > max_pixels:
         raise DataError(f"its frames have {width} x {height} pixels, which is over max_pixels={max_pixels}")
+
+
+def demux(file: Any, stream: Any) -> Iterator[Any]:
+    with suppress(IndexError):  # from PyAV, after the last packet, if other streams began on the way
+        yield from (packet for packet in file.demux(stream) if packet.size)
 
 
 def packet_of(data: bytes | memoryview) -> Any:
@@ -168,4 +173,4 @@ class Container:
 
     def packets(self) -> Iterator[Any]:
         self._is_at_start = False
-        return (packet for packet in self.file.demux(self.video) if packet.size)
+        return demux(self.file, self.video)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline._codecs.video.container import Container, Source, as_data_errors, decode
+from feedline._codecs.video.container import Container, Source, as_data_errors, decode, demux
 from feedline._codecs.video.index import Index
 from feedline._core.errors import DataError
 
@@ -51,10 +51,8 @@ def _pieces(file: Any, rate: int) -> Iterator[tuple[float | None, Any]]:
     track = file.streams.audio[0]
     if track.codec_context is None:
         raise DataError("FFmpeg has no decoder for its sound")
-    packets = (packet for packet in file.demux(track) if packet.size)
-    frames = decode(
-        track.codec_context, packets, starts_cleanly=False
-    )  # MP3 in AVI often starts in mid-frame
+    # MP3 in AVI often starts in mid-frame.
+    frames = decode(track.codec_context, demux(file, track), starts_cleanly=False)
     for _, alike in groupby(frames, form):  # broadcasts switch between stereo and surround
         resampler = av.AudioResampler("fltp", rate=rate)
         for frame in chain(alike, [None]):
