@@ -78,6 +78,19 @@ def test_every_reader_finds_its_files(run, tmp_path):
     assert json.loads(run(code).stdout) == [[len(JPEG)] * 2] * 5 + [[3, 3], [3, 3], [100, 100]]
 
 
+def test_a_list_of_videos_names_them_from_the_working_folder(run, tmp_path):
+    (tmp_path / "lists").mkdir()
+    (tmp_path / "lists/videos.txt").write_text("猫.mp4 0\n", "utf-8")
+    (tmp_path / "猫.mp4").touch()
+    code = """
+        import os
+        from feedline._operators.video.listing import read_list
+
+        print([os.path.exists(entry.path) for entry in read_list("lists/videos.txt")])
+    """
+    assert run(code).stdout == "[True]\n"
+
+
 def test_a_members_name_is_a_property(run, tmp_path):
     write_tar(tmp_path / "a.tar", [("猫.jpg", JPEG)])
     code = r"""

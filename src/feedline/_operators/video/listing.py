@@ -86,11 +86,11 @@ def _entry(line: str, locate: Callable[[str], str]) -> Entry | None:
 def read_list(path: str) -> list[Entry]:
     """Lines of `file label [start [end]]`. Relative names start at the working folder, or else at the list's."""
     folder, entries, titles = os.path.dirname(path), list[Entry](), list[str]()
-    speller = Speller(folder)
+    here, speller = Speller(""), Speller(folder)
 
     def locate(name: str) -> str:
-        if storage.is_url(name) or os.path.exists(name):
-            return name
+        if found := name if storage.is_url(name) else here.find(name):
+            return found
         try:
             name = speller.name(name)
         except DataError as error:
