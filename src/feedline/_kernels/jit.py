@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import numba
 from numba.core.registry import CPUDispatcher
 
+from feedline._core.interrupts import interrupts_put_off
 from feedline._kernels.cache import cache_folder
 
 Address = Annotated[int, "address"]
@@ -36,7 +37,7 @@ def is_compiling() -> bool:
 @contextmanager
 def _compiler(**settings: Any) -> Iterator[None]:
     """Numba's settings are global, and those that users choose for their own code must not reach ours."""
-    with _compiling:
+    with _compiling, interrupts_put_off():  # one would leave Numba's registries half filled
         settings["DISABLE_JIT"] = False
         theirs = {name: getattr(numba.config, name) for name in settings}
         vars(numba.config).update(settings)
