@@ -76,6 +76,12 @@ def test_damaged_frames_are_declined():
             assert natively(content[:at] + tail) is None
 
 
+def test_only_a_tag_may_follow_the_frames():
+    content = written(voice(6000, 2), "FLAC")
+    np.testing.assert_array_equal(natively(content + b"TAG" + bytes(125)), by_library(content))
+    assert natively(2 * content) is None
+
+
 def test_a_damaged_header_does_no_harm():
     content = written(voice(6000, 2), "FLAC")
     results = [

@@ -69,6 +69,25 @@ def test_chained_ogg_streams_all_come():
     assert abs(len(wave) - len(WAVE)) <= 2048 and np.abs(wave[:25000] - WAVE[:25000]).mean() < 2e-2
 
 
+def test_chained_ogg_streams_may_have_one_serial_number():
+    (wave,), _ = decoded(2 * FILES["vorbis"][0])
+    assert abs(len(wave) - 2 * len(WAVE)) <= 2048 and np.abs(wave[: len(WAVE)] - WAVE).mean() < 2e-2
+
+
+@pytest.mark.parametrize("dtype", [types.FLOAT, types.INT16])
+def test_joined_flac_files_are_refused(dtype):
+    with pytest.raises(DataError, match="several FLAC files"):
+        decoded(2 * FLAC, dtype=dtype)
+
+
+def test_a_cut_mp3_file_is_refused_though_its_header_counts_no_bytes():
+    at = MP3.index(b"Xing")
+    content = MP3[: at + 7] + b"\1" + MP3[at + 8 : at + 12] + bytes(108) + MP3[at + 120 :]
+    assert len(decoded(content)[0][0]) >= len(WAVE)
+    with pytest.raises(DataError, match="cut short"):
+        decoded(content[: len(content) // 2])
+
+
 def test_an_mp3_file_may_end_in_a_large_tag_but_not_be_interrupted():
     (wave,), _ = decoded(MP3 + b"APETAGEX" + b"cover" * 4000)
     assert np.abs(wave[: len(WAVE)] - WAVE).mean() < 2e-2

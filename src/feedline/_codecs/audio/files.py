@@ -1,6 +1,7 @@
 """Decodes an audio file, or a part of it, with libsndfile or FFmpeg. Damage is never passed over."""
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
@@ -16,6 +17,9 @@ SUFFIXES = (".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".
 _PLAIN = {"PCM_16": "<i2", "FLOAT": "<f4"}  # which need no library
 # FFmpeg's demuxers for formats that can hold more than libsndfile knows. Their headers tell a cut file.
 _SECOND_TRY = {"WAV": "wav", "AIFF": "aiff", "Ogg": "ogg"}
+# How a stream begins. Of several in a row, libsndfile gives only the first.
+_BEGINNINGS = {"FLAC": re.compile(rb"fLaC[\0\x80]\0\0\x22"), "Ogg": re.compile(rb"OggS\0\x02")}
+_READ_AHEAD = 1 << 17  # bytes, more than libsndfile reads before it needs them
 _LONGEST_PADDING = 3 * 1152  # samples by which a lossy stream may be shorter than its header says
 
 
@@ -95,7 +99,7 @@ def _damaged(stream: Stream, reason: object) -> DataError:
 
 
 def _with_libsndfile(window: _Window, stream: Stream, wanted: Wanted) -> Sound | None:
-    """None if it cannot even open a file that FFmpeg might."""
+    """None for a file of which FFmpeg might make more."""
     soundfile, raw = require("soundfile", "audio"), stream.raw
     form, sound = (raw.rate, raw.channels, raw.subtype, raw.endian, "RAW") if raw else (), None
     try:
@@ -106,14 +110,26 @@ def _with_libsndfile(window: _Window, stream: Stream, wanted: Wanted) -> Sound |
                 sound.seek(start)
             is_integer = wanted.integers and sound.subtype.startswith("PCM")
             samples = sound.read(count, "int32" if is_integer else "float32", always_2d=True)
-            rate = sound.samplerate
+            rate, is_at_end = sound.samplerate, start + count == sound.frames
     except soundfile.LibsndfileError as error:
         if sound is None and not raw and stream.name in _SECOND_TRY:
             return None
         raise _damaged(stream, error.error_string.removeprefix("Error : ").rstrip(".")) from None
+    if (is_at_end or len(samples) < count) and _has_sequel(window, stream):
+        if stream.name == "FLAC":  # FFmpeg may lose a frame at the joint
+            raise DataError("it is several FLAC files in a row; split them, or encode them anew as one")
+        return None
     if len(samples) < count:
         raise _damaged(stream, f"only {len(samples):,} of {count:,} samples can be decoded")
     return Sound(samples, rate, stream.name)
+
+
+def _has_sequel(window: _Window, stream: Stream) -> bool:
+    """Whether another stream begins near or after the place where libsndfile has stopped."""
+    if not (beginning := _BEGINNINGS.get(stream.name)):
+        return False
+    window.seek(max(window.tell() - _READ_AHEAD, 1))
+    return beginning.search(window.read(stream.stop)) is not None
 
 
 def _with_ffmpeg(window: _Window, stream: Stream, wanted: Wanted) -> Sound:

@@ -28,6 +28,7 @@ from feedline._kernels.vectors import (
 
 _MOST_TAPS, _RUN = 32, 4
 _GUARD = 1024  # zero bytes after the file: more than is ever read between two checks of the position
+_TAG = 128  # bytes of ID3v1, which may follow the frames
 _FIXED = (0, 0x01, 0xFF02, 0x01FD03, 0xFF04FA04)  # the fixed predictors' weights, a signed byte each
 _DEPTHS = (0, 8, 12, -1, 16, 20, 24, 32)
 
@@ -305,4 +306,4 @@ def decode(
             for index in range(count):
                 put_f32(into + 4 * kept * index, i64(plane + 8 * index) * factor)
         at, done = stop, done + count
-    return 0
+    return 0 if at == end or (end - at == _TAG and u8(at) == ord("T")) else 1

@@ -146,10 +146,12 @@ def _webm(_: BinaryIO, head: bytes, stream: Stream) -> Stream:
 
 
 def _mp3(_: BinaryIO, head: bytes, stream: Stream) -> Stream:
-    if not (found := re.search(rb"(?:(?:Xing|Info).{8}|VBRI.{6})(.{4})", head[:80], re.DOTALL)):
+    if not (found := re.search(rb"(?:(?:Xing|Info)...(.).{4}|VBRI.{6})(.{4})", head[:80], re.DOTALL)):
         return stream
+    if found[1] and not ord(found[1]) & 2:  # its flags say that it does not count bytes
+        return stream._replace(states_length=True)
     # In a file that has a sixteenth more bytes than this header counts, FFmpeg only guesses the length.
-    return stream._replace(states_length=16 * (stream.stop - stream.start) <= 17 * int.from_bytes(found[1]))
+    return stream._replace(states_length=16 * (stream.stop - stream.start) <= 17 * int.from_bytes(found[2]))
 
 
 _FORMATS = (
