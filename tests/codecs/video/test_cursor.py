@@ -104,6 +104,19 @@ def test_a_key_frame_without_the_headers_of_its_part_is_no_start(tmp_path):
     assert len(assert_exact(str(path))) == 44
 
 
+def test_a_table_whose_key_frames_lack_the_headers_of_their_part(tmp_path):
+    def in_band(name, times, **options):
+        with av.open(record(tmp_path / name, times, **options)) as file:
+            packets = [packet for packet in file.demux(video=0) if packet.size]
+            headers = file.streams.video[0].codec_context.extradata
+        end = 8 + int.from_bytes(headers[6:8])
+        units = headers[8:end], headers[end + 3 :][: int.from_bytes(headers[end + 1 : end + 3])]
+        return copies(packets, b"".join(len(unit).to_bytes(4) + unit for unit in units))
+
+    parts = in_band("a.mp4", range(16), **H264) + in_band("b.mp4", range(24, 48), **OPEN_GOP, qp="40")
+    assert len(assert_exact(remux(str(tmp_path / "a.mp4"), tmp_path / "c.mp4", lambda _: parts))) == 40
+
+
 def test_streams_that_begin_in_the_middle_are_ignored(tmp_path):
     part = Path(record(tmp_path / "a.ts", range(150), "mpeg2video")).read_bytes()
     start = b"\0\0\1\xc0\0\xb2\x80\0\0".ljust(184, b"\0")  # of a packet of sound
@@ -113,8 +126,8 @@ def test_streams_that_begin_in_the_middle_are_ignored(tmp_path):
     assert len(build_index(data, LIMIT)) == 600
 
 
-def copies(packets):
-    made = [av.Packet(bytes(packet)) for packet in packets]
+def copies(packets, start=b""):
+    made = [av.Packet(start * (packet is packets[0]) + bytes(packet)) for packet in packets]
     for old, new in zip(packets, made, strict=True):
         new.pts, new.dts, new.time_base, new.is_keyframe = old.pts, old.dts, old.time_base, old.is_keyframe
     return made

@@ -88,9 +88,7 @@ def demux(file: Any, stream: Any) -> Iterator[Any]:
 def packet_of(data: bytes | memoryview) -> Any:
     import av
 
-    packet: Any = av.Packet(
-        len(data)
-    )  # which, unlike one made from the bytes, has the padding that decoders need
+    packet: Any = av.Packet(len(data))  # one made from the bytes would lack the padding that decoders need
     packet.update(data)
     return packet
 

@@ -6,11 +6,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from feedline._codecs.video.bitstream import Bitstream
 from feedline._codecs.video.container import Container, cut_short, mp4_boxes
 from feedline._core.errors import DataError
+from feedline._formats import storage
 
 UNKNOWN = -(1 << 62)
 _HEAD = 16  # packets, in which B-frames would show
+_KEY_HEAD = 4096  # bytes of a key packet, in which its headers would lie
 _SAMPLES = b"mdia", b"minf", b"stbl"  # where a track's tables are
 
 
@@ -37,11 +40,22 @@ def packets_of(container: Container, table: "Table | None") -> Packets:
         return scan(reader)
 
 
+class _Starts:
+    """Judges the key packets after the first, in order. Once headers have changed, a start must repeat them."""
+
+    def __init__(self, bitstream: Bitstream) -> None:
+        self._bitstream, self._has_changed = bitstream, False
+
+    def allow(self, packet: Any) -> bool:
+        self._has_changed = self._has_changed or self._bitstream.changes_decoder(packet)
+        return not self._has_changed or self._bitstream.has_headers(packet)
+
+
 def scan(container: Container) -> Packets:
     rows, head, bitstream = list[tuple[int, ...]](), list[Any](), container.bitstream
     # MPEG-TS also flags the packet at which two recordings were joined, so there the decoder judges.
     trusts_flags = container.file.format.name != "mpegts"
-    has_changed = False  # once the headers have, a decoder can start only where they are repeated
+    starts = _Starts(bitstream)
     for packet in container.packets():
         if packet.is_corrupt and trusts_flags:
             raise DataError(f"it is cut short or damaged after {len(rows)} frames")
@@ -50,8 +64,7 @@ def scan(container: Container) -> Packets:
         position, pts, dts = packet.pos, packet.pts, packet.dts
         is_key = packet.is_keyframe and (bitstream.is_key if rows else bitstream.starts_cleanly)(packet)
         if is_key and rows:
-            has_changed = has_changed or bitstream.changes_decoder(packet)
-            is_key = not has_changed or bitstream.has_headers(packet)
+            is_key = starts.allow(packet)
         rows.append(
             (
                 UNKNOWN if position is None else position,
@@ -102,12 +115,23 @@ class Table(NamedTuple):
             pts, geometry = (dts, b"") if container.is_avi else _from_track(file, container, dts, head)
             if not all(_lies_at(file, *pair) for pair in zip(positions[:2].tolist(), head, strict=True)):
                 geometry = None
+            elif _may_be_joined(container, head[0]):
+                starts = _Starts(container.bitstream)
+                for key in np.flatnonzero(is_key[1:]) + 1:
+                    file.seek(max(positions[key], 0))
+                    is_key[key] = starts.allow(file.read(min(sizes[key], _KEY_HEAD)))
         if pts is None:
             return None
         if not (container.is_avi or container.bitstream.is_in_order) and (np.diff(pts) > 0).all():
             head += islice(reader, _HEAD - 2)
         is_key[0] &= container.bitstream.starts_cleanly(head[0])
         return Packets(positions, pts, dts, sizes, is_key, np.ones_like(sizes), head, geometry)
+
+
+def _may_be_joined(container: Container, first: Any) -> bool:
+    """Joining puts each part's headers in its first packet. From afar, a look at every key costs too much."""
+    is_remote = isinstance(container.source, str) and storage.is_url(container.source)
+    return not is_remote and container.bitstream.has_headers(first)
 
 
 def _lies_at(file: BinaryIO, position: int, packet: Any) -> bool:
