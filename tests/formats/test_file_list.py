@@ -139,6 +139,7 @@ def test_kinds_of_label(read, text, options, want, files):
         ('{} she said "hi"\n{} "yes" or "no"', ['"yes" or "no"', 'she said "hi"']),
         ('{} "a 5"" nail"\n{} b', ['a 5" nail', "b"]),
         ('{},"one, two\nthree, as in a.jpg"\n{},z', ["one, two\nthree, as in a.jpg", "z"]),
+        ('{},"one\nfrom example.com, 2019"\n{},z', ["one\nfrom example.com, 2019", "z"]),
     ],
 )
 def test_captions_keep_their_quotation_marks_and_lines(read, tmp_path, text, words):

@@ -160,8 +160,12 @@ def _swallows_sample(cells: list[str], layout: Layout, speller: Speller) -> bool
     if any("\n" in name and not speller.find(name) for name in cells[place]):
         return True
     later = (line.split(layout.delimiter) for cell in cells for line in cell.split("\n")[1:])
-    names = (name.strip(' "') for parts in later if len(parts) > 1 for name in parts[place])
-    return any(looks_like_file(name) or speller.find(name) for name in names)
+    for name in (name.strip(' "') for parts in later if len(parts) > 1 for name in parts[place]):
+        suffix = looks_like_file(name)  # as "example.com" does too
+        is_alike = suffix and any(own.endswith(suffix[0]) for own in cells[place])
+        if is_alike or ((suffix or not layout.has_suffixes) and speller.find(name)):
+            return True
+    return False
 
 
 def _is_sample(row: Row, layout: Layout, speller: Speller, as_words: bool) -> bool:
