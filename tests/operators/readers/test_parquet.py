@@ -200,8 +200,18 @@ def test_a_group_over_the_limit_is_refused(many):
         read(path=many[0], columns="data", settings={"max_record_bytes": 1000})
 
 
-def test_the_limit_counts_each_repetition_of_a_value(tmp_path):
-    path = write(tmp_path / "a.parquet", 20_000, x=[bytes(1000)] * 20_000)
+def test_the_limit_counts_categories_once(tmp_path):
+    words = [f"{number:040}" for number in range(20_000)]
+    path = write(tmp_path / "a.parquet", 20_000, x=pa.array(words).dictionary_encode())
+    (got,) = pull(
+        build(lambda: fn.readers.parquet(path=path, columns="x"), 20_000, max_record_bytes=2_000_000)
+    )
+    assert [row.tobytes().decode() for row in got] == words
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.dictionary(pa.int32(), pa.binary())], ids=str)
+def test_the_limit_counts_each_repetition_of_a_value(tmp_path, kind):
+    path = write(tmp_path / "a.parquet", 20_000, x=pa.array([bytes(1000)] * 20_000, kind))
     assert pq.read_metadata(path).row_group(0).total_byte_size < 10_000
     with pytest.raises(DataError, match=r"unpacks to \d,\d{3},\d{3} bytes or more.*max_record_bytes"):
         read(path=path, columns="x", settings={"max_record_bytes": 1_000_000})

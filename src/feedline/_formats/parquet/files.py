@@ -89,13 +89,21 @@ def _refuse_over(limit: int, size: int) -> None:
         )
 
 
+def _decoded(part: Any) -> Any:
+    """Without categories, of which each part would hold a whole copy."""
+    for number, field in enumerate(part.schema):
+        if pa.types.is_dictionary(field.type):
+            part = part.set_column(number, field.name, part[number].dictionary_decode())
+    return part
+
+
 def read_table(group: RowGroup, roots: list[str] | None, limit: int) -> Any:
     """These columns of the file, or all, as an Arrow table that is known to be sound."""
     _refuse_over(limit, group.size)
     with _opened(group.path, group.footer) as file:
         # The footer counts a repeated value once, so the true size shows only as the rows are unpacked.
         parts, size, step = [], 0, min(max(group.rows // 16, 1 << 10), 1 << 16)
-        for part in file.iter_batches(step, [group.number], roots, use_threads=False):
+        for part in map(_decoded, file.iter_batches(step, [group.number], roots, use_threads=False)):
             _refuse_over(limit, size := size + part.get_total_buffer_size())
             parts.append(part)
         if (rows := sum(map(len, parts))) != group.rows:
