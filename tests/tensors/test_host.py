@@ -88,6 +88,13 @@ def test_reinterpreting_and_wrong_input():
         batch[:1]
 
 
+@pytest.mark.parametrize("index", [np.int8(1), np.array(1), np.array(-1)])
+def test_whatever_indexes_a_list_indexes_a_batch(index):
+    batch = TensorListCPU(DATA)
+    np.testing.assert_array_equal(batch[index], DATA[1])
+    np.testing.assert_array_equal(batch.at(index), DATA[1])
+
+
 @pytest.mark.parametrize("samples", [[DATA, DATA + 1], [DATA, DATA[:1] + 1], [DATA] * 2])
 def test_the_samples_follow_the_data_pointer_without_gaps(samples):
     batch = TensorListCPU([TensorCPU(sample, "ABCD") for sample in samples])

@@ -1,6 +1,6 @@
 """What a tensor does alike on the host and on a GPU."""
 
-from numbers import Integral
+import operator
 from typing import Any
 
 import numpy as np
@@ -32,8 +32,12 @@ def with_samples(memory: Any) -> Any:
 
 
 def sample_index(index: int, count: int) -> int:
-    if not isinstance(index, int | Integral):
-        raise OperatorTypeError(f"a batch gives one sample at a time, by an integer, not {index!r:.80}")
+    try:
+        index = operator.index(index)
+    except TypeError:
+        raise OperatorTypeError(
+            f"a batch gives one sample at a time, by an integer, not {index!r:.80}"
+        ) from None
     if not -count <= index < count:
         raise OperatorIndexError(f"the index {index} is out of range for a batch of {count}")
     return index % count
