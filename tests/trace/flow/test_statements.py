@@ -447,6 +447,13 @@ def test_random_programs(tmp_path):
         assert traced(function) == by_python(function), seed
 
 
+def test_more_continues_than_python_can_nest(tmp_path):
+    skips = [f"  if step == {step}: continue" for step in range(45)]
+    lines = ["def f(x):", " for step in range(48):", *skips, "  if x > 0: x = x - 2", " return x"]
+    function = module_of("\n".join(lines), tmp_path / "skips.py").f
+    assert traced(function) == by_python(function)
+
+
 def test_a_long_chain(tmp_path):
     arms = "".join(f"\n  elif x == {number}: y = x * {number}" for number in range(40))
     function = module_of(

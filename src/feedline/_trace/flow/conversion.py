@@ -8,12 +8,13 @@ import inspect
 import linecache
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType
 from typing import Any, TypeVar
 
 from feedline._trace.flow import expressions, forks, places, stand_ins, statements
-from feedline._trace.flow.rewriting import Rewriter, parameters
+from feedline._trace.flow.rewriting import Rewriter, parameters, replace_continues
 from feedline._trace.flow.users import is_library
 
 F = TypeVar("F")
@@ -94,11 +95,13 @@ def _rewritten(old: CodeType, filename: str, module: str) -> CodeType | None:
     """Code objects compare equal across files, hence the other parameters."""
     linecache.checkcache(filename)
     source = "".join(linecache.getlines(filename, getattr(sys.modules.get(module), "__dict__", None)))
-    try:
-        found = _find(old, _definitions(source))
-        return found and _compile(old, *found)
-    except (SyntaxError, RecursionError):  # the file has changed, or blocks are now nested too deeply
-        return None
+    for replaces_continues in (True, False):  # each `continue` that is replaced nests the rest of its loop
+        with suppress(
+            SyntaxError, RecursionError
+        ):  # the file has changed, or blocks are now nested too deeply
+            found = _find(old, _definitions(source))
+            return found and _compile(old, *found, replaces_continues)
+    return None
 
 
 @functools.lru_cache(maxsize=16)
@@ -137,12 +140,14 @@ def _find(code: CodeType, definitions: list[tuple[Definition, str]]) -> tuple[De
     return max(candidates, key=closeness) if len(candidates) > 1 else next(iter(candidates), None)
 
 
-def _compile(old: CodeType, definition: Definition, class_name: str) -> CodeType:
+def _compile(old: CodeType, definition: Definition, class_name: str, replaces_continues: bool) -> CodeType:
     """Compiles it inside a class, for private names, and a function that stands in for its closure."""
     definition = deepcopy(definition)
     body = definition.body
     if isinstance(body, ast.expr):
         body = [ast.copy_location(ast.Return(body), body)]
+    if replaces_continues:
+        replace_continues(body)
     receiver = old.co_varnames[0] if old.co_argcount and "__class__" in old.co_freevars else None
     template: Any = ast.parse(f"class {class_name}:\n def outer():\n  def inner(): pass")
     outer = template.body[0].body[0]

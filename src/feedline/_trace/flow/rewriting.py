@@ -103,7 +103,7 @@ def _with_flag(block: list[ast.stmt], flag: str) -> list[ast.stmt]:
     return block
 
 
-def _replace_continues(body: list[ast.stmt]) -> None:
+def replace_continues(body: list[ast.stmt]) -> None:
     for number, loop in enumerate([node for node in _walk(body) if isinstance(node, ast.For | ast.While)]):
         if _has(ast.Continue, loop):
             flag = f"<continues {number}>"
@@ -128,7 +128,6 @@ class Rewriter(ast.NodeTransformer):
     """`class_name` is that of the enclosing class, and `receiver` the parameter that a bare `super()` means."""
 
     def __init__(self, body: list[ast.stmt], class_name: str, receiver: str | None) -> None:
-        _replace_continues(body)
         self._body, self._prefix, self._receiver = body, class_name.lstrip("_"), receiver
         self._count, self._all_assigned = 0, list(_assigned(*body))
         self._in_loop: list[str] = []  # the conditionals between here and the innermost loop
