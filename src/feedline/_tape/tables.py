@@ -13,7 +13,7 @@ def side_by_side(*parts: np.ndarray) -> np.ndarray:
 
 def row_addresses(table: np.ndarray, tape: Tape) -> np.ndarray:
     """The address of each row of a C-contiguous array, which the tape keeps alive."""
-    start, step = tape.table(table), table.nbytes // len(table)
+    start, step = tape.table(table), table.nbytes // len(table) or 1  # an empty row is never read
     return np.arange(start, start + step * len(table), step)
 
 

@@ -112,6 +112,11 @@ def test_a_numba_function_runs_without_python(monkeypatch):
         np.testing.assert_array_equal(got, PLANES[number][: number + 1, 1:3], strict=True)
 
 
+def test_a_numba_function_may_take_only_numbers():
+    double = feedline.operator(numba.njit(lambda label: label * 2))
+    assert apply(lambda _, x: double(x), np.arange(4)).as_array().tolist() == [0, 2, 4, 6]
+
+
 def test_a_numba_functions_errors_obey_on_error():
     with pytest.raises(DataError, match=r"top\(\).*too large"):
         apply(lambda _, x: top(x, limit=12)[0], PLANES)
