@@ -27,6 +27,7 @@ from feedline._kernels.vectors import (
 
 LANES = 32
 _LONG_ROW = 8 * LANES
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 Statistic = Literal["min", "max", "sum", "mean", "variance", "std_dev"]
 
@@ -169,7 +170,9 @@ def _standardise(
     def prepare(first: Value, at: Value, lanes: int) -> None:
         mean, total = (load(each + 8 * (first + at), float64, lanes) for each in (means, squares))
         variance = select(divisor > 0, total / divisor, 0.0) + epsilon
-        gain = select(variance == 0.0, 0.0, scale.spread(lanes) / elementwise("sqrt", variance))
+        gain = scale.spread(lanes) / elementwise("sqrt", variance)
+        # A spread too small for float32 to divide by counts as none, where it would give NaN.
+        gain = select((variance == 0.0) | (elementwise("fabs", gain) > _LARGEST_FLOAT), 0.0, gain)
         with loop(at, width, columns) as place:
             store(centres + 4 * place, mean.to(float32))
             store(gains + 4 * place, gain.to(float32))

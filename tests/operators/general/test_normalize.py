@@ -88,3 +88,10 @@ def test_only_batch_statistics_mix_samples():
 def test_errors(options, words):
     with pytest.raises(ValueError, match=words):
         apply(lambda _, x: fn.normalize(x, **options), IMAGES)
+
+
+@pytest.mark.parametrize("scale", [1.0, -100.0])
+def test_the_far_tail_of_a_heat_map_stays_finite(scale):
+    tails = [np.float32([[1e-42], [2e-42], [3e-42]]).repeat(width, axis=1) for width in (1, 40)]
+    for got in arrays(apply(lambda _, x: fn.normalize(x, axes=[0], scale=scale, shift=5), tails)):
+        assert (got == 5).all()
