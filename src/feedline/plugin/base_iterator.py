@@ -146,10 +146,8 @@ class _DaliBaseIterator(Counting):
         try:
             self._advance_and_check_drop_last()
             counts = list(self._samples_due())
-            for number, result in enumerate(
-                self._latest_results[: len(counts)]
-            ):  # bad samples may be missing
-                counts[number] = int(result.slots.searchsorted(counts[number]))
+            for number, result in enumerate(self._latest_results[: len(counts)]):
+                counts[number] = int(result.slots.searchsorted(counts[number]))  # bad samples may be missing
             step = self._make_step(outputs[: len(counts)], counts)
         except KeyboardInterrupt:
             self._in_hand, self._counter = outputs, counter
