@@ -192,7 +192,19 @@ def test_a_late_frame_is_reached_by_seeking(tmp_path, name):
         assert [number for number, _ in cursor.read({1, 34})] == [1, 34] and cursor.decoded <= 5
 
 
-def test_intra_refresh_starts_one_key_frame_earlier(tmp_path):
+@pytest.mark.parametrize("period, b_frames", [(8, 0), (20, 0), (12, 2)])
+def test_a_refresh_whose_first_frame_is_lost_gives_no_wrong_picture(tmp_path, period, b_frames):
+    options = {"x264-params": f"{REFRESH['x264-params']}:bframes={b_frames}", "g": str(period)}
+    path = record(tmp_path / "a.mp4", range(120), "libx264", (64, 96), **options)
+    with av.open(path) as file:
+        frames = [frame.to_ndarray() for frame in file.decode(video=0)]
+    with closing(Cursor(path, None, LIMIT)) as cursor:
+        for number in reversed(range(120)):
+            ((_, frame),) = cursor.read({number})
+            np.testing.assert_array_equal(frame.to_ndarray(), frames[number])
+
+
+def test_intra_refresh_starts_only_a_little_earlier(tmp_path):
     path = record(tmp_path / "a.mp4", range(60), **REFRESH)
     with closing(Cursor(path, build_index(path, LIMIT), LIMIT)) as cursor:
         assert [*dict(cursor.read({49}))] == [49] and cursor.decoded <= 16

@@ -74,15 +74,26 @@ class Cursor:
             ):
                 frame = self._advance(number) if first <= self.next <= number else None
                 if frame is None:
-                    # With intra refresh the picture is whole only at the next key frame. Others just lie.
-                    for start in dict.fromkeys((key, max(key - 1, 0), 0)):
-                        self._start(start)
-                        if (frame := self._advance(number)) is not None:
-                            break
+                    frame = self._sought(number, key, first)
                 if frame is None:
                     raise DataError(f"frame {number} of {len(self.index)} is missing or cannot be decoded")
                 refuse_oversized(frame.height, frame.width, self._max_pixels)
                 yield number, frame
+
+    def _sought(self, target: int, key: int, first: int) -> Any:
+        """A key that does not give its own frame lies, or begins a sweep of intra refresh.
+
+        Such a sweep may lose its first strip without a word, so only a second one makes the picture whole.
+        """
+        self._start(key)
+        frame = self._advance(first if key else target)
+        if frame is not None and self.next <= target:
+            frame = self._advance(target)
+        for earlier in dict.fromkeys((max(key - 2, 0), 0)):
+            if frame is None and earlier < key:
+                self._start(earlier)
+                frame = self._advance(target)
+        return frame
 
     def _advance(self, target: int) -> Any:
         for number, frame in self._frames:
