@@ -32,7 +32,9 @@ class DiskCache:
         self._room = 0  # what this process may write before it looks at what the others have written
 
     def _path(self, key: str) -> str:
-        return os.path.join(self._folder, hashlib.sha256(key.encode()).hexdigest()[:40] + ".block")
+        return os.path.join(
+            self._folder, hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()[:40] + ".block"
+        )
 
     def get(self, key: str) -> bytes | None:
         try:
