@@ -149,10 +149,10 @@ def _wait(tape: int) -> None:
 
 
 @Kernel
-def wait(queue: int, tape: int) -> int:
-    """Until a tape is done, if it was queued. It may be repeated. Returns whether the queue is stopped."""
+def wait(tape: int) -> int:
+    """Until a tape is done, if it was queued. It may be repeated."""
     _wait(tape)
-    return i64(queue + STOPPED)
+    return 0
 
 
 @Kernel

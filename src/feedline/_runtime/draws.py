@@ -17,7 +17,8 @@ _MOST_BYTES = 1 << 16
 def needs_only_tickets(node: Node) -> bool:
     operator = node.operator
     is_generator = operator.is_random and operator.kind is Kind.BATCH and node.output_count == 1
-    return is_generator and operator.is_pure and not (node.edges or node.branch or node.mixes_samples)
+    is_built_in = operator.is_pure and operator.work == "computing"
+    return is_generator and is_built_in and not (node.edges or node.branch or node.mixes_samples)
 
 
 class Draws:

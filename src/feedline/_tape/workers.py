@@ -130,7 +130,7 @@ class Workers:
     def settle(self, running: Running) -> None:
         """Waits for a tape that was left. After an interrupt it may be called again."""
         if running is self._left:
-            queue.wait.without_gil(self._address, running.address)
+            queue.wait.without_gil(running.address)
             self._running.pop(running.address, None)
             self._left = None
 
