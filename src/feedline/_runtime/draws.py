@@ -8,17 +8,14 @@ import numpy as np
 from feedline._core.batch import Dense
 from feedline._core.tickets import Tickets
 from feedline._graph.nodes import Node
-from feedline._schema.operator import Kind
 
 _MOST_BATCHES = 31  # a prime, or the batches that the meter samples could be just those that draw
 _MOST_BYTES = 1 << 16
 
 
 def needs_only_tickets(node: Node) -> bool:
-    operator = node.operator
-    is_generator = operator.is_random and operator.kind is Kind.BATCH and node.output_count == 1
-    is_built_in = operator.is_pure and operator.work == "computing"
-    return is_generator and is_built_in and not (node.edges or node.branch or node.mixes_samples)
+    is_generator = node.operator.is_random and node.operator.only_computes and node.output_count == 1
+    return is_generator and not (node.edges or node.branch or node.mixes_samples)
 
 
 class Draws:

@@ -5,24 +5,16 @@ data from core to core, which costs as much as the batch. Only the last tape sti
 output does not push the interpreter out of this core's cache.
 """
 
-from feedline._graph.nodes import Node
 from feedline._plan.plan import Plan
-from feedline._schema.operator import Kind
 
 _PATIENCE = 4  # light batches in a row
-
-
-def _cannot_stall(node: Node) -> bool:
-    """On the consumer's thread, nobody would be left to warn of a stall or to time it out."""
-    operator = node.operator
-    is_built_in = operator.is_pure and not operator.prepare
-    return is_built_in and operator.kind is Kind.BATCH and operator.work == "computing"
 
 
 class Pace:
     def __init__(self, plan: Plan) -> None:
         is_on_host = all(node.device == "cpu" for node in plan.graph.nodes())
-        self._may_work_alone = is_on_host and all(map(_cannot_stall, plan.computed))
+        # On the consumer's thread, nobody would be left to warn of a stall or to time it out.
+        self._may_work_alone = is_on_host and all(node.operator.only_computes for node in plan.computed)
         self._light_batches = 0
 
     @property

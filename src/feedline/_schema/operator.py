@@ -80,6 +80,11 @@ class Operator:
         return self.name[1:] if self.name.startswith("_") else f"fn.{self.name}"
 
     @property
+    def only_computes(self) -> bool:
+        """Whether it is our own code on batches, which neither waits for anything nor has other effects."""
+        return self.is_pure and not self.prepare and self.kind is Kind.BATCH and self.work == "computing"
+
+    @property
     def defaults(self) -> dict[str, Any]:
         return {name: argument.default for name, argument in self.arguments.items()}
 

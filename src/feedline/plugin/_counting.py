@@ -68,9 +68,8 @@ class Counting:
 
     def _epoch_steps(self) -> int:
         drops = self._last_batch_policy is LastBatchPolicy.DROP
-        return (
-            self._size if drops else _round_up(self._size, self._samples_per_step)
-        ) // self._samples_per_step
+        step = self._samples_per_step
+        return (self._size if drops else _round_up(self._size, step)) // step
 
     def _is_counted_out(self) -> bool:
         return 0 < self._size <= self._counter
