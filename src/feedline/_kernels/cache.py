@@ -20,7 +20,7 @@ import numba
 
 CHECK_BOUNDS = os.environ.get("FEEDLINE_CHECK_BOUNDS") == "1"  # a slow build for fuzzing
 
-_LOADED = time.time()
+_LOADED = time.time() - 0.02  # the clock that stamps files may be a tick behind
 _LONGEST_IDLE = 30 * 24 * 3600  # seconds
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from feedline\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)

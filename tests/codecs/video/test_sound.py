@@ -55,7 +55,9 @@ def test_a_broadcast_that_changes_its_channels(tmp_path):
                 video = file.add_stream("mpeg2video", 25, width=48, height=32)
                 sound = file.add_stream("ac3", 48000, layout=layout)
                 wave = np.sin(np.arange(48000, dtype="f4") * (2 * np.pi / 48 * (1 + second))) / 2
-                frame = av.AudioFrame.from_ndarray(np.tile(wave, (sound.channels, 1)), "fltp", layout)
+                frame = av.AudioFrame.from_ndarray(
+                    np.tile(wave, (sound.codec_context.channels, 1)), "fltp", layout
+                )
                 frame.sample_rate, frame.time_base, frame.pts = (
                     48000,
                     Fraction(1, 48000),
