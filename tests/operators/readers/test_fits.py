@@ -36,8 +36,8 @@ def test_a_check_decodes_every_image(tmp_path):
 
     whole = write(tmp_path / "good.fits").read_bytes()
     write(tmp_path / "good.fits.gz")
-    with fits.open(tmp_path / "good.fits") as units:
-        tiles = units.fileinfo(3)["datLoc"]
+    with fits.open(tmp_path / "good.fits", disable_image_compression=True) as units:
+        tiles = units[3].fileinfo()["datLoc"]
     (tmp_path / "cut.fits").write_bytes(whole[: tiles + 8])
     (tmp_path / "tiles.fits").write_bytes(whole[:tiles] + b"\x7f" * 16 + whole[tiles + 16 :])
     fits.PrimaryHDU().writeto(tmp_path / "none.fits")
