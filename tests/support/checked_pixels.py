@@ -25,8 +25,6 @@ from feedline._tape.resize import resize
 from feedline._tape.tape import Tape
 from tests.support.batches import noise
 
-ENGINE = Engine(1)
-
 
 class SeparateTape(Tape):
     """Each piece of scratch memory is an allocation of its own, so that overruns cannot hide."""
@@ -84,10 +82,10 @@ def random_chain(rng):
     return samples, convert(batch, dtype=np.float32, scale=2, flips=rng.random(shapes.shape) < 0.5)
 
 
-def operations(rng):
+def operations(rng, engine):
     """Each takes two RGB images, with arguments that may be far from sensible."""
     context = SimpleNamespace(
-        settings=Settings(), engine=ENGINE, uniform=lambda width: rng.random((2, width))
+        settings=Settings(), engine=engine, uniform=lambda width: rng.random((2, width))
     )
 
     def wild(*shape):
@@ -149,17 +147,19 @@ def operations(rng):
     ]
 
 
-def random_operation(rng, number):
+def random_operation(rng, number, engine):
     sides = rng.choice([1, 2, 3, 7, 16, 17, 31, 32, 33, 64, 65, 257], (2, 2))
-    samples, choices = [noise((*each, 3)) for each in sides], operations(rng)
+    samples, choices = [noise((*each, 3)) for each in sides], operations(rng, engine)
     with np.errstate(all="ignore"):
         return samples, choices[number % len(choices)](Ragged(samples, "HWC"))
 
 
-def check(samples, batch):
+def check(samples, batch, engine=None):
     results, tape = [np.empty(shape, batch.dtype) for shape in batch.shapes], SeparateTape(2)
     write(batch, tape, Ragged(results).strided())
     tape.ranges += [(address_of(array), array.nbytes) for array in (*samples, *results, TABLES)]
+    for thread in engine.workers.stop() if engine else ():
+        thread.join()  # a worker on its way to sleep would be watched too
     with watching([*tape.ranges, stack()]):
         for sample in range(2):
             for step in tape.steps:
@@ -168,10 +168,10 @@ def check(samples, batch):
 
 def main(count):
     for seed in range(count):
-        rng = np.random.default_rng(seed)
+        rng, engine = np.random.default_rng(seed), Engine(1)
         try:
             check(*random_chain(rng))
-            check(*random_operation(rng, seed))
+            check(*random_operation(rng, seed, engine), engine)
         except IndexError as error:
             error.add_note(f"with the seed {seed}")
             raise
