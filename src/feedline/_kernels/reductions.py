@@ -1,7 +1,5 @@
 """Sums, extremes and moments down the rows of matrices, and standardising by them."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -23,9 +21,11 @@ from feedline._kernels.vectors import (
     repeat,
     select,
     store,
+    sweep,
 )
 
 LANES = 32
+_WIDTHS = LANES, 0
 _LONG_ROW = 8 * LANES
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
@@ -68,14 +68,6 @@ def standardiser(source: str) -> Kernel:
 
 def work_size(columns: int) -> int:
     return 16 * max(columns, LANES * min(columns, _LONG_ROW))
-
-
-def _for_each(count: Value, body: Callable[[Value, int], None]) -> None:
-    """Calls `body(index, lanes)` for whole vectors, and then with 0 lanes for what is left."""
-    with loop(0, count & -LANES, LANES) as at:
-        body(at, LANES)
-    with loop(count & -LANES, count) as at:
-        body(at, 0)
 
 
 def _joined_width(rows: Value, columns: Value) -> Value:
@@ -131,19 +123,23 @@ def _reduce_rows(
 
     with loop(0, matrices) as matrix:
         first = matrix * columns
-        _for_each(width, lambda at, lanes: store(work + at * size, constant(form.start, working, lanes)))
+        for at, lanes in sweep(width, _WIDTHS):
+            store(work + at * size, constant(form.start, working, lanes))
         if is_spread:
             with loop(0, width, columns) as start, loop(0, columns) as at:
                 store(repeated + 8 * (start + at), load(centres + (first + at) * centre_step, float64))
         with loop(0, count, width) as done:
             row = source + (matrix * count + done) * source_size
-            _for_each(minimum(width, count - done), lambda at, lanes: take_in(at, term(row, at, lanes)))
+            for at, lanes in sweep(minimum(width, count - done), _WIDTHS):
+                take_in(at, term(row, at, lanes))
         left = Variable(width)
         with repeat(lambda: left.value > columns):
             left.value >>= 1
-            _for_each(left.value, lambda at, lanes: take_in(at, total(left.value + at, lanes)))
+            for at, lanes in sweep(left.value, _WIDTHS):
+                take_in(at, total(left.value + at, lanes))
         to = target + first * target_size
-        _for_each(columns, lambda at, lanes: store(to + at * target_size, result(total(at, lanes))))
+        for at, lanes in sweep(columns, _WIDTHS):
+            store(to + at * target_size, result(total(at, lanes)))
 
 
 def _standardise(
@@ -183,6 +179,8 @@ def _standardise(
         store(target + 4 * (first + at), elementwise("fmuladd", value - centre, gain, value.like(shift)))
 
     with loop(0, matrices) as matrix:
-        _for_each(columns, partial(prepare, matrix * columns))
+        for at, lanes in sweep(columns, _WIDTHS):
+            prepare(matrix * columns, at, lanes)
         with loop(0, count, width) as done:
-            _for_each(minimum(width, count - done), partial(convert, matrix * count + done))
+            for at, lanes in sweep(minimum(width, count - done), _WIDTHS):
+                convert(matrix * count + done, at, lanes)

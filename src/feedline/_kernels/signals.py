@@ -1,7 +1,7 @@
 """Loops over packed float32 signals and their features."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from numba import types
@@ -22,21 +22,12 @@ from feedline._kernels.vectors import (
     maximum,
     select,
     store,
+    sweep,
     when,
 )
 
 LANES = 8
 PHASES = 32  # at which the resampling filter is tabulated, between two samples
-
-
-def _sweep(count: Value, widths: tuple[int, ...] = (LANES, 0)) -> Iterator[tuple[Value, int]]:
-    """A `for` over this emits loops that cover `count` elements with ever narrower vectors: (index, lanes)."""
-    start = constant(0)
-    for lanes in widths:
-        stop = count - count % (lanes or 1)
-        with loop(start, stop, lanes or 1) as index:
-            yield index, lanes
-        start = stop
 
 
 def _fold(value: Value, combine: Callable[[Value, Value], Value] = Value.__add__) -> Value:
@@ -52,14 +43,14 @@ def emphasise(dtype: str, source: Value, target: Value, count: Value, border: Va
     with when(count > 0):
         before = select(border < 0, 0.0, load(source + size * maximum(border, 0), real))
         store(target, load(source, real) - before * factor)
-        for index, lanes in _sweep(count - 1):
+        for index, lanes in sweep(count - 1, (LANES, 0)):
             previous, present = (load(source + size * (index + step), real, lanes) for step in (0, 1))
             store(target + size * (index + 1), present - previous * factor)
 
 
 @emitted
 def _weigh(source: Value, target: Value, inner: Value, weights: Value, start: Value, stop: Value) -> None:
-    for index, lanes in _sweep(inner, (4 * LANES, LANES, 0)):
+    for index, lanes in sweep(inner, (4 * LANES, LANES, 0)):
         total = Variable(constant(0.0, float32, lanes))
         with loop(start, stop) as row:
             values = load(source + 4 * (row * inner + index), float32, lanes)
@@ -104,11 +95,11 @@ def decibels(_: None, source: Value, target: Value, count: Value, terms: Value) 
     reference = Variable(given)
     with when(given == 0.0):
         peaks = Variable(constant(0.0, float32, LANES))
-        for index, lanes in _sweep(count):
+        for index, lanes in sweep(count, (LANES, 0)):
             peaks.value = maximum(peaks.value.like(load(source + 4 * index, float32, lanes)), peaks.value)
         peak = _fold(peaks.value, maximum)
         reference.value = select(peak > 0.0, peak, 1.0)
-    for index, lanes in _sweep(count):
+    for index, lanes in sweep(count, (LANES, 0)):
         ratio = load(source + 4 * index, float32, lanes) / reference.value
         store(target + 4 * index, _logarithm(maximum(ratio, least)) * factor)
 

@@ -363,6 +363,19 @@ def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Value]:
         counter.value = index + step
 
 
+def sweep(count: Value, widths: tuple[int, ...]) -> Iterator[tuple[Value, int]]:
+    """A `for` over this emits loops that cover `count` elements with ever narrower vectors: (index, lanes).
+
+    Each width is a power of two, or 0 for scalars. `count` must not be negative.
+    """
+    start = constant(0)
+    for lanes in widths:
+        stop = count & -(lanes or 1)
+        with loop(start, stop, lanes or 1) as index:
+            yield index, lanes
+        start = stop
+
+
 def when(condition: Value, likely: bool | None = None) -> Any:
     """`with when(condition):` is an `if` at run time."""
     return builder().if_then(condition.code, likely)

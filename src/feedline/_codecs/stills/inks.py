@@ -10,13 +10,12 @@ from feedline._kernels.vectors import Value, emitted
 
 @emitted
 def _convert(source: Value, target: Value, count: Value) -> None:
-    for run, start, stop in (16, 0, count & -16), (1, count & -16, count):
+    for pixel, run in v.sweep(count, (16, 1)):
         colours = [lane for lane in range(4 * run) if lane % 4 != 3]
-        with v.loop(start, stop, run) as pixel:
-            inks = v.load(source + 4 * pixel, v.uint8, 4 * run)
-            colour, black = (v.shuffle(inks, inks, lanes) for lanes in (colours, [at | 3 for at in colours]))
-            product = colour.to(v.uint16) * black.to(v.uint16) + 128
-            v.store(target + 3 * pixel, (product + (product >> 8) >> 8).to(v.uint8))  # over 255, rounded
+        inks = v.load(source + 4 * pixel, v.uint8, 4 * run)
+        colour, black = (v.shuffle(inks, inks, lanes) for lanes in (colours, [at | 3 for at in colours]))
+        product = colour.to(v.uint16) * black.to(v.uint16) + 128
+        v.store(target + 3 * pixel, (product + (product >> 8) >> 8).to(v.uint8))  # over 255, rounded
 
 
 @Kernel
