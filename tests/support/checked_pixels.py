@@ -1,6 +1,7 @@
 """Runs random chains of pixel operators in the bounds-checked build."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,7 @@ from feedline._operators.colour import adjustments, clahe, debayer, erasing, spa
 from feedline._operators.filters import linear, ranks
 from feedline._operators.geometry.crop import crop_mirror_normalize
 from feedline._operators.warps import affine, distortions, pasting
+from feedline._schema.context import Context
 from feedline._tape.convert import convert
 from feedline._tape.deferred import write
 from feedline._tape.engine import Engine
@@ -87,6 +89,7 @@ def operations(rng, engine):
     context = SimpleNamespace(
         settings=Settings(), engine=engine, uniform=lambda width: rng.random((2, width))
     )
+    context.store = partial(Context.store, context)
 
     def wild(*shape):
         values = rng.normal(0, rng.choice([0.5, 3, 300, 1e12]), shape)

@@ -71,10 +71,7 @@ def call_per_frame(
     def stored(batches: Sequence[Any]) -> list[Stored]:
         if all(isinstance(batch, Stored) for batch in batches):
             return list(batches)
-        results, failures = context.engine.store(batches)
-        if failures:
-            raise SampleErrors({sample: failure.error for sample, failure in failures.items()})
-        return results
+        return context.store(batches)
 
     def for_each_sample(function: Callable[[int], Any]) -> list[Any]:
         results: list[Any] = [None] * context.size

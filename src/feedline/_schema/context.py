@@ -1,11 +1,11 @@
 """What an operator may ask of the run that it is part of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from feedline._core.batch import Sources
+from feedline._core.batch import Batch, Sources, Stored
 from feedline._core.errors import SampleErrors
 from feedline._core.settings import Settings
 from feedline._core.shared import Shared
@@ -47,6 +47,12 @@ class Context:
 
     def run(self, tape: Tape) -> None:
         _raise_any(self.engine.workers.run(tape))
+
+    def store(self, batches: Sequence[Batch]) -> list[Stored]:
+        """Computes or copies these into fresh memory, for planning that needs their data."""
+        stored, failures = self.engine.store(batches)
+        _raise_any(failures)
+        return stored
 
     def map(self, function: Callable[[int], None]) -> None:
         """Calls `function(sample)` for every sample, on the worker threads."""

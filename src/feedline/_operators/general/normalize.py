@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from feedline._core.batch import Batch, Dense, Stored
-from feedline._core.errors import SampleErrors, refuse
+from feedline._core.errors import refuse
 from feedline._operators.common.axes import chosen_axes
 from feedline._operators.common.dtypes import FLOAT
 from feedline._schema.arguments import PerSample
@@ -123,8 +123,10 @@ def _pooled(
     def average(sums: Batch, count: int) -> np.ndarray:
         return _stored(context, sums).stack().sum(axis=0) / (count if count > 0 else np.inf)
 
-    sums = reduced(data, axes, True, "sum", _DOUBLE)
-    means = Dense(np.broadcast_to(average(sums, counts.sum()) if means is None else means.sample(0), shape))
+    mean = (
+        average(reduced(data, axes, True, "sum", _DOUBLE), counts.sum()) if means is None else means.sample(0)
+    )
+    means = Dense(np.broadcast_to(mean, shape))
     if deviations is None:
         squares = reduced(data, axes, True, "variance", _DOUBLE, means, ddof=counts - 1)  # divided by 1
         deviations = Dense(np.broadcast_to(np.sqrt(average(squares, counts.sum() - ddof)), shape))
@@ -132,9 +134,4 @@ def _pooled(
 
 
 def _stored(context: Context, data: Batch) -> Stored:
-    if isinstance(data, Stored):
-        return data
-    (stored,), failures = context.engine.store([data])
-    if failures:
-        raise SampleErrors({sample: failure.error for sample, failure in failures.items()})
-    return stored
+    return data if isinstance(data, Stored) else context.store([data])[0]

@@ -6,7 +6,6 @@ import numpy as np
 
 from feedline._core.batch import Batch, Stored, repeat_row
 from feedline._core.enums import DALIInterpType
-from feedline._core.errors import SampleErrors
 from feedline._core.memory import address_of, allocate
 from feedline._operators.common.borders import border_named
 from feedline._operators.common.frames import (
@@ -104,9 +103,7 @@ def remap(
     shapes = mapx.shapes[:, int(has_frames) :]
     if shapes.shape[1] not in (2, 3) or (shapes[:, 2:] != 1).any():
         raise ValueError(f"mapx and mapy must be images of one channel, not {tuple(shapes[0].tolist())}")
-    stored, failures = context.engine.store([convert(each, dtype=np.float32) for each in (mapx, mapy)])
-    if failures:
-        raise SampleErrors({sample: failure.error for sample, failure in failures.items()})
+    stored = context.store([convert(each, dtype=np.float32) for each in (mapx, mapy)])
     terms = repeat_row((0, 0, 0, pixel_origin == "center"), len(images))
     terms[:, 0], terms[:, 1], terms[:, 2] = *(each.strided().addresses for each in stored), 4 * shapes[:, 1]
     frames = frame_counts(images) if has_frames else None

@@ -148,7 +148,7 @@ def _packed(context: Context, batch: Batch) -> Strided:
     assert isinstance(batch, Stored)
     if (strided := batch.strided()).is_packed:
         return strided
-    return context.engine.store([batch])[0][0].strided()
+    return context.store([batch])[0].strided()
 
 
 def _picks(in_ids: Any, size: int, inputs: int) -> tuple[np.ndarray, np.ndarray]:
