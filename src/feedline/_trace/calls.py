@@ -193,8 +193,9 @@ def _add_node(
         else innermost_branch([*edges, *argument_edges.values()]),
     )
     outputs = add_node(node)
+    why = why_a_node([each for each in inputs if isinstance(each, DataNode)])
     for output in outputs:
-        output._why_a_node = why_a_node([each for each in inputs if isinstance(each, DataNode)])
+        output._why_a_node = why
     if names:
         return node, dict(zip(names, outputs, strict=True))
     return node, outputs[0] if count == 1 else outputs or None

@@ -129,9 +129,11 @@ def decode(data: memoryview, info: ImageInfo, output_type: DALIImageType) -> np.
         return pixels
     if info.bits != 8:
         raise unsupported(NAME, f"four components of {info.bits} bits")
+    if output_type == DALIImageType.ANY_DATA:
+        return ~pixels
     from feedline._codecs.stills.inks import from_inks  # Numba is slow to import
 
-    return ~pixels if output_type == DALIImageType.ANY_DATA else from_inks(pixels)
+    return from_inks(pixels)
 
 
 def _complaint(data: bytes | memoryview, space: str, pixels: np.ndarray) -> str:
